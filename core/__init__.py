@@ -1,0 +1,1 @@
+"""The numerics of Credence: synchronous, free of I/O, and usable from Python."""

@@ -1,0 +1,41 @@
+"""How `core` refuses an input, and how it warns about a result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(eq=False)
+class InputError(ValueError):
+    """The input cannot be used. `detail` names the cause and the cure; the rest is the place."""
+
+    code: str
+    detail: str
+    field: Path = ()
+    row: int | None = None  # counted from 1
+    text: str | None = None  # the model text at fault
+    character: int | None = None  # in `text`, counted from 1
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class TooLargeError(InputError):
+    """The input is past a stated limit."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning that travels with a result."""
+
+    code: str
+    message: str
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the known name nearest to a misspelt one, or nothing."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
