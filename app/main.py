@@ -1,0 +1,39 @@
+"""Assembles the application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from app import __version__, errors, health
+from app.belief import routes as belief
+from app.settings import Settings
+from app.workers import Workers
+
+ROUTERS = (belief.router, health.router)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with Workers(settings, preload=__name__) as app.state.workers:
+            yield
+
+    app = FastAPIOffline(
+        title="Credence",
+        summary="What should I believe, which model fits best, and can I trust that number?",
+        version=__version__,
+        redoc_url=None,
+        lifespan=lifespan,
+        exception_handlers=errors.HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.settings = settings
+    for router in ROUTERS:
+        app.include_router(router)
+    errors.declare_problems(app)
+    return app
+
+
+app = create_app(Settings())

@@ -1,0 +1,54 @@
+"""What the schemas of every resource share."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+
+class RequestSchema(BaseModel):
+    """Refuses unknown fields, NaN and Infinity, and values of another JSON type."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class ResponseSchema(BaseModel):
+    """Built from a result of `core` by `model_validate`. NaN and Infinity are written as null."""
+
+    model_config = ConfigDict(
+        from_attributes=True,
+        ser_json_inf_nan="null",
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+class Warning(ResponseSchema):
+    """Something to know before relying on a result."""
+
+    code: str = Field(description="A stable name, for programs to match.")
+    message: str
+
+
+def example(**body: Any) -> ConfigDict:
+    """A request's `model_config`, with the body that /docs offers and a test sends."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+# Many clients write a whole number as 1000.0 or 1e3, which a strict `int` refuses.
+Integer = Annotated[int, BeforeValidator(_whole)]
+
+# `core` checks the cells of the columns that it uses. Checking them here too would nearly double
+# the time to parse a table.
+Cell = Annotated[Any, WithJsonSchema({"type": ["number", "string", "boolean", "null"]})]
+Columns = Annotated[dict[str, list[Cell]], Field(title="Columns")]
+Rows = Annotated[list[dict[str, Cell]], Field(title="Rows", fail_fast=True)]
+Data = Annotated[
+    Columns | Rows,
+    Field(
+        union_mode="left_to_right",
+        description="An object of equally long columns, or an array of row objects.",
+    ),
+]

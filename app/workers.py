@@ -1,0 +1,144 @@
+"""Warm worker processes that can be killed without disturbing one another."""
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from importlib import import_module
+from typing import Any, Self, TypeVar
+
+from pebble import ProcessExpired, ProcessPool
+from threadpoolctl import threadpool_limits
+
+from app.errors import ServiceError
+from app.settings import Settings
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+class Workers:
+    """Lends each computation a process, and replaces any process that does not finish its own.
+
+    Each process is a Pebble pool of one. The members of a larger pool share a pipe and its lock,
+    so a large body holds up the others' answers, and one killed while idle breaks them all.
+    """
+
+    def __init__(self, settings: Settings, preload: str) -> None:
+        self._settings = settings
+        self._preload = preload
+        self._pools: set[ProcessPool] = set()
+        self._idle: asyncio.LifoQueue[ProcessPool] = asyncio.LifoQueue()  # warmest caches first
+        self._replacements: set[asyncio.Task[None]] = set()
+        self._admitted = 0
+
+    async def __aenter__(self) -> Self:
+        try:
+            await asyncio.gather(*(self._start() for _ in range(self._settings.workers)))
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for replacement in self._replacements:
+            replacement.cancel()
+        await asyncio.gather(*(self._stop(pool) for pool in self._pools))
+
+    async def run(self, function: Callable[..., T], *args: Any) -> T:
+        """Call a module-level function in a worker. Cancelling the call kills the worker."""
+        if self._admitted >= self._settings.workers + self._settings.max_queue:
+            raise ServiceError(
+                503,
+                "busy",
+                f"Every worker is busy and {self._settings.max_queue} requests are waiting "
+                "(CREDENCE_MAX_QUEUE). Try again shortly.",
+            )
+        self._admitted += 1
+        try:
+            while not (pool := await self._idle.get()).active:
+                self._replace(pool)
+            return await self._run_in(pool, function, args)
+        finally:
+            self._admitted -= 1
+
+    async def _run_in(self, pool: ProcessPool, function: Callable[..., T], args: tuple) -> T:
+        limit = self._settings.time_limit
+        release: Callable[[ProcessPool], None] = self._replace
+        try:
+            result = await asyncio.wait_for(_call(pool, function, args), limit)
+            release = self._idle.put_nowait
+            return result
+        except TimeoutError:
+            raise ServiceError(
+                422,
+                "time_limit",
+                f"The computation was stopped at the limit of {limit:g} seconds. "
+                "Ask for less, or raise CREDENCE_TIME_LIMIT.",
+            ) from None
+        except (ProcessExpired, BrokenExecutor):
+            raise ServiceError(
+                503,
+                "worker_lost",
+                "The process computing this request died, perhaps for lack of memory. "
+                "Try again; if it recurs, send less data or give the server more memory.",
+            ) from None
+        finally:
+            release(pool)
+
+    async def _start(self) -> None:
+        spawn: Any = multiprocessing.get_context("spawn")
+        pool = ProcessPool(max_workers=1, context=spawn)
+        self._pools.add(pool)
+        try:
+            await _call(pool, _prepare, (self._preload,))
+        except Exception:
+            await self._stop(pool)
+            raise
+        self._idle.put_nowait(pool)
+
+    async def _stop(self, pool: ProcessPool) -> None:
+        pool.stop()
+        self._pools.discard(pool)
+        await asyncio.shield(asyncio.to_thread(pool.join))
+
+    def _replace(self, pool: ProcessPool) -> None:
+        replacement = asyncio.create_task(self._restart(pool))
+        self._replacements.add(replacement)
+        replacement.add_done_callback(self._replacements.discard)
+
+    async def _restart(self, pool: ProcessPool) -> None:
+        await self._stop(pool)
+        while True:  # whatever killed the last process may kill the next as it starts
+            try:
+                return await self._start()
+            except Exception:
+                logger.exception("A worker failed to start; trying again.")
+                await asyncio.sleep(1)
+
+
+def _call(pool: ProcessPool, function: Callable[..., T], args: tuple) -> asyncio.Future[T]:
+    return asyncio.wrap_future(pool.schedule(function, args))
+
+
+def _prepare(preload: str) -> None:
+    """Make a new process ready for its first request."""
+    # Pebble's own handler would wait for a long NumPy call to return.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    import_module(preload)
+    import_module("scipy.linalg")  # brings a second BLAS, and only loaded ones can be limited
+    threadpool_limits(1)  # `core` spreads its own blocks over threads
+    gc.freeze()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

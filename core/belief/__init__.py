@@ -1,0 +1,1 @@
+"""Updating beliefs by Bayes' theorem."""

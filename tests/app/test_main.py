@@ -1,0 +1,44 @@
+import re
+
+import pytest
+
+from app.main import app
+
+OPENAPI = app.openapi()
+SCHEMAS = OPENAPI["components"]["schemas"]
+POSTS = {path: item["post"] for path, item in OPENAPI["paths"].items() if "post" in item}
+
+
+def schema_of(message, media_type="application/json"):
+    return SCHEMAS[message["content"][media_type]["schema"]["$ref"].rpartition("/")[2]]
+
+
+@pytest.mark.parametrize("path", POSTS)
+def test_every_post_has_an_example_that_runs(client, path):
+    examples = schema_of(POSTS[path]["requestBody"]).get("examples")
+    assert examples, f"Give the request schema of {path} `model_config = example(...)`."
+    for example in examples:
+        response = client.post(path, json=example)
+        assert response.status_code == 200, response.text
+        declared = schema_of(POSTS[path]["responses"]["200"])
+        assert set(declared["required"]) <= set(response.json()) <= set(declared["properties"])
+        assert isinstance(response.json()["warnings"], list)
+
+
+@pytest.mark.parametrize("path", POSTS)
+def test_every_post_declares_its_problems(path):
+    for status in ("413", "415", "422", "503"):
+        problem = schema_of(POSTS[path]["responses"][status], "application/problem+json")
+        assert {"code", "detail"} <= set(problem["required"])
+
+
+def test_docs_load_only_from_the_service(client):
+    links = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
+    assert len(links) >= 2
+    for link in links:
+        assert re.match("/[^/]", link)
+        assert client.get(link).status_code == 200
+
+
+def test_health(client):
+    assert client.get("/health").json()["status"] == "ok"
