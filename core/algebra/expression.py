@@ -1,0 +1,180 @@
+"""Immutable expressions, kept in a canonical form so that equal parts are computed once."""
+
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+
+import numpy as np
+
+
+class Expr:
+    """A constant, a symbol, or an operation (`add`, `multiply`, `power`, a function) on `args`.
+
+    Identity and the order of operands both come from a digest of the content, so the rounding of a
+    result never depends on the process or on what it computed before.
+    """
+
+    __slots__ = ("args", "digest", "name", "number", "op", "symbols")
+    __array_ufunc__ = None  # NumPy scalars defer to the operators below
+
+    def __init__(
+        self, op: str, args: tuple["Expr", ...] = (), name: str = "", number: float = np.nan
+    ) -> None:
+        self.op, self.args, self.name, self.number = op, args, name, number
+        content = b"".join([arg.digest for arg in args]) if args else ascii((name, number)).encode()
+        self.digest: bytes = blake2b(op.encode() + content, digest_size=16).digest()
+        self.symbols: frozenset[str] = frozenset([name] if op == "symbol" else ()).union(
+            *[arg.symbols for arg in args]
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self.digest == other.digest
+
+    def __repr__(self) -> str:
+        if self.args:
+            return f"{self.op}({', '.join(map(repr, self.args))})"
+        return self.name if self.op == "symbol" else repr(self.number)
+
+    def __add__(self, other: "Operand") -> "Expr":
+        return add(self, other)
+
+    def __sub__(self, other: "Operand") -> "Expr":
+        return add(self, -other)
+
+    def __rsub__(self, other: "Operand") -> "Expr":
+        return add(other, -self)
+
+    def __mul__(self, other: "Operand") -> "Expr":
+        return multiply(self, other)
+
+    def __truediv__(self, other: "Operand") -> "Expr":
+        return multiply(self, power(other, -1))
+
+    def __rtruediv__(self, other: "Operand") -> "Expr":
+        return multiply(other, power(self, -1))
+
+    def __pow__(self, other: "Operand") -> "Expr":
+        return power(self, other)
+
+    def __neg__(self) -> "Expr":
+        return multiply(-1, self)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    @property
+    def terms(self) -> tuple["Expr", ...]:
+        return self.args if self.op == "add" else (self,)
+
+    @property
+    def factors(self) -> tuple["Expr", ...]:
+        return self.args if self.op == "multiply" else (self,)
+
+
+Operand = Expr | float
+
+
+def constant(number: float) -> Expr:
+    return Expr("constant", number=float(number) + 0.0)
+
+
+def symbol(name: str) -> Expr:
+    return Expr("symbol", name=name)
+
+
+def as_expr(value: Operand) -> Expr:
+    return value if isinstance(value, Expr) else constant(value)
+
+
+ZERO, ONE = constant(0), constant(1)
+
+
+def nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
+    """Every distinct part of the expressions, each after its arguments."""
+    seen: set[bytes] = set()
+    stack = [(root, False) for root in roots]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            yield node
+        elif node.digest not in seen:
+            seen.add(node.digest)
+            stack.append((node, True))
+            stack.extend([(arg, False) for arg in node.args])
+
+
+def split_coefficient(term: Expr) -> tuple[float, Expr]:
+    """A term as a number times the rest."""
+    first, *rest = term.factors
+    if first.op != "constant":
+        return 1.0, term
+    return first.number, _join("multiply", 1.0, rest)
+
+
+def _join(op: str, number: float, operands: list[Expr]) -> Expr:
+    operands.sort(key=lambda operand: operand.digest)
+    if not operands or number != (op == "multiply"):
+        operands.insert(0, constant(number))
+    return operands[0] if len(operands) == 1 else Expr(op, tuple(operands))
+
+
+def add(*operands: Operand) -> Expr:
+    number = 0.0
+    coefficients: dict[Expr, float] = {}
+    for operand in operands:
+        for term in as_expr(operand).terms:
+            if term.op == "constant":
+                number += term.number
+            else:
+                coefficient, rest = split_coefficient(term)
+                coefficients[rest] = coefficients.get(rest, 0.0) + coefficient
+    terms = [
+        rest if coefficient == 1 else _join("multiply", coefficient, list(rest.factors))
+        for rest, coefficient in coefficients.items()
+        if coefficient != 0
+    ]
+    return _join("add", number, terms)
+
+
+def multiply(*operands: Operand) -> Expr:
+    number = 1.0
+    exponents: dict[Expr, float] = {}
+    for operand in operands:
+        for factor in as_expr(operand).factors:
+            if factor.op == "constant":
+                number *= factor.number
+            elif factor.op == "power" and factor.args[1].number.is_integer():
+                base, exponent = factor.args
+                exponents[base] = exponents.get(base, 0.0) + exponent.number
+            else:
+                exponents[factor] = exponents.get(factor, 0.0) + 1
+    if number == 0:
+        return ZERO
+    factors = [
+        base if exponent == 1 else Expr("power", (base, constant(exponent)))
+        for base, exponent in exponents.items()
+        if exponent != 0
+    ]
+    return _join("multiply", number, factors)
+
+
+def power(base: Operand, exponent: Operand) -> Expr:
+    base, exponent = as_expr(base), as_expr(exponent)
+    if exponent == ZERO:
+        return ONE
+    if exponent == ONE:
+        return base
+    if base.op == exponent.op == "constant":
+        with np.errstate(all="ignore"):
+            return constant(np.float64(base.number) ** exponent.number)
+    if base.op == "exp":
+        return Expr("exp", (base.args[0] * exponent,))
+    # Only whole powers distribute: (x^2)^0.5 is not x.
+    if exponent.number.is_integer():
+        if base.op == "multiply":
+            return multiply(*(power(factor, exponent) for factor in base.args))
+        if base.op == "power" and base.args[1].number.is_integer():
+            return power(base.args[0], base.args[1] * exponent)
+    return Expr("power", (base, exponent))

@@ -1,0 +1,189 @@
+"""Expressions as flat lists of NumPy calls, with each value computed as seldom as it changes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from core.algebra.expression import Expr, nodes, split_coefficient
+from core.algebra.functions import FUNCTIONS
+from core.arrays import Array
+
+# What a value varies with. Values of the last kind are the large ones: walkers × rows.
+FIXED, BY_ROW, BY_WALKER, BY_BOTH = range(4)
+
+_POWERS = {2.0: np.square, 0.5: np.sqrt, -1.0: np.reciprocal}
+
+
+class _Step(NamedTuple):
+    compute: Callable[..., Any]
+    arguments: tuple[int, ...]
+    result: int
+    takes_out: bool
+
+
+class Program:
+    """Computes `outputs` from symbols, given what each symbol varies with.
+
+    Values live in numbered slots. `prepare` fills those that need no walker, once for all rows;
+    `run` fills the rest for one tile, reusing a few buffers that stay in cache.
+    """
+
+    def __init__(self, outputs: Sequence[Expr], kinds: Mapping[str, int]) -> None:
+        self._kinds: list[int] = []
+        self._constants: dict[int, Array] = {}
+        self._steps: dict[tuple[Any, ...], _Step] = {}
+        self.symbols: dict[str, int] = {}
+        self._slots: dict[Expr, int] = {}
+        for node in nodes(outputs):
+            if node.op == "symbol":
+                self._slots[node] = self.symbols[node.name] = self._new_slot(kinds[node.name])
+            elif node.op == "constant":
+                self._slots[node] = self._new_slot(FIXED)
+                self._constants[self._slots[node]] = np.array([node.number])
+            else:
+                self._slots[node] = self._lower(node)
+        self.outputs = [self._slots[output] for output in outputs]
+
+        steps = self._needed_steps()
+        self._preparation = [step for step in steps if self._kinds[step.result] < BY_WALKER]
+        self._body = [step for step in steps if self._kinds[step.result] >= BY_WALKER]
+        used = {slot for step in self._body for slot in step.arguments}.union(self.outputs)
+        self._by_row = [slot for slot in used if self._kinds[slot] == BY_ROW]
+        self._buffer_of = self._assign_buffers()
+        self.buffers = len(set(self._buffer_of.values()))
+
+    def prepare(self, data: Mapping[str, Array]) -> list[Any]:
+        values: list[Any] = [self._constants.get(slot) for slot in range(len(self._kinds))]
+        for name, slot in self.symbols.items():
+            if self._kinds[slot] < BY_WALKER:
+                values[slot] = data[name]
+        for compute, arguments, result, _ in self._preparation:
+            values[result] = compute(*[values[slot] for slot in arguments])
+        return values
+
+    def run(
+        self,
+        prepared: list[Any],
+        inputs: Mapping[str, Array],
+        rows: slice = slice(None),
+        buffers: Sequence[Array] = (),
+        take_limits: bool = False,
+    ) -> list[Array]:
+        """The outputs, which may be views of `buffers`.
+
+        With `take_limits`, a zero factor wins over an infinite one. That is the limit for the
+        derivative of a curve that has levelled off, such as a Hill curve at dose 0.
+        """
+        values = prepared.copy()
+        for slot in self._by_row:
+            values[slot] = values[slot][rows]
+        for name, value in inputs.items():
+            values[self.symbols[name]] = value
+        buffer_of = self._buffer_of if len(buffers) else {}
+        for compute, arguments, result, _ in self._body:
+            operands = [values[slot] for slot in arguments]
+            if take_limits and compute is np.multiply:
+                a, b = operands
+                values[result] = np.where((a == 0) | (b == 0), 0.0, a * b)
+            elif result in buffer_of:
+                values[result] = compute(*operands, out=buffers[buffer_of[result]])
+            else:
+                values[result] = compute(*operands)
+        return [values[slot] for slot in self.outputs]
+
+    def _new_slot(self, kind: int) -> int:
+        self._kinds.append(kind)
+        return len(self._kinds) - 1
+
+    def _emit(self, compute: Callable[..., Any], *arguments: int, takes_out: bool = True) -> int:
+        key = (compute, *arguments)
+        if key not in self._steps:
+            kind = reduce(int.__or__, [self._kinds[slot] for slot in arguments])
+            self._steps[key] = _Step(compute, arguments, self._new_slot(kind), takes_out)
+        return self._steps[key].result
+
+    def _lower(self, node: Expr) -> int:
+        slots = [self._slots[arg] for arg in node.args]
+        if node.op == "multiply":
+            return self._combine(np.multiply, slots)
+        if node.op == "add":
+            return self._lower_sum(node)
+        if node.op == "power":
+            exponent = node.args[1].number
+            if exponent in _POWERS:
+                return self._emit(_POWERS[exponent], slots[0])
+            if exponent == -2:
+                return self._emit(np.square, self._emit(np.reciprocal, slots[0]))
+            if exponent == 3:
+                return self._emit(np.multiply, self._emit(np.square, slots[0]), slots[0])
+            return self._emit(np.power, *slots)
+        function = FUNCTIONS[node.op]
+        return self._emit(function.compute, *slots, takes_out=function.takes_out)
+
+    def _lower_sum(self, node: Expr) -> int:
+        """Subtracts large terms, to spare the pass that would negate them."""
+        added, subtracted = [], []
+        for term in node.args:
+            coefficient, rest = split_coefficient(term)
+            if coefficient == -1 and self._kinds[self._slots[term]] == BY_BOTH:
+                subtracted.append(self._combine(np.multiply, [self._slots[f] for f in rest.factors]))
+            else:
+                added.append(self._slots[term])
+        total = self._combine(np.add, added) if added else self._emit(np.negative, subtracted.pop())
+        for slot in subtracted:
+            total = self._emit(np.subtract, total, slot)
+        return total
+
+    def _combine(self, compute: np.ufunc, slots: list[int]) -> int:
+        """Joins the small operands among themselves before any meets a large one."""
+        groups: dict[int, list[int]] = {}
+        for slot in sorted(slots, key=self._kinds.__getitem__, reverse=True):
+            kind = self._kinds[slot] or min(groups, default=FIXED)
+            groups.setdefault(kind, []).append(slot)
+
+        def join(operands: Sequence[int]) -> int:
+            return reduce(lambda a, b: self._emit(compute, a, b), operands)
+
+        return join([join(group) for group in groups.values()])
+
+    def _needed_steps(self) -> list[_Step]:
+        needed, steps = set(self.outputs), []
+        for step in reversed(self._steps.values()):
+            if step.result in needed:
+                needed.update(step.arguments)
+                steps.append(step)
+        return steps[::-1]
+
+    def _assign_buffers(self) -> dict[int, int]:
+        last_use = {slot: step for step in self._body for slot in step.arguments}
+        buffer_of: dict[int, int] = {}
+        free: list[int] = []
+        count = 0
+        for step in self._body:
+            released = [
+                buffer_of[slot]
+                for slot in dict.fromkeys(step.arguments)
+                if slot in buffer_of and last_use[slot] is step and slot not in self.outputs
+            ]
+            in_place = isinstance(step.compute, np.ufunc)  # only a ufunc may overwrite its input
+            free += released if in_place else []
+            if step.takes_out and self._kinds[step.result] == BY_BOTH:
+                buffer_of[step.result] = free.pop() if free else count
+                count = max(count, buffer_of[step.result] + 1)
+            free += [] if in_place else released
+        return buffer_of
+
+
+@lru_cache(maxsize=512)
+def compile_program(outputs: tuple[Expr, ...], kinds: tuple[tuple[str, int], ...]) -> Program:
+    return Program(outputs, dict(kinds))
+
+
+def evaluate(outputs: Sequence[Expr], values: Mapping[str, Any]) -> list[Array]:
+    """The expressions at arrays that broadcast together. Each result has at least one axis."""
+    program = compile_program(tuple(outputs), tuple((name, BY_WALKER) for name in values))
+    inputs = {name: np.atleast_1d(np.asarray(values[name], float)) for name in program.symbols}
+    with np.errstate(all="ignore"):
+        return program.run(program.prepare({}), inputs)

@@ -1,0 +1,11 @@
+"""The largest models that Credence takes on. Past these, a refusal is kinder than a wait."""
+
+TEXT_LENGTH = 100_000  # characters in one formula, statement or prior
+NESTING = 50  # brackets, signs and powers inside one another
+TERMS = 2_000  # of a formula, once expanded
+PARAMETERS = 2_000  # apart from group effects
+GROUP_EFFECTS = 200_000
+EFFECTS_PER_GROUP = 8  # correlated, in one `(terms | group)`
+DESIGN_CELLS = 200_000_000  # rows × coefficients
+COMPONENTS = 20
+RESPONSE_LEVELS = 100  # of an ordinal or categorical response
