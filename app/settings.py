@@ -5,7 +5,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CREDENCE_", frozen=True, allow_inf_nan=False)
+    model_config = SettingsConfigDict(
+        env_prefix="CREDENCE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
 
     host: str = Field(default="127.0.0.1", min_length=1)  # empty would mean every interface
     port: int = Field(default=8000, ge=0, le=65535)
