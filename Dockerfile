@@ -1,0 +1,18 @@
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY app app
+COPY core core
+RUN python -m venv /opt/credence
+RUN --mount=type=cache,target=/root/.cache/pip \
+    /opt/credence/bin/pip install --constraint constraints.txt .
+
+FROM python:3.11-slim
+COPY --from=build /opt/credence /opt/credence
+# Inside a container, only the published port decides who can connect.
+ENV PATH=/opt/credence/bin:$PATH CREDENCE_HOST=0.0.0.0 CREDENCE_PORT=8000
+USER 10001:10001
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=5s --start-period=30s CMD ["python", "-c", \
+    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', int(os.environ['CREDENCE_PORT'])); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
+CMD ["credence", "serve"]
