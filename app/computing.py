@@ -50,6 +50,14 @@ def inline_when_small(computation: C) -> C:
 
 
 class ComputingRoute(APIRoute):
+    def __init__(self, path: str, endpoint: Computation, **options: Any) -> None:
+        # Pydantic sorts the keys of a schema's examples; this copy, shown in /docs, keeps them.
+        extra: Any = _request_schema(endpoint).model_config.get("json_schema_extra", {})
+        if examples := extra.get("examples"):
+            body = {"requestBody": {"content": {"application/json": {"example": examples[0]}}}}
+            options["openapi_extra"] = body | (options.get("openapi_extra") or {})
+        super().__init__(path, endpoint, **options)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         computation = self.endpoint
         inline_bytes = getattr(computation, "inline_bytes", 0)

@@ -15,14 +15,19 @@ def schema_of(message, media_type="application/json"):
 
 @pytest.mark.parametrize("path", POSTS)
 def test_every_post_has_an_example_that_runs(client, path):
-    examples = schema_of(POSTS[path]["requestBody"]).get("examples")
-    assert examples, f"Give the request schema of {path} `model_config = example(...)`."
-    for example in examples:
-        response = client.post(path, json=example)
-        assert response.status_code == 200, response.text
-        declared = schema_of(POSTS[path]["responses"]["200"])
-        assert set(declared["required"]) <= set(response.json()) <= set(declared["properties"])
-        assert isinstance(response.json()["warnings"], list)
+    example = POSTS[path]["requestBody"]["content"]["application/json"].get("example")
+    assert example, f"Give the request schema of {path} `model_config = example(...)`."
+    response = client.post(path, json=example)
+    assert response.status_code == 200, response.text
+    declared = schema_of(POSTS[path]["responses"]["200"])
+    assert set(declared["required"]) <= set(response.json()) <= set(declared["properties"])
+    assert isinstance(response.json()["warnings"], list)
+
+
+def test_examples_and_answers_keep_the_order_of_keys(client):
+    path = "/v1/bayes/update"
+    example = POSTS[path]["requestBody"]["content"]["application/json"]["example"]
+    assert list(client.post(path, json=example).json()["posterior"]) == ["ill", "healthy"]
 
 
 @pytest.mark.parametrize("path", POSTS)
