@@ -8,10 +8,13 @@ from fastapi_offline import FastAPIOffline
 
 from app import __version__, errors, health
 from app.belief import routes as belief
+from app.belief.conjugate import routes as conjugate
+from app.belief.elicit import routes as elicit
+from app.probability import routes as probability
 from app.settings import Settings
 from app.workers import Workers
 
-ROUTERS = (belief.router, health.router)
+ROUTERS = (belief.router, conjugate.router, elicit.router, probability.router, health.router)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -1,0 +1,1 @@
+"""Endpoints for conjugate updates and the A/B tests built on them."""

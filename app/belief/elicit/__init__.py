@@ -1,0 +1,1 @@
+"""The endpoint that turns a belief into a probability or a prior."""
