@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special as sc
 
 from core.algebra import special
-from core.algebra.expression import ONE, ZERO, Expr, Operand, add, as_expr, constant, multiply
+from core.algebra.expression import ONE, Expr, Operand, add, as_expr, constant, multiply
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -51,7 +51,7 @@ def _log(x: Expr) -> Expr | None:
     if x.op == "exp":
         return x.args[0]
     if x.op == "logistic":
-        return x.args[0] - softplus(x.args[0])
+        return -softplus(-x.args[0])
     if x.op == "normal_cdf":
         return log_normal_cdf(x.args[0])
     if x.op == "add" and x.args[0] == ONE:
@@ -79,7 +79,9 @@ def _log1p(x: Expr) -> Expr | None:
 
 
 def _weigh(weight: Expr, x: Expr) -> Expr | None:
-    return weight * x if weight.op == "constant" or x == ZERO else None
+    if x.op == "add":
+        return add(*(weigh(weight, term) for term in x.args))
+    return weight * x if weight.op == "constant" or not x.args else None
 
 
 def _where(condition: Expr, yes: Expr, no: Expr) -> Expr | None:

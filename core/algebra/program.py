@@ -128,7 +128,9 @@ class Program:
         for term in node.args:
             coefficient, rest = split_coefficient(term)
             if coefficient == -1 and self._kinds[self._slots[term]] == BY_BOTH:
-                subtracted.append(self._combine(np.multiply, [self._slots[f] for f in rest.factors]))
+                subtracted.append(
+                    self._combine(np.multiply, [self._slots[f] for f in rest.factors])
+                )
             else:
                 added.append(self._slots[term])
         total = self._combine(np.add, added) if added else self._emit(np.negative, subtracted.pop())

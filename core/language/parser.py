@@ -12,7 +12,7 @@ _LEVELS = (("~",), ("|", "||"), COMPARISONS, ("+", "-"), ("*", "/"), (":",))  # 
 _LEVEL_OF = {operator: level for level, group in enumerate(_LEVELS) for operator in group}
 _UNCHAINED = ("~", "|", "||", *COMPARISONS)
 
-# Any non-ASCII character may be part of a name: \w alone leaves out the vowel signs of many scripts.
+# Any non-ASCII character may be in a name: \w alone leaves out the vowel signs of many scripts.
 _TOKEN = re.compile(
     r"""\s*(?:
       (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
@@ -34,12 +34,17 @@ class _Token(NamedTuple):
     end: int
 
 
-def parse(text: str, field: Path = ()) -> Node:
-    """The syntax tree of `text`. `field` says where the text came from, for errors."""
+def parse(text: str, field: Path = (), one_sided: bool = False) -> Node:
+    """The syntax tree of `text`. `field` says where the text came from, for errors.
+
+    With `one_sided`, a leading '~' is skipped.
+    """
     if len(text) > limits.TEXT_LENGTH:
         detail = f"The text has {len(text):,} characters; the limit is {limits.TEXT_LENGTH:,}."
         raise TooLargeError("text_too_long", detail, field)
     parser = _Parser(Source(text, field))
+    if one_sided and parser.token.text == "~":
+        parser.advance()
     node = parser.expression()
     if parser.token.kind != "end":
         raise parser.unexpected("an operator or the end of the text")
@@ -63,8 +68,8 @@ class _Parser:
 
     def advance(self) -> _Token:
         match = _TOKEN.match(self.source.text, self.token.end)
-        assert match and match.lastgroup  # the last two alternatives match whatever is left
-        kind = match.lastgroup
+        assert match  # the last two alternatives match whatever is left
+        kind = str(match.lastgroup)
         text = "^" if match[kind] == "**" else match[kind]
         passed, self.token = self.token, _Token(kind, text, *match.span(kind))
         return passed

@@ -87,9 +87,8 @@ class Translator:
     def _apply(self, function: str, *values: Value) -> Value:
         if any(isinstance(value, Expr) for value in values):
             return apply(function, *map(self.symbolic, values))
-        return FUNCTIONS[function].compute(*map(np.atleast_1d, values)).reshape(
-            np.broadcast(*values).shape  # type: ignore[arg-type]
-        )[()]
+        arrays = np.broadcast_arrays(*map(np.asarray, values))
+        return FUNCTIONS[function].compute(*map(np.atleast_1d, arrays)).reshape(arrays[0].shape)[()]
 
     def _chain(self, node: Node) -> Value:
         if not node.is_chain(*_ARITHMETIC, *COMPARISONS):

@@ -1,0 +1,102 @@
+"""A distribution with its arguments filled in: one family, or a mixture of laws."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from core.algebra import Expr, add, apply, multiply
+from core.algebra.functions import log, logaddexp, where
+from core.arrays import Array
+from core.distributions.family import Family
+
+# Gives the values of expressions, as arrays of one shape.
+Values = Callable[[Sequence[Expr]], list[Array]]
+
+
+@dataclass(frozen=True)
+class Single:
+    family: Family
+    arguments: tuple[Expr, ...]
+
+    @property
+    def discrete(self) -> bool:
+        return self.family.discrete
+
+    def singles(self) -> Iterator["Single"]:
+        yield self
+
+    def log_density(self, y: Expr) -> Expr:
+        """For y within the support, and arguments within their domains."""
+        return self.family.log_density(y, *self.arguments)
+
+    def log_cdf(self, y: Expr) -> Expr:
+        return self.family.log_cdf(y, *self.arguments)
+
+    def log_survival(self, y: Expr) -> Expr:
+        return self.family.log_survival(y, *self.arguments)
+
+    def mean(self) -> Expr | None:
+        return self.family.mean(*self.arguments) if self.family.mean else None
+
+    def draw(self, rng: np.random.Generator, values: Values) -> Array:
+        assert self.family.draw, "an improper family is never a likelihood"
+        return self.family.draw(rng, *values(self.arguments))
+
+    def supports(self, y: Expr) -> Expr:
+        """1 where y can occur, else 0."""
+        support = self.family.support
+        below = "<=" if support.closed else "<"
+        return multiply(
+            apply(below, support.lower, y) if support.lower > -math.inf else 1,
+            apply(below, y, support.upper) if support.upper < math.inf else 1,
+            self.family.within(y, *self.arguments) if self.family.within else 1,
+        )
+
+
+@dataclass(frozen=True)
+class Mixture:
+    weights: tuple[Expr, ...]
+    components: tuple["Law", ...]
+
+    @property
+    def discrete(self) -> bool:
+        return self.components[0].discrete
+
+    def singles(self) -> Iterator[Single]:
+        for component in self.components:
+            yield from component.singles()
+
+    def log_parts(self, y: Expr) -> list[Expr]:
+        """The log of each component's weight times its density."""
+        return self._weighted(lambda law: where(law.supports(y), law.log_density(y), -math.inf))
+
+    def log_density(self, y: Expr) -> Expr:
+        return reduce(logaddexp, self.log_parts(y))
+
+    def log_cdf(self, y: Expr) -> Expr:
+        return reduce(logaddexp, self._weighted(lambda law: law.log_cdf(y)))
+
+    def log_survival(self, y: Expr) -> Expr:
+        return reduce(logaddexp, self._weighted(lambda law: law.log_survival(y)))
+
+    def mean(self) -> Expr | None:
+        means = [component.mean() for component in self.components]
+        terms = [w * mean for w, mean in zip(self.weights, means, strict=True) if mean]
+        return add(*terms) if all(means) else None
+
+    def draw(self, rng: np.random.Generator, values: Values) -> Array:
+        cumulative = np.cumsum(values(self.weights[:-1]), axis=0)
+        chosen = (rng.random(cumulative.shape[1:]) > cumulative).sum(axis=0)
+        return np.choose(chosen, [component.draw(rng, values) for component in self.components])
+
+    def supports(self, y: Expr) -> Expr:
+        return apply(">", add(*(component.supports(y) for component in self.components)), 0)
+
+    def _weighted(self, part: Callable[["Law"], Expr]) -> list[Expr]:
+        return [log(w) + part(law) for w, law in zip(self.weights, self.components, strict=True)]
+
+
+Law = Single | Mixture

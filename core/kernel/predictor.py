@@ -1,0 +1,113 @@
+"""How the parameter vector enters a row. `theta` is always walkers × parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Array
+
+Rows = slice | Array
+
+
+class Lookup(NamedTuple):
+    """Each row takes the parameter at its `index`, times its `factor` where there is one."""
+
+    index: Array
+    factor: Array | None = None
+
+    def take(self, rows: Rows) -> "Lookup":
+        return Lookup(self.index[rows], None if self.factor is None else self.factor[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """`theta[:, columns] @ matrix`, plus the lookups and the offset. `matrix` is columns × rows."""
+
+    rows: int
+    columns: Array = field(default_factory=lambda: np.empty(0, int))
+    matrix: Array | None = None
+    lookups: tuple[Lookup, ...] = ()
+    offset: Array | None = None
+
+    @property
+    def parameters(self) -> Array:
+        """The positions in `theta` that it reads."""
+        return np.unique(np.concatenate([self.columns, *(each.index for each in self.lookups)]))
+
+    @property
+    def arrays(self) -> list[Array]:
+        """Everything that it holds by row."""
+        parts = [*([] if self.matrix is None else self.matrix), self.offset]
+        parts += [part for lookup in self.lookups for part in lookup]
+        return [part for part in parts if part is not None]
+
+    def take(self, rows: Rows) -> "Predictor":
+        return Predictor(
+            len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows),
+            self.columns,
+            None if self.matrix is None else np.ascontiguousarray(self.matrix[:, rows]),
+            tuple(lookup.take(rows) for lookup in self.lookups),
+            None if self.offset is None else self.offset[rows],
+        )
+
+    def values(self, theta: Array, rows: slice = slice(None), out: Array | None = None) -> Array:
+        """Walkers × rows."""
+        if self.matrix is not None:
+            out = np.matmul(theta[:, self.columns], self.matrix[:, rows], out=out)
+        for position, (index, factor) in enumerate(self.lookups):
+            first = position == 0 and self.matrix is None
+            part = theta.take(index[rows], axis=1, out=out if first else None, mode="clip")
+            if factor is not None:
+                part *= factor[rows]
+            out = part if first else np.add(out, part, out=out)  # type: ignore[arg-type]
+        assert out is not None
+        return out if self.offset is None else np.add(out, self.offset[rows], out=out)
+
+    def pull_back(self, by_row: Array, rows: slice, gradient: Array) -> None:
+        """Adds to `gradient` what the derivatives by this predictor, walkers × rows, contribute."""
+        if self.matrix is not None:
+            gradient[:, self.columns] += by_row @ self.matrix[:, rows].T
+        for index, factor in self.lookups:
+            cells = index[rows] + np.arange(0, gradient.size, gradient.shape[1])[:, None]
+            parts = by_row if factor is None else by_row * factor[rows]
+            totals = np.bincount(cells.ravel(), parts.ravel(), gradient.size)
+            gradient += totals.reshape(gradient.shape)
+
+    def slopes(self, basis: Array, rows: slice = slice(None)) -> Array:
+        """Its change along each column of `basis`: directions × rows."""
+        through_origin = Predictor(self.rows, self.columns, self.matrix, self.lookups)
+        return through_origin.values(basis.T, rows)
+
+
+# What a symbol stands for: one parameter by position, a predictor, or data with one value per row.
+Input = int | Predictor | Array
+
+
+def combine(rows: int, parts: Sequence[tuple[int | Predictor | None, Array]]) -> Predictor:
+    """The sum of parameters, predictors and ones (None), each times its own factor."""
+    dense: dict[int, Array] = {}
+    lookups: list[Lookup] = []
+    offsets: list[Array] = []
+    for source, factor in parts:
+        factor = np.broadcast_to(factor, rows)
+        if source is None:
+            offsets.append(factor)
+        elif isinstance(source, Predictor):
+            matrix = () if source.matrix is None else source.matrix
+            for column, values in zip(source.columns, matrix, strict=True):
+                dense[column] = dense.get(column, 0) + values * factor
+            for index, own in source.lookups:
+                scaled = factor if own is None else own * factor
+                lookups.append(Lookup(index, None if (scaled == 1).all() else scaled))
+            offsets += [] if source.offset is None else [source.offset * factor]
+        else:
+            dense[source] = dense.get(source, 0) + factor
+    return Predictor(
+        rows,
+        np.array(list(dense), int),
+        np.array(list(dense.values()), float) if dense else None,
+        tuple(lookups),
+        np.sum(offsets, axis=0) if offsets else None,
+    )

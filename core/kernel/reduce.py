@@ -1,0 +1,106 @@
+"""The same sum from fewer rows. Each shortcut is found in the expression, for any family."""
+
+import numpy as np
+
+from core.algebra import Expr, add, multiply
+from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER
+from core.arrays import Array
+from core.kernel.linear import Inputs
+from core.kernel.predictor import Predictor
+from core.kernel.rowsum import RowSum
+from core.kernel.surface import Surface, Total
+from core.kernel.whitening import triangular_root
+
+_FEWEST_ROWS = 64  # below this, more parts cost more than fewer rows save
+_WIDEST_SQUARE = 400
+
+
+def merge_repeats(rows: RowSum) -> tuple[RowSum, Array | None]:
+    """One row for each set of identical ones, and where each old row went (None if unmoved)."""
+    arrays = [
+        array
+        for source in rows.inputs.values()
+        if not isinstance(source, int)
+        for array in (source.arrays if isinstance(source, Predictor) else [source])
+    ]
+    probe = slice(None, None, max(1, rows.rows // 2000))
+    if rows.rows < _FEWEST_ROWS or any(
+        len(np.unique(array[probe])) > 0.9 * len(array[probe]) for array in arrays
+    ):
+        return rows, None
+    codes = np.zeros(rows.rows, np.int64)
+    for array in arrays:
+        distinct, own = np.unique(array, return_inverse=True)
+        codes = np.unique(codes * len(distinct) + own, return_inverse=True)[1]
+        if codes.max() > 0.8 * rows.rows:
+            return rows, None
+    first = np.unique(codes, return_index=True)[1]
+    return rows.take(first, np.bincount(codes, rows.weights)), codes
+
+
+def reduce_rows(rows: RowSum, size: int) -> Surface:
+    """`rows` as a cheaper surface over `size` parameters, by sufficient statistics.
+
+    Each term is a product of a factor of the parameters alone, one of the data alone, and a mixed
+    one. Where the last is absent, linear or a square, the sum over rows is taken once and for all.
+    """
+    if rows.rows < _FEWEST_ROWS:
+        return rows
+    inputs = Inputs(rows.rows, rows.inputs)
+    summed = Inputs(1, {name: each for name, each in inputs.items() if isinstance(each, int)})
+    parts: list[Surface] = []
+    summed_terms, by_data, remaining = [], [], []
+    for term in rows.expression.terms:
+        shared, data, mixed = (
+            multiply(*(factor for factor in term.factors if inputs.kind(factor) in kinds))
+            for kinds in ((BY_WALKER,), (0, BY_ROW), (BY_BOTH,))
+        )
+        weights = rows.weights * inputs.data(data)
+        if not mixed.symbols:
+            summed_terms.append(shared * summed.bind(weights.sum(keepdims=True)))
+        elif np.isfinite(weights).all() and (linear := inputs.predictor(mixed)):
+            summed_terms.append(shared * summed.bind(_summed(linear, weights, size)))
+        elif root := _square_root(mixed, inputs, weights, size):
+            square = Inputs(root.rows, dict(summed))
+            sign = np.full(root.rows, np.sign(weights.sum()))
+            parts.append(RowSum(shared * square.bind(root) ** 2, square, sign))
+        elif any(isinstance(inputs[name], Predictor) for name in mixed.symbols):
+            remaining.append((term, shared * mixed, weights))
+        else:  # without the predictors, these terms may have far fewer distinct rows
+            by_data.append((term, shared * mixed, weights))
+    if summed_terms:
+        parts.append(RowSum(add(*summed_terms), summed, np.ones(1)))
+    for group in (by_data, remaining):
+        if len(group) == 1 and group[0][2].all():
+            part = RowSum(group[0][1], inputs, group[0][2])
+        elif group:
+            part = RowSum(add(*(term for term, _, _ in group)), inputs, rows.weights)
+        else:
+            continue
+        parts.append(merge_repeats(part)[0])
+    return Total(parts)
+
+
+def _summed(predictor: Predictor, weights: Array, size: int) -> Predictor:
+    totals = np.zeros((1, size))
+    predictor.pull_back(weights[None], slice(None), totals)
+    columns = predictor.parameters
+    offset = None if predictor.offset is None else np.array([predictor.offset @ weights])
+    return Predictor(1, columns, totals[:, columns].T, offset=offset)
+
+
+def _square_root(mixed: Expr, inputs: Inputs, weights: Array, size: int) -> Predictor | None:
+    """For the square of a predictor, one of few rows with the same weighted sum of squares."""
+    one_sign = (weights >= 0).all() or (weights <= 0).all()
+    if mixed.op != "power" or mixed.args[1].number != 2 or not one_sign:
+        return None
+    base = inputs.predictor(mixed.args[0])
+    if base is None or len(columns := base.parameters) > min(_WIDEST_SQUARE, base.rows // 2):
+        return None
+    directions = np.zeros((size, len(columns)))
+    directions[columns, np.arange(len(columns))] = 1
+    offset = np.zeros(base.rows) if base.offset is None else base.offset
+    root = triangular_root(
+        lambda block: np.vstack([base.slopes(directions, block), offset[block]]), np.abs(weights)
+    )
+    return Predictor(len(root), columns, root[:, :-1].T.copy(), offset=root[:, -1].copy())

@@ -1,0 +1,79 @@
+"""The narrow waist: all that optimizers and samplers know of a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from core.arrays import Array
+
+
+class Surface(Protocol):
+    """A function of a vector. `points` is walkers × coordinates.
+
+    Where the function does not exist its value is NaN or −∞, without a warning.
+    """
+
+    def value(self, points: Array) -> Array:
+        """One value per walker."""
+
+    def gradient(self, points: Array) -> tuple[Array, Array]:
+        """The values, and the gradients as walkers × coordinates."""
+
+    def hessian(self, point: Array, basis: Array) -> Array:
+        """Bᵀ H B at one point. A basis applied inside the sum over rows keeps the accuracy that
+        forming H itself would lose to nearly collinear columns."""
+
+
+@dataclass(frozen=True)
+class Total:
+    """A sum of surfaces, each times its weight."""
+
+    parts: Sequence[Surface]
+    weights: Sequence[float] | None = None
+
+    def _weighted(self) -> list[tuple[Surface, float]]:
+        return list(zip(self.parts, self.weights or [1.0] * len(self.parts), strict=True))
+
+    @np.errstate(all="ignore")
+    def value(self, points: Array) -> Array:
+        return sum((w * part.value(points) for part, w in self._weighted()), np.zeros(len(points)))
+
+    @np.errstate(all="ignore")
+    def gradient(self, points: Array) -> tuple[Array, Array]:
+        values, gradients = np.zeros(len(points)), np.zeros(points.shape)
+        for part, weight in self._weighted():
+            value, gradient = part.gradient(points)
+            values += weight * value
+            gradients += weight * gradient
+        return values, gradients
+
+    @np.errstate(all="ignore")
+    def hessian(self, point: Array, basis: Array) -> Array:
+        zero = np.zeros((basis.shape[1],) * 2)
+        return sum((w * part.hessian(point, basis) for part, w in self._weighted()), zero)
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """A surface in the coordinates z of `origin + basis @ z`. With fewer columns than rows, the
+    basis also holds the other directions fixed."""
+
+    surface: Surface
+    origin: Array
+    basis: Array
+
+    def locate(self, points: Array) -> Array:
+        return self.origin + points @ self.basis.T
+
+    def value(self, points: Array) -> Array:
+        return self.surface.value(self.locate(points))
+
+    @np.errstate(all="ignore")
+    def gradient(self, points: Array) -> tuple[Array, Array]:
+        values, gradients = self.surface.gradient(self.locate(points))
+        return values, gradients @ self.basis
+
+    def hessian(self, point: Array, basis: Array) -> Array:
+        return self.surface.hessian(self.locate(point), self.basis @ basis)

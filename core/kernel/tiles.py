@@ -1,0 +1,46 @@
+"""Cuts walkers × rows into tiles that stay in cache, and spreads them over the cores.
+
+The cut depends on the sizes alone, and results come back in order, so the number of cores never
+changes a number.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+TILE_CELLS = 48_000
+_FEWEST_ROWS = 512  # shorter runs waste NumPy's inner loops
+_TILES_PER_THREAD = 6  # fewer do not repay starting one
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cut(length: int, most: int) -> list[slice]:
+    """Nearly equal slices of at most `most`."""
+    count = max(1, -(-length // max(most, 1)))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def tiles(walkers: int, rows: int) -> list[tuple[slice, slice]]:
+    if walkers * rows <= TILE_CELLS:
+        return [(slice(0, walkers), slice(0, rows))]
+    by_rows = cut(rows, max(_FEWEST_ROWS, TILE_CELLS // walkers))
+    by_walkers = cut(walkers, TILE_CELLS // -(-rows // len(by_rows)))
+    return [(some, block) for block in by_rows for some in by_walkers]
+
+
+def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
+    """`work(items)`, in consecutive shares on threads. NumPy lets go of the interpreter lock."""
+    threads = len(items) // _TILES_PER_THREAD
+    if threads < 2 or (threads := min(threads, cores())) < 2:
+        return work(items)
+    first, *rest = (items[share] for share in cut(len(items), -(-len(items) // threads)))
+    with ThreadPoolExecutor(len(rest)) as pool:
+        others = [pool.submit(work, share) for share in rest]
+        return work(first) + [result for other in others for result in other.result()]

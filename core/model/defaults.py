@@ -1,0 +1,70 @@
+"""Starts and default priors, scaled to the data so that its units and origin do not matter."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Array
+from core.distributions.family import Role
+from core.language.constants import write_call
+from core.model.frame import Frame
+
+WIDTH = 2.5  # a default prior's sd, in sds of the response
+
+
+class Guess(NamedTuple):
+    start: float
+    prior: str
+
+
+def tidy(value: float, scale: float | None = None) -> float:
+    """Rounded to six digits of `scale`, so that a prior's text is short and is the prior."""
+    size = abs(value if scale is None else scale)
+    return round(value, 5 - math.floor(math.log10(size))) if 0 < size < math.inf else value
+
+
+def normal_prior(centre: float, sd: float) -> str:
+    return write_call("normal", (tidy(centre, sd), tidy(sd)))
+
+
+def centre_and_scale(values: Array, frame: Frame) -> tuple[float, float]:
+    """The mean and sd. A constant has no sd, and lends its size instead."""
+    mean, spread = frame.mean(values), frame.spread(values)
+    return mean, spread if spread > 1e-14 * abs(mean) else abs(mean) or 1.0
+
+
+@np.errstate(all="ignore")
+def guess(role: Role, y: Array, frame: Frame, component: tuple[int, int] = (0, 1)) -> Guess:
+    """For an argument that is a parameter by itself, in component k of K."""
+    k, count = component
+    if role.startswith("log_"):
+        y = np.log(np.where(y > 0, y, 1))
+    mean, sd = centre_and_scale(y, frame)
+    typical = mean if count == 1 else frame.quantile(y, (k + 0.5) / count)
+    size = abs(mean) or 1 / frame.n
+    positive = typical if typical > 0 else size / count
+    match role:
+        case "location" | "log_location":
+            return Guess(typical, normal_prior(mean, WIDTH * sd))
+        case "scale" | "log_scale" if count > 1:  # its density vanishes where a component collapses
+            return Guess(sd / count, write_call("lognormal", (tidy(math.log(sd / 2), 1), 1)))
+        case "scale" | "log_scale":
+            return Guess(sd, write_call("exponential", (tidy(1 / sd),)))
+        case "magnitude":
+            return Guess(positive, write_call("exponential", (tidy(1 / (WIDTH * max(size, sd))),)))
+        case "rate":  # a gamma's rate is its shape over its mean
+            return Guess(
+                1 / positive, write_call("lognormal", (tidy(1 - math.log(size), 1), WIDTH))
+            )
+        case "lower":
+            return Guess(y[frame.fitted].min() - sd, normal_prior(mean, 2 * WIDTH * sd))
+        case "upper":
+            return Guess(y[frame.fitted].max() + sd, normal_prior(mean, 2 * WIDTH * sd))
+        case "probability":
+            return Guess((k + 0.5) / count, "beta(1, 1)")
+        case "shape":
+            return Guess(1.0, "lognormal(1, 2)")
+        case "degrees_of_freedom":
+            return Guess(8.0, "gamma(2, 0.1)")
+    return Guess(0.0, normal_prior(0, WIDTH))

@@ -1,0 +1,84 @@
+"""Keeps the arguments of a distribution inside their domains."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from core.algebra import Expr, apply
+from core.arrays import Array
+from core.distributions.family import Domain
+from core.errors import Path
+from core.kernel.linear import Inputs
+from core.kernel.predictor import Predictor
+from core.model.draft import Draft
+
+_RANGES = {
+    "exp": (0.0, math.inf),
+    "abs": (0.0, math.inf),
+    "logistic": (0.0, 1.0),
+    "normal_cdf": (0.0, 1.0),
+    "tanh": (-1.0, 1.0),
+}
+
+
+def positions_of(exprs: Iterable[Expr], inputs: Inputs) -> Array:
+    """The parameters that some expressions read."""
+    sources = [inputs[name] for expr in exprs for name in expr.symbols]
+    scalars = [each for each in sources if isinstance(each, int)]
+    read = [each.parameters for each in sources if isinstance(each, Predictor)]
+    return np.unique(np.concatenate([np.array(scalars, int), *read]))
+
+
+def is_parameter(expr: Expr, inputs: Inputs) -> bool:
+    """Whether `expr` is a parameter by itself: `mu`, or `mu[g]`."""
+    source = inputs.get(expr.name)
+    if isinstance(source, Predictor):
+        plain = source.matrix is None and source.offset is None
+        return plain and len(source.lookups) == 1 and source.lookups[0].factor is None
+    return isinstance(source, int)
+
+
+def constrain_argument(
+    argument: Expr, domain: Domain, inputs: Inputs, draft: Draft, field: Path
+) -> list[Expr]:
+    """Narrows the range of a bare parameter. For any other expression that may leave the domain,
+    gives the conditions under which it does not."""
+    if is_parameter(argument, inputs):
+        draft.restrict(positions_of([argument], inputs), domain.lower, domain.upper, field)
+        return []
+    lower, upper = value_range(argument, inputs, draft)
+    below = "<=" if domain.closed else "<"
+    return [apply(below, domain.lower, argument)] * (lower < domain.lower) + [
+        apply(below, argument, domain.upper)
+    ] * (upper > domain.upper)
+
+
+def value_range(expr: Expr, inputs: Inputs, draft: Draft) -> tuple[float, float]:
+    """Limits that the value is known to keep, by interval arithmetic."""
+    if inputs.is_data(expr):
+        values = inputs.data(expr)
+        return float(values.min()), float(values.max())
+    if is_parameter(expr, inputs):
+        positions = positions_of([expr], inputs).tolist()
+        return min(draft.lower[i] for i in positions), max(draft.upper[i] for i in positions)
+    if expr.op in _RANGES:
+        return _RANGES[expr.op]
+    ranges = [value_range(arg, inputs, draft) for arg in expr.args]
+    if expr.op == "add":
+        return sum(low for low, _ in ranges), sum(high for _, high in ranges)
+    if expr.op == "multiply":
+        low = high = 1.0
+        for ends in ranges:
+            products = [a * b if a and b else 0.0 for a in (low, high) for b in ends]
+            low, high = min(products), max(products)
+        return low, high
+    if expr.op == "expm1":
+        return math.expm1(min(ranges[0][0], 0)), 0.0 if ranges[0][1] <= 0 else math.inf
+    if expr.op == "power" and (ranges[0][0] >= 0 or expr.args[1].number % 2 != 1):
+        exponent = expr.args[1].number
+        if ranges[0][0] >= 1 and exponent < 0:
+            return 0.0, 1.0
+        if ranges[0][0] >= 0 or not math.isnan(exponent):
+            return 0.0, math.inf
+    return -math.inf, math.inf

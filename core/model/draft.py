@@ -1,0 +1,174 @@
+"""The parameters of a model under construction. Formulas and statements both fill a draft."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from core import limits
+from core.algebra import Expr, symbol
+from core.arrays import Array
+from core.distributions.family import REAL, Domain
+from core.errors import InputError, Notice, Path, TooLargeError, suggest
+from core.kernel.linear import Inputs
+from core.kernel.predictor import Predictor
+from core.kernel.rowsum import RowSum
+from core.model.frame import Frame
+from core.model.space import Transform, ordered_transform, simplex_transform
+from core.model.spec import ModelSpec
+from core.model.terms import squeeze
+
+T = TypeVar("T")
+Shape = Literal["free", "simplex", "ordered", "correlation"]
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """Parameters that take one prior, and the key under which it is given and echoed."""
+
+    key: str
+    positions: Array
+    text: str | None  # None where the user gave no prior and there is no default
+    shape: Shape = "free"
+    # What the prior is a distribution of, if not the parameters themselves.
+    subject: Predictor | Expr | None = None
+    rows: Array | None = None  # for one parameter per level, the level of each row
+
+
+@dataclass(frozen=True, eq=False)
+class Drawer:
+    """Fills some columns of `theta` from their prior, once those that it `needs` are filled."""
+
+    positions: Array
+    needs: Array
+    draw: Callable[[np.random.Generator, Array], None]
+
+
+@dataclass
+class Draft:
+    spec: ModelSpec
+    frame: Frame
+    path: Path
+    names: list[str] = field(default_factory=list)
+    lower: list[float] = field(default_factory=list)
+    upper: list[float] = field(default_factory=list)
+    start: list[float] = field(default_factory=list)  # NaN until something suggests one
+    # Limits that the data sets. Unlike bounds, they do not renormalise a prior.
+    data_limits: dict[int, tuple[float, float]] = field(default_factory=dict)
+    slots: list[Slot] = field(default_factory=list)
+    # By key, the arguments of the priors that may refer to columns and other parameters.
+    prior_arguments: dict[str, tuple[Expr, ...]] = field(default_factory=dict)
+    transforms: list[Transform] = field(default_factory=list)
+    joint_priors: list[RowSum] = field(default_factory=list)  # those that have no text
+    drawers: list[Drawer] = field(default_factory=list)
+    effects: dict[str, Array] = field(default_factory=dict)  # by name: levels × positions
+    roots: list[tuple[Array, Array]] = field(default_factory=list)  # of designs, with positions
+    # Sets of units, such as mixture components, that may trade places: units × positions.
+    exchangeable: list[Array] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.inputs = Inputs(self.frame.rows)
+        self._keys: dict[str, list[int]] = {}
+        self._taken: set[str] = set()
+        self._priors = {squeeze(key): key for key in self.spec.priors}
+        self._unused_priors = set(self.spec.priors)
+        self._offered: list[str] = []
+
+    def add(
+        self,
+        names: Sequence[str],
+        domain: Domain = REAL,
+        start: Sequence[float] | float = math.nan,
+        aliases: Sequence[str] = (),
+    ) -> Array:
+        """New parameters. In `start` and `bounds`, an alias stands for all of them."""
+        positions = np.arange(len(self.names), len(self.names) + len(names))
+        if len(self.names) + len(names) > limits.PARAMETERS + limits.GROUP_EFFECTS:
+            detail = f"The model has more than {limits.GROUP_EFFECTS:,} parameters, the limit."
+            raise TooLargeError("too_many_parameters", detail, self.path)
+        for position, name in zip(positions.tolist(), names, strict=True):
+            if name in self._taken:
+                detail = (
+                    f"Two parameters would be named '{name}'. Rename the column, or leave out the"
+                    " repeated term."
+                )
+                raise InputError("name_clash", detail, self.path)
+            self._taken.add(name)
+            for key in dict.fromkeys([name, *aliases]):
+                self._keys.setdefault(key, []).append(position)
+        self.names += names
+        self.lower += [domain.lower] * len(names)
+        self.upper += [domain.upper] * len(names)
+        self.start += np.broadcast_to(start, len(names)).tolist()
+        return positions
+
+    def add_vector(self, name: str, labels: Sequence[object], shape: Shape, start: Array) -> Array:
+        """A simplex or an increasing sequence."""
+        positions = self.add([f"{name}[{label}]" for label in labels], REAL, start.tolist(), [name])
+        transform = simplex_transform if shape == "simplex" else ordered_transform
+        self.transforms.append(transform(positions))
+        return positions
+
+    def scalar(self, position: int) -> Expr:
+        self.inputs[f"p{position}"] = int(position)
+        return symbol(f"p{position}")
+
+    def restrict(self, positions: Array, lower: float, upper: float, field: Path) -> None:
+        for position in positions.tolist():
+            low, high = max(self.lower[position], lower), min(self.upper[position], upper)
+            if not low < high:
+                detail = (
+                    f"No value is left for '{self.names[position]}': its prior, its bounds and the"
+                    f" argument that it fills need it above {low:g} and below {high:g}."
+                )
+                raise InputError("empty_range", detail, field)
+            self.lower[position], self.upper[position] = low, high
+
+    def given_prior(self, *keys: str) -> tuple[str, str] | None:
+        """The user's key and prior, under the first of `keys` that has one."""
+        self._offered += keys
+        for key in keys:
+            if given := key if key in self.spec.priors else self._spelt_otherwise(key):
+                self._unused_priors.discard(given)
+                return given, self.spec.priors[given]
+        return None
+
+    def add_slot(self, position: int, default: str | None, *aliases: str) -> None:
+        """The user's prior for one parameter, or else the default."""
+        name = self.names[position]
+        key, text = self.given_prior(name, *aliases) or (name, default)
+        self.slots.append(Slot(key, np.array([position]), text))
+
+    def require_priors_used(self) -> None:
+        for key in self.spec.priors:
+            if key in self._unused_priors:
+                raise self._unknown(key, "priors", self._offered)
+
+    def find(self, key: str) -> list[int] | None:
+        """The parameters that a name or an alias stands for."""
+        if key in self._keys:
+            return self._keys[key]
+        return next((found for k, found in self._keys.items() if squeeze(k) == squeeze(key)), None)
+
+    def resolve(self, option: str, given: Mapping[str, T]) -> list[tuple[str, Array, T]]:
+        """The entries of `start` or `bounds`, the general before the particular."""
+        entries = []
+        for key, value in given.items():
+            if (found := self.find(key)) is None:
+                raise self._unknown(key, option, list(self._keys))
+            entries.append((key, np.array(found), value))
+        return sorted(entries, key=lambda entry: -len(entry[1]))
+
+    def _spelt_otherwise(self, key: str) -> str | None:
+        given = self._priors.get(squeeze(key))
+        return None if given in self._keys else given  # then it names another parameter
+
+    def _unknown(self, key: str, option: str, known: Sequence[str]) -> InputError:
+        hint = (
+            suggest(key, known[:5000]) or f" It has: {', '.join(list(dict.fromkeys(known))[:20])}."
+        )
+        detail = f"'{option}' names '{key}', which the model does not use.{hint}"
+        return InputError("unknown_parameter", detail, (*self.path, option, key))

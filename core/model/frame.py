@@ -1,0 +1,167 @@
+"""The rows that a model uses, and expressions of their columns."""
+
+from collections.abc import Iterable
+from typing import NoReturn
+
+import numpy as np
+
+from core.arrays import Array
+from core.errors import InputError, Path, suggest
+from core.language.constants import write_number
+from core.language.syntax import Node
+from core.language.translate import Translator, Value
+from core.model.spec import ModelSpec
+from core.table import Column, Table
+
+_MOST_WEIGHT = 2.0**53
+
+
+def require_column(table: Table, name: str, field: Path) -> str:
+    if name not in table:
+        detail = f"The data has no column '{name}'.{suggest(name, table.names)}"
+        raise InputError("unknown_column", detail, field)
+    return name
+
+
+def complete_rows(table: Table, columns: Iterable[str]) -> Array:
+    """Which rows have no null in any of the columns."""
+    complete = np.ones(table.rows, bool)
+    for name in columns:
+        complete &= ~np.isnan(table[name].values)
+    return complete
+
+
+class Frame:
+    """The `kept` rows of a table, then any `held_out` ones.
+
+    A held-out row has weight 0: the model can predict it, but it informs nothing, not even a
+    default prior or the basis of `poly()`.
+    """
+
+    def __init__(
+        self, table: Table, spec: ModelSpec, kept: Array, held_out: Array | None = None
+    ) -> None:
+        self.table = table
+        held_out = np.zeros(table.rows, bool) if held_out is None else held_out
+        self.rows_dropped = int((~kept & ~held_out).sum())
+        self.positions = np.flatnonzero(kept | held_out)  # of each row, in the table
+        self._columns: dict[str, Column] = {}
+        weights = 1.0 * ~held_out[self.positions]
+        if spec.weights is not None:
+            weights = self._frequencies(spec.weights, weights)
+            repeated = (weights > 0) | held_out[self.positions]
+            self.positions, weights, self._columns = self.positions[repeated], weights[repeated], {}
+        self.weights = weights
+        self.fitted = weights > 0
+        self.rows, self.n = len(weights), int(weights.sum())
+        if not self.n:
+            detail = "No row is left: each has a null in a column that the model uses, or weight 0."
+            raise InputError("no_rows", detail, table.field)
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._columns:
+            column = self.table[name]
+            whole = len(self.positions) == self.table.rows
+            self._columns[name] = column if whole else column.take(self.positions)
+        return self._columns[name]
+
+    def mean(self, values: Array) -> float:
+        return float(np.where(self.fitted, values, 0) @ self.weights / self.n)
+
+    def spread(self, values: Array) -> float:
+        """The root-mean-square distance from the mean."""
+        return float(np.sqrt(self.mean((values - self.mean(values)) ** 2)))
+
+    def quantile(self, values: Array, level: float) -> float:
+        values, weights = values[self.fitted], self.weights[self.fitted]
+        return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+
+    def require(self, holds: Array, values: Array, what: str, cure: str, place: Node | str) -> None:
+        """Refuses the first row where a condition fails. `place` is model text or a column."""
+        if not holds.all():
+            row = int(np.argmin(holds))
+            self.refuse(row, f"{what} is {write_number(values[row])}", cure, place)
+
+    def refuse(self, row: int, finding: str, cure: str, place: Node | str) -> NoReturn:
+        number = int(self.positions[row]) + 1
+        detail = f"In row {number}, {finding}, but {cure}"
+        if isinstance(place, Node):
+            error = place.error("bad_value", detail)
+        else:
+            error = InputError("bad_value", detail, (*self.table.field, place))
+        error.row = number
+        raise error
+
+    def _frequencies(self, name: str, fitted: Array) -> Array:
+        if self[name].is_text:
+            self.refuse(0, f"the weight '{name}' is text", "weights must be whole numbers.", name)
+        weights = np.where(fitted, self[name].as_numbers, 0)
+        cure = (
+            "weights are frequencies: whole numbers, 0 or more. For precision weights, write a"
+            f" statement such as 'y ~ normal(mu, sigma / sqrt({name}))'."
+        )
+        valid = (weights >= 0) & (weights == np.floor(weights)) & (weights < _MOST_WEIGHT)
+        self.require(valid, weights, f"the weight '{name}'", cure, name)
+        return weights
+
+
+class ColumnTranslator(Translator):
+    """Names are columns."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+    def name(self, node: Node) -> Value:
+        if node.word not in self.frame.table:
+            return super().name(node)
+        column = self.frame[node.word]
+        if column.is_text:
+            example = f"({node.word} == '{column.levels[0][0]}')"
+            detail = (
+                f"Column '{node.word}' holds text, so it cannot be used as a number. Send numbers"
+                f" without quotes, or compare it with a level, as in {example}."
+            )
+            raise node.error("text_as_number", detail)
+        return column.as_numbers
+
+    def unknown(self, node: Node) -> Exception:
+        return unknown_column(node, self.frame.table)
+
+    def special(self, node: Node) -> Value | None:
+        if node.is_call("I") and len(node.children) == 1:
+            return self.value(node.children[0])
+        if node.is_call("scale") and len(node.children) == 1:
+            return self._standardised(node)
+        if node.is_chain("==", "!=") and any(child.kind == "string" for child in node.children):
+            return self._has_level(node)
+        return None
+
+    def finite(self, node: Node) -> Array:
+        """The value in each row, refused where it is not a number."""
+        values = np.broadcast_to(np.asarray(self.value(node), float), self.frame.rows)
+        cure = "it must be a finite number. Correct the row or leave it out."
+        self.frame.require(np.isfinite(values), values, f"'{node.text}'", cure, node)
+        return values
+
+    def _standardised(self, node: Node) -> Value:
+        frame, inner = self.frame, node.children[0]
+        values = ColumnTranslator(frame).finite(inner)
+        if not (spread := frame.spread(values)) > 0:
+            raise node.error("constant_column", f"'{inner.text}' is constant: it has no scale.")
+        sd = spread * np.sqrt(frame.n / (frame.n - 1))
+        return (self.value(inner) - frame.mean(values)) / sd
+
+    def _has_level(self, node: Node) -> Array:
+        name, level = sorted(node.children, key=lambda child: child.kind == "string")
+        if name.kind != "name" or name.word not in self.frame.table:
+            raise unknown_column(name, self.frame.table)
+        labels, codes = self.frame[name.word].levels
+        if level.word not in labels:
+            hint = suggest(level.word, labels)
+            raise level.error("unknown_level", f"'{name.word}' is never '{level.word}'.{hint}")
+        return 1.0 * ((codes == labels.index(level.word)) == node.is_chain("=="))
+
+
+def unknown_column(node: Node, table: Table) -> InputError:
+    hint = suggest(node.text, table.names) or f" It has: {', '.join(table.names[:20])}."
+    return node.error("unknown_column", f"The data has no column '{node.text}'.{hint}")

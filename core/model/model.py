@@ -1,0 +1,125 @@
+"""The one `Model` that formulas and statements both become."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from core.algebra import Expr
+from core.algebra.expression import nodes
+from core.algebra.functions import JUMPS
+from core.arrays import Array
+from core.distributions.law import Law
+from core.errors import Notice, Path
+from core.kernel.linear import Inputs
+from core.kernel.reduce import merge_repeats, reduce_rows
+from core.kernel.rowsum import RowSum
+from core.kernel.surface import Surface
+from core.model.frame import Frame
+from core.model.priors import Priors
+from core.model.response import Response
+from core.model.space import Space, Unconstrained
+from core.model.spec import ModelSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`theta` is the vector of parameters as the user named them, in the order of `names`.
+
+    A `point` is the same in the unconstrained coordinates of `space`: first the `fixed`
+    coordinates, then the group effects.
+    """
+
+    spec: ModelSpec
+    path: Path  # of the model in the request, for errors
+    frame: Frame
+    notices: list[Notice]
+
+    names: list[str]
+    lower: Array
+    upper: Array
+    space: Space
+    start: Array  # a theta strictly inside its range, from the user's values where there are any
+    given_start: Array  # the user's values, NaN elsewhere
+    basis: Array  # fixed × fixed: directions along which the designs are orthonormal
+    aliased: Array  # the coefficients of a formula that earlier columns determine
+    effects: dict[str, Array]  # the group effects, by name: levels × positions in theta
+    exchangeable: list[Array]  # see `symmetry`
+    derived: dict[str, RowSum]  # each a surface of theta
+    priors: Priors
+
+    inputs: Inputs  # over the frame's rows
+    response: Response | None  # None, as are the next two, for a `log_likelihood` model
+    law: Law | None
+    y: Expr | None  # the response's symbol
+    expression: Expr  # one row's log-likelihood
+    weights: Array  # of the frame's rows
+    log_jacobian: float
+    censored: dict[str, int] | None
+
+    @property
+    def n(self) -> int:
+        return int(self.weights.sum())
+
+    @property
+    def fixed(self) -> int:
+        """How many coordinates are not group effects."""
+        return len(self.basis)
+
+    @property
+    def d(self) -> int:
+        """How many parameters maximum likelihood estimates."""
+        return self.fixed - len(self.aliased)
+
+    @cached_property
+    def all_rows(self) -> RowSum:
+        """The log-likelihood of each of the frame's rows, held-out ones too."""
+        return RowSum(self.expression, self.inputs, self.weights)
+
+    @cached_property
+    def _merged(self) -> tuple[RowSum, Array]:
+        rows, fitted = self.all_rows, np.flatnonzero(self.weights)
+        if len(fitted) < rows.rows:
+            rows = rows.take(fitted, self.weights[fitted])
+        merged, codes = merge_repeats(rows)
+        destination = np.full(len(self.weights), -1)
+        destination[fitted] = np.arange(len(fitted)) if codes is None else codes
+        return merged, destination
+
+    @property
+    def rows(self) -> RowSum:
+        """The log-likelihood of each distinct fitted row, weighted by how often it occurs."""
+        return self._merged[0]
+
+    @property
+    def distinct_row(self) -> Array:
+        """For each of the frame's rows, its place in `rows`, or −1 if it is held out."""
+        return self._merged[1]
+
+    @cached_property
+    def likelihood(self) -> Surface:
+        """The summed log-likelihood of theta, given the group effects, by the fastest route."""
+        return reduce_rows(self.rows, len(self.names))
+
+    @property
+    def log_likelihood(self) -> Surface:
+        """The same, of a point."""
+        return Unconstrained(self.likelihood, self.space)
+
+    @property
+    def log_prior(self) -> Surface:
+        """The prior density of a point."""
+        return Unconstrained(self.priors.surface, self.space, jacobian=True)
+
+    @cached_property
+    def smooth(self) -> bool:
+        """False where the density may jump as a parameter moves."""
+        return not any(
+            node.op in JUMPS and node.symbols & part.variables.keys()
+            for part in [self.rows, *self.priors.parts]
+            for node in nodes([part.expression])
+        )
+
+    def reweighted(self, weights: Array) -> "Model":
+        """The same model and priors, with each of the frame's rows counted so many times."""
+        return replace(self, weights=weights)

@@ -1,0 +1,162 @@
+"""R's algebra of formula terms: from the right-hand side of a formula to a list of terms."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from core import limits
+from core.errors import TooLargeError
+from core.language.constants import read_number
+from core.language.parser import COMPARISONS
+from core.language.syntax import Node
+from core.model.frame import unknown_column
+from core.table import Table
+
+
+def squeeze(text: str) -> str:
+    """Text without the differences of spelling that do not matter in a name."""
+    return "".join(text.replace("**", "^").replace("`", "").split())
+
+
+@dataclass(frozen=True, order=True)
+class Variable:
+    """One factor of a term. Variables sort by their first appearance in the formula."""
+
+    order: tuple[int, int]
+    name: str
+    node: Node = field(compare=False)
+
+
+Term = tuple[Variable, ...]
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    effects: "Terms"
+    by: Term
+    correlated: bool
+    node: Node
+
+
+@dataclass(frozen=True)
+class Terms:
+    terms: tuple[Term, ...] = ()
+    intercept: bool | None = None  # None until the formula says, which means yes
+    offsets: tuple[Node, ...] = ()
+    groups: tuple[GroupTerm, ...] = ()
+
+    def nodes(self) -> Iterable[Node]:
+        yield from (variable.node for term in self.terms for variable in term)
+        yield from self.offsets
+        for group in self.groups:
+            yield from group.effects.nodes()
+            yield from (variable.node for variable in group.by)
+
+
+def expand(node: Node, table: Table, reserved: Sequence[str]) -> Terms:
+    """`reserved` are the columns that '.' leaves out."""
+    return _Expansion(table, reserved).sorted(node)
+
+
+class _Expansion:
+    def __init__(self, table: Table, reserved: Sequence[str]) -> None:
+        self.table, self.reserved = table, reserved
+        self.variables: dict[str, Variable] = {}
+
+    def sorted(self, node: Node) -> Terms:
+        found = self.visit(node)
+        return replace(found, terms=tuple(sorted(found.terms, key=len)))
+
+    def visit(self, node: Node) -> Terms:
+        node = node.bare
+        if node.kind == "number" and float(node.word) in (0, 1):
+            return Terms(intercept=float(node.word) == 1)
+        if node.kind == "sign":
+            return self.join(Terms(), node.word, self.visit(node.children[0]), node)
+        if node.kind == "dot":
+            names = [name for name in self.table.names if name not in self.reserved]
+            return self.single(*(replace(node, kind="name", word=name) for name in names))
+        if node.is_call("offset"):
+            if len(node.children) != 1:
+                raise node.error("wrong_argument_count", "offset() takes one argument.")
+            return Terms(offsets=node.children)
+        if node.is_chain("|", "||"):
+            return self.group(node)
+        if node.is_chain("^"):
+            return self.power(node)
+        if node.is_chain("+", "-", "*", "/", ":"):
+            found = self.visit(node.children[0])
+            for operator, child in zip(node.operators, node.children[1:], strict=True):
+                found = self.join(found, operator, self.visit(child), child)
+            return found
+        if node.kind in ("name", "call") or node.is_chain(*COMPARISONS):
+            return self.single(node)
+        detail = f"'{node.text}' is not a term. Arithmetic goes inside I(), as in I(2 * x)."
+        raise node.error("bad_term", detail)
+
+    def single(self, *nodes: Node, name: str | None = None) -> Terms:
+        terms = []
+        for node in nodes:
+            if node.kind == "name" and node.word not in self.table:
+                raise unknown_column(node, self.table)
+            label = name or node.text
+            key = label if node.kind == "name" else f"`{squeeze(label)}"
+            variable = Variable((node.start, len(self.variables)), label, node)
+            terms.append((self.variables.setdefault(key, variable),))
+        return Terms(tuple(terms))
+
+    def join(self, left: Terms, operator: str, right: Terms, node: Node) -> Terms:
+        if operator == "+":
+            intercept = left.intercept if right.intercept is None else right.intercept
+            terms = self.distinct([*left.terms, *right.terms], node)
+            return Terms(terms, intercept, left.offsets + right.offsets, left.groups + right.groups)
+        sides = (right,) if operator == "-" else (left, right)
+        if any(side.offsets or side.groups for side in sides):
+            detail = "An offset or a group term can only be added, with '+'."
+            raise node.error("bad_term", detail + " For a negative offset, write offset(-x).")
+        if operator == "-":
+            intercept = left.intercept if right.intercept is None else not right.intercept
+            kept = tuple(term for term in left.terms if term not in right.terms)
+            return replace(left, terms=kept, intercept=intercept)
+        if not left.terms or not right.terms:
+            detail = f"'{operator}' needs a term on each side. Arithmetic goes inside I()."
+            raise node.error("bad_term", detail)
+        outer = [sum(left.terms, ())] if operator == "/" else left.terms
+        products = (tuple(sorted({*a, *b})) for a in outer for b in right.terms)
+        mains = {":": (), "/": left.terms, "*": left.terms + right.terms}[operator]
+        return Terms(self.distinct([*mains, *self.distinct(products, node)], node), left.intercept)
+
+    def distinct(self, terms: Iterable[Term], node: Node) -> tuple[Term, ...]:
+        found: dict[Term, None] = {}
+        for term in terms:
+            found[term] = None
+            if len(found) > limits.TERMS:
+                detail = f"The formula expands to more than {limits.TERMS:,} terms, the limit."
+                raise node.error("too_many_terms", detail, TooLargeError)
+        return tuple(found)
+
+    def power(self, node: Node) -> Terms:
+        base, exponent = node.children
+        found, degree = self.visit(base), read_number(exponent)
+        if self.is_numeric(base.bare):  # R would silently read x^2 as x
+            return self.single(node, name=f"I({node.text.replace('**', '^')})")
+        if degree < 1 or not degree.is_integer():
+            detail = "A power of terms must be a whole number, 1 or more. Arithmetic goes in I()."
+            raise exponent.error("bad_term", detail)
+        result = found
+        for _ in range(min(int(degree), len(found.terms)) - 1):
+            result = self.join(result, "*", found, node)
+        return result
+
+    def is_numeric(self, node: Node) -> bool:
+        if node.kind == "name":
+            return not self.table[node.word].is_factor
+        return node.kind == "call" and not node.is_call("C", "factor", "poly", "offset")
+
+    def group(self, node: Node) -> Terms:
+        effects, by = self.sorted(node.children[0]), self.sorted(node.children[1])
+        nested = any(side.groups or side.offsets for side in (effects, by))
+        if nested or not by.terms or (effects.intercept is False and not effects.terms):
+            detail = "Write a group term in its own parentheses, such as (1 | g) or (1 + x | g/h)."
+            raise node.error("bad_term", detail)
+        correlated = node.is_chain("|")
+        return Terms(groups=tuple(GroupTerm(effects, term, correlated, node) for term in by.terms))
