@@ -1,0 +1,1 @@
+"""Group effects: the likelihood with them integrated out, and their posterior draws."""
