@@ -1,0 +1,54 @@
+"""What can be known of a likelihood's shape by looking at the model."""
+
+from core.algebra import Expr, substitute, symbol
+from core.algebra.program import BY_WALKER
+from core.distributions.law import Single
+from core.distributions.links import LINKS
+from core.model.model import Model
+
+_ETA = symbol("eta")
+_CONCAVE_LINKS = {
+    "location": ("identity",),
+    "log_location": ("identity",),
+    "score": ("identity",),
+    "probability": ("identity", "log", "logit", "probit", "cloglog"),
+    "magnitude": ("log",),
+    "rate": ("identity", "log"),
+}
+_LOG_CONCAVE = (
+    *("normal", "lognormal", "laplace", "exponential", "gamma", "weibull", "half_normal"),
+    *("bernoulli", "binomial", "poisson", "negative_binomial", "categorical"),
+    *("ordinal", "ordinal_probit", "ordinal_cloglog"),
+)
+
+
+def single_peaked(model: Model) -> bool:
+    """Whether the likelihood is known to have one peak: a generalised linear model of a log-concave
+    family, with any further argument a single number."""
+    law = model.law
+    if not isinstance(law, Single) or law.family.name not in _LOG_CONCAVE:
+        return False
+    return all(
+        _is_concave(argument, _CONCAVE_LINKS.get(law.family.argument(position).role, ()), model)
+        for position, argument in enumerate(law.arguments)
+    )
+
+
+def _is_concave(argument: Expr, links: tuple[str, ...], model: Model) -> bool:
+    inputs = model.inputs
+    unknown = [factor for factor in argument.factors if not inputs.is_data(factor)]
+    if not unknown or (len(unknown) == 1 and isinstance(inputs.get(unknown[0].name), int)):
+        return True
+    if "identity" in links and inputs.coefficients(argument):
+        return True
+    # On the log scale an exposure is an offset, and a gamma's shape moves only the intercept.
+    curved = [f for f in unknown if not (f.op == "symbol" and inputs.kind(f) == BY_WALKER)]
+    if "log" in links and len(curved) == 1 and curved[0].op == "exp":
+        return bool(inputs.coefficients(curved[0].args[0]))
+    inner = argument
+    while inner.args and not inputs.coefficients(inner):
+        inner = inner.args[-1]
+    linear = bool(inputs.coefficients(inner))
+    return linear and any(
+        substitute(LINKS[link].inverse(_ETA), {_ETA: inner}) == argument for link in links
+    )

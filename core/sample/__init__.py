@@ -1,0 +1,5 @@
+"""Posterior sampling: emcee drives, and moves fitted to the model propose."""
+
+from core.sample.options import SamplerOptions
+
+__all__ = ["SamplerOptions"]

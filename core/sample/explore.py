@@ -1,0 +1,132 @@
+"""Looks for all of a posterior's mass, for a model that may have several modes."""
+
+import numpy as np
+
+from core.arrays import Array
+from core.errors import InputError
+from core.kernel.surface import Surface, Total
+from core.model import Model
+from core.sample.folding import Folding, to_points
+from core.sample.options import Deadline
+from core.sample.peaks import Peak, as_proposal, distinct, find_peak
+from core.sample.population import Population, anneal, stir
+from core.sample.proposal import Proposal, fit_best
+from core.sample.propriety import improper_coordinates, is_logged
+from core.sample.target import Target
+
+_SCOUTS = 3  # climbs from the best prior draws, for a mode too narrow for annealing to meet
+
+
+class _Fence:
+    """A wide normal on the coordinates with improper priors, for annealing to start from."""
+
+    def __init__(self, model: Model, centre: Array, spreads: Array) -> None:
+        self.loose, self.centre = improper_coordinates(model), centre
+        widths = np.maximum(10 * spreads, np.abs(centre))[self.loose]
+        self.widths = np.where(is_logged(model, self.loose), 2.0, widths)
+
+    def value(self, points: Array) -> Array:
+        return self.gradient(points)[0]
+
+    def gradient(self, points: Array) -> tuple[Array, Array]:
+        standard = (points - self.centre)[:, self.loose] / self.widths
+        gradients = np.zeros(points.shape)
+        gradients[:, self.loose] = -standard / self.widths
+        return -0.5 * (standard**2).sum(axis=1), gradients
+
+    def hessian(self, point: Array, basis: Array) -> Array:
+        scaled = basis[self.loose] / self.widths[:, None]
+        return -scaled.T @ scaled
+
+
+def population_size(model: Model) -> int:
+    return int(np.clip(max(400_000 / model.rows.rows, 48 * model.fixed), 512, 2048))
+
+
+def prior_points(model: Model, count: int, rng: np.random.Generator) -> Array:
+    draws = [
+        to_points(model, model.priors.draw(rng, np.tile(model.start, (min(step, count - done), 1))))
+        for step in [max(1, 4_000_000 // len(model.names))]
+        for done in range(0, count, step)
+    ]
+    return np.vstack(draws)
+
+
+def from_prior(
+    model: Model,
+    target: Target,
+    folding: Folding,
+    around: tuple[Array, Array],
+    rng: np.random.Generator,
+    deadline: Deadline,
+) -> tuple[Population, Array]:
+    """A population of `target`, and the most promising prior draws. `around` is a point and the
+    spread there, for parameters whose prior cannot be drawn from."""
+    count, fence = population_size(model), _Fence(model, *around)
+    likelihood: Surface = Total([target.likelihood, fence], [1, -1 / target.beta])
+    fenced = Target(likelihood, Total([target.prior, fence]), 0, target.inside)
+    base = fenced if len(fence.loose) else target.tempered(0)
+
+    points, heights = np.empty((0, model.fixed)), np.empty(0)
+    for _ in range(20):
+        more = prior_points(model, count, rng)
+        noise = rng.standard_normal((count, len(fence.loose)))
+        more[:, fence.loose] = fence.centre[fence.loose] + fence.widths * noise
+        more = folding.fold(more[np.isfinite(more).all(axis=1)])
+        values = target.log_density(more) if len(more) else heights[:0]
+        points, heights = (
+            np.vstack([points, more[values > -np.inf]]),
+            np.append(heights, values[values > -np.inf]),
+        )
+        if len(points) >= count // 2:
+            break
+    if not len(points):  # the prior all but misses the data, so spread out from where both allow
+        points = around[0] + 1e-3 * around[1] * rng.standard_normal((count, model.fixed))
+        points = folding.fold(points)
+        heights = target.log_density(points)
+        points, heights = points[heights > -np.inf], heights[heights > -np.inf]
+    if not len(points):
+        detail = (
+            "The data is impossible at the start and at every value drawn from the priors. Check"
+            " the model, or give a 'start' at which the likelihood is above 0."
+        )
+        raise InputError("impossible_data", detail, model.path)
+    scouts = points[np.argsort(-heights)[:_SCOUTS]]
+    annealed = anneal(
+        Population(base, np.resize(points, (count, model.fixed))), target.beta, rng, deadline
+    )
+    return Population(target, annealed.points, annealed.step), scouts
+
+
+def climb_from(starts: Array, model: Model, target: Target, folding: Folding) -> list[Peak]:
+    peaks = []
+    for start in starts:
+        peak = find_peak(target, start, model.basis, iterations=40)
+        if peak and target.inside and not target.inside(peak.point[None])[0]:
+            peak = find_peak(target, folding.fold(peak.point[None])[0], model.basis, iterations=5)
+        peaks.append(peak)
+    return distinct(peaks)
+
+
+def settle(
+    population: Population, peaks: list[Peak], rng: np.random.Generator, deadline: Deadline
+) -> tuple[Population, Proposal, float]:
+    """Refits a proposal and stirs, in turn, until the acceptance stops rising. A peak that the
+    population has missed gets a component of its own, so that it draws its share of the points."""
+    target, history, acceptance = population.target, [population.points], 0.0
+    for round_ in range(8):
+        points = np.vstack(history[-4:])
+        proposal = fit_best(points, np.full(len(points), 1 / len(points)), rng)
+        probes = np.vstack([population.points[:64], *(peak.point for peak in peaks)])
+        ratios = target.log_density(probes) - proposal.log_density(probes)
+        usual = np.median(ratios[:64])
+        missed = [peak for peak, ratio in zip(peaks, ratios[64:], strict=True) if ratio > usual + 3]
+        if missed:
+            proposal, history = proposal.joined(as_proposal(missed), 0.3), []
+        earlier = acceptance
+        population, acceptance = stir(population, proposal, rng, deadline, 3 if missed else 1)
+        history.append(population.points)
+        settled = acceptance > 0.7 or (round_ > 1 and acceptance < earlier + 0.02)
+        if (settled and not missed) or deadline.passed:
+            break
+    return population, proposal, acceptance

@@ -1,0 +1,49 @@
+"""Local maxima of a target, each with the normal that matches its curvature."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Array
+from core.optimize.climb import climb
+from core.sample.proposal import Proposal, normalised
+from core.sample.target import Target
+
+
+@dataclass(frozen=True)
+class Peak:
+    point: Array
+    root: Array  # of the covariance
+    log_mass: float  # by Laplace's approximation, up to a constant that all peaks share
+
+    def covers(self, point: Array) -> bool:
+        return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < 0.5)
+
+
+def find_peak(target: Target, start: Array, basis: Array, iterations: int = 100) -> Peak | None:
+    summit = climb(target.surface, start, basis, max_iterations=iterations, tolerance=1e-3)
+    if not summit.converged or not np.isfinite(summit.hessian).all():
+        return None
+    try:
+        factor = np.linalg.cholesky(-summit.hessian)
+    except np.linalg.LinAlgError:
+        return None
+    root = summit.basis @ np.linalg.inv(factor).T
+    return Peak(summit.point, root, summit.value + np.linalg.slogdet(root)[1])
+
+
+def distinct(peaks: Iterable[Peak | None]) -> list[Peak]:
+    """Those that may hold a share of the mass, each once, the heaviest first."""
+    kept: list[Peak] = []
+    for peak in sorted(filter(None, peaks), key=lambda peak: -peak.log_mass):
+        heavy_enough = not kept or peak.log_mass > kept[0].log_mass - 20
+        if heavy_enough and not any(other.covers(peak.point) for other in kept):
+            kept.append(peak)
+    return kept
+
+
+def as_proposal(peaks: list[Peak]) -> Proposal:
+    """The weights are evened out, since Laplace's masses are rough."""
+    weights = normalised(np.array([peak.log_mass for peak in peaks]) / 2)
+    return Proposal(weights, np.array([p.point for p in peaks]), np.array([p.root for p in peaks]))

@@ -1,0 +1,217 @@
+"""Chooses and tunes the moves for a model: the warm-up."""
+
+import math
+from dataclasses import dataclass, replace
+
+import emcee
+import numpy as np
+
+from core.arrays import Array
+from core.errors import InputError
+from core.groups.marginal import integrated
+from core.model import Model
+from core.model.shape import single_peaked
+from core.sample.explore import climb_from, from_prior, population_size, prior_points, settle
+from core.sample.folding import Folding, find_folding, to_points
+from core.sample.moves import IndependenceMove
+from core.sample.options import Deadline, SamplerOptions
+from core.sample.peaks import Peak, as_proposal, find_peak
+from core.sample.pilot import Pilot, fit_proposal
+from core.sample.population import Population, anneal, mixed_moves, resample, stir
+from core.sample.proposal import Proposal
+from core.sample.propriety import improper_coordinates, require_proper
+from core.sample.run import CHAINS, Run
+from core.sample.target import Target
+
+_WALKERS = 128
+_LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
+_LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
+_FEWEST_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Warm:
+    """A run over the fixed coordinates that is ready to be extended."""
+
+    run: Run
+    folding: Folding
+    annealed: bool
+
+
+class Sampler:
+    """Ask for low inverse temperatures first: one pass of annealing then serves them all."""
+
+    def __init__(
+        self, model: Model, options: SamplerOptions, rng: np.random.Generator, deadline: Deadline
+    ) -> None:
+        require_priors(model)
+        self.model, self.options, self.rng, self.deadline = model, options, rng, deadline
+        self.integrated = integrated(model)
+        self._start = to_points(model, model.start[None])[0]
+        self._explored: tuple[Population, Folding, Array] | None = None
+
+    def warm_up(self, beta: float = 1.0, ess: float = 0) -> Warm:
+        """`ess` is about how many effective draws the run should start with."""
+        model = self.model
+        target = Target(self.integrated.likelihood, self.integrated.prior, beta)
+        peak = find_peak(target, self._start, model.basis)
+        one_peak = peak is not None and single_peaked(model) and model.smooth
+        around = (peak.point, peak.root) if peak else (self._start, model.basis)
+        if model.priors.improper:
+            require_proper(model, target, *around, concave=one_peak)
+
+        if peak and one_peak and self._priors_agree(target, peak):
+            self._start = peak.point
+            pilot = fit_proposal(
+                target, as_proposal([peak]), self._walkers(), self.rng, self.deadline
+            )
+            if self.options.moves == "auto" and (run := self._independent(target, pilot, ess)):
+                return Warm(run, Folding(model, [], []), annealed=False)
+            warm = self._around(target, peak, pilot)
+        else:
+            warm = self._everywhere(target, around)
+        warm.run.extend(first_steps(warm.run, ess))
+        return warm
+
+    def _priors_agree(self, target: Target, peak: Peak) -> bool:
+        """A prior in conflict with the data can make a second peak, between the two or at either."""
+        model = self.model
+        if model.priors.log_concave and not model.space.transforms:
+            return True
+        draws = prior_points(model, 33, self.rng)
+        from_priors = np.sort(draws, axis=0)[16]
+        loose = improper_coordinates(model)
+        from_priors[loose] = peak.point[loose]
+        # The likelihood's own peak, kept finite by a trace of the prior.
+        from_data = find_peak(target.tempered(100 * target.beta), peak.point, peak.root)
+        starts = [from_priors, *([from_data.point] if from_data else [])]
+        others = [
+            find_peak(target, start, model.basis) for start in starts if not peak.covers(start)
+        ]
+        return all(
+            peak.covers(other.point) or other.log_mass < peak.log_mass - 20
+            for other in filter(None, others)
+        )
+
+    def _independent(self, target: Target, pilot: Pilot, ess: float) -> Run | None:
+        if not pilot.share > _LEAST_SHARE:
+            return None
+        move = IndependenceMove(target, self.rng, pilot.proposal)
+        chosen = resample(pilot.weights, self._walkers(), self.rng)
+        run = Run(
+            target,
+            pilot.points[chosen],
+            [(move, 1)],
+            self.rng,
+            self.deadline,
+            pilot.proposal,
+            log_prob=pilot.log_density[chosen],
+            efficiency=pilot.acceptance / (2 - pilot.acceptance),
+        )
+        # Resampling leaves the walkers close to the target; these steps part the ones that coincide.
+        burn_in = int(6 * (1 - pilot.share))
+        run.extend(burn_in + first_steps(run, ess))
+        run.keep(slice(min(burn_in, run.points.shape[1] - 1), None))
+        return run if move.longest_wait < _LONGEST_WAIT or self.deadline.passed else None
+
+    def _around(self, target: Target, peak: Peak, pilot: Pilot) -> Warm:
+        """For one peak that independent proposals do not cover."""
+        model, rng, deadline = self.model, self.rng, self.deadline
+        many = population_size(model) < 16 * model.fixed  # too many coordinates to refit a shape to
+        count = self._walkers() if many else population_size(model)
+        if pilot.share > 0.02:
+            points = pilot.points[resample(pilot.weights, count, rng)]
+        else:
+            points = peak.point + 0.5 * rng.standard_normal((count, model.fixed)) @ peak.root.T
+            points[target.log_density(points) == -np.inf] = peak.point
+        proposal = replace(pilot.proposal, heavy=0.2)
+        population, acceptance = stir(
+            Population(target, points), proposal, rng, deadline, 5 if many else 2
+        )
+        if not many:
+            population, proposal, acceptance = settle(population, [], rng, deadline)
+        return Warm(self._run(population, proposal, acceptance), Folding(model, [], []), False)
+
+    def _everywhere(self, target: Target, around: tuple[Array, Array]) -> Warm:
+        model, rng, deadline = self.model, self.rng, self.deadline
+        if self._explored and self._explored[0].target.beta <= target.beta:
+            population, folding, starts = self._explored
+            population = anneal(population, target.beta, rng, deadline)
+        else:
+            spreads = np.linalg.norm(around[1], axis=1)
+            probes = around[0] + np.fmin(spreads, 1) * rng.standard_normal((3, model.fixed))
+            folding = find_folding(model, target, probes)
+            folded = _folded(target, folding)
+            population, scouts = from_prior(
+                model, folded, folding, (around[0], spreads), rng, deadline
+            )
+            starts = np.vstack([around[0], scouts])
+        folding = folding.fitted_to(population.points)
+        target = _folded(target, folding)
+        population = Population(target, folding.fold(population.points), population.step)
+        peaks = [] if deadline.passed else climb_from(starts, model, target, folding)
+        population, proposal, acceptance = settle(population, peaks, rng, deadline)
+        self._explored = population, folding, starts
+        return Warm(self._run(population, proposal, acceptance), folding, annealed=True)
+
+    def _run(self, population: Population, proposal: Proposal, acceptance: float) -> Run:
+        stock = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}.get(
+            self.options.moves
+        )
+        moves = (
+            [(stock(), 1.0)] if stock else mixed_moves(population, proposal, acceptance, self.rng)
+        )
+        start = np.resize(
+            self.rng.permutation(population.points), (self._walkers(), self.model.fixed)
+        )
+        run = Run(
+            population.target,
+            start,
+            moves,
+            self.rng,
+            self.deadline,
+            proposal,
+            efficiency=0.05 if stock else max(0.1, 0.8 * acceptance / (2 - acceptance)),
+            ensembles=CHAINS if stock else 1,
+        )
+        run.extend(math.ceil(1 / run.efficiency))
+        run.keep(slice(0))
+        return run
+
+    def _walkers(self) -> int:
+        """As asked, rounded up to fill the ensembles. emcee's own moves need twice the dimension."""
+        least = 2 if self.options.moves == "auto" else 2 * self.model.fixed + 4
+        usual = _WALKERS * (1 if self.options.min_ess < 20_000 else 4)
+        return CHAINS * max(least, math.ceil((self.options.walkers or usual) / CHAINS))
+
+
+def _folded(target: Target, folding: Folding) -> Target:
+    return replace(target, inside=folding.inside if folding.log_images else None)
+
+
+def first_steps(run: Run, ess: float) -> int:
+    """Enough to reach `ess`, most times, with no second round of diagnostics."""
+    walkers, _, size = run.points.shape
+    wanted = 1.12 * ess / run.efficiency / walkers
+    return max(_FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size)))
+
+
+def require_priors(model: Model) -> None:
+    """Refuses a parameter with no prior, suggesting one of about the size of its start."""
+    if not model.priors.missing:
+        return
+    suggestions = []
+    for key, positions in model.priors.missing.items():
+        start, lower, upper = (
+            float(each[positions[0]]) for each in (model.start, model.lower, model.upper)
+        )
+        size = 10 * (abs(start) or 1)
+        text = f"half_normal({size:.2g})" if lower == 0 else f"normal(0, {size:.2g})"
+        if math.isfinite(upper - lower):
+            text = f"uniform({lower:g}, {upper:g})"
+        suggestions.append(f'"{key}": "{text}"')
+    detail = (
+        f"Sampling needs a prior for {', '.join(model.priors.missing)}. Add to 'priors' what you"
+        f" believe of each, for example {{{', '.join(suggestions[:10])}}}."
+    )
+    raise InputError("prior_missing", detail, (*model.path, "priors"))

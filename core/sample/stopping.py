@@ -1,0 +1,94 @@
+"""Samples until the answers are precise enough, and says what is wrong if they never are."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from core.arrays import Array
+from core.errors import Notice
+from core.sample.diagnostics import mixing
+from core.sample.options import Deadline
+from core.sample.run import Draws, as_chains
+
+LARGEST_R_HAT = 1.01
+_MOST_NUMBERS = 40_000_000  # stored by one run
+_LEAST_ESS_PER_WALKER = 3
+_MOST_DIVERGENCES = 0.01
+
+
+def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadline) -> list[Notice]:
+    """`shortfall` says how many times as many draws are needed. Its last call sees the final ones.
+
+    Returns what keeps the draws from being trusted.
+    """
+    while True:
+        if _drift(draws.log_prob) > 4:
+            draws.keep(slice(draws.points.shape[1] // 2, None))
+        walkers, steps, size = draws.points.shape
+        stuck = _stuck(draws.points)
+        ess = _least_ess(draws.log_prob)
+        factor = max(shortfall(), 2 if stuck else 0, _LEAST_ESS_PER_WALKER * walkers / ess)
+        if factor <= 1:
+            return _divergent(draws)
+        if steps * walkers > 20_000 and ess < steps * walkers / 8 and not deadline.passed:
+            draws.keep(slice(None, None, 2))  # neighbours say nearly the same, so spare the memory
+            steps = draws.points.shape[1]
+        room = _MOST_NUMBERS // (walkers * size) - steps
+        if deadline.passed or room < steps / 10:
+            return [_unfinished(deadline, stuck), *_divergent(draws)]
+        draws.extend(min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1))))
+
+
+def mixing_shortfall(ess: Array, r_hat: Array, min_ess: float) -> float:
+    """R-hat's excess over 1 shrinks in proportion to the draws, as the ESS grows."""
+    known = np.isfinite(ess) & np.isfinite(r_hat)
+    if not known.any():
+        return 4.0
+    return float(max(min_ess / ess[known].min(), (r_hat[known].max() - 1) / (LARGEST_R_HAT - 1)))
+
+
+def _least_ess(log_prob: Array) -> float:
+    """Of the log density, which moves slowly where walkers linger in a tail or a minor mode."""
+    ess = float(mixing(as_chains(log_prob)[None])[0][0])
+    return ess if ess > 0 else math.inf  # a flat density has none to measure
+
+
+def _drift(log_prob: Array) -> float:
+    """How far the log density has moved between the halves of the run, in standard errors."""
+    half = log_prob.shape[1] // 2
+    if half < 4:
+        return 0.0
+    change = log_prob[:, -half:].mean(axis=1) - log_prob[:, :half].mean(axis=1)
+    return float(abs(change.mean()) / (change.std() + 1e-9) * math.sqrt(len(change) - 1))
+
+
+def _stuck(points: Array) -> int:
+    """How many walkers have not moved at all."""
+    return int((points[:, 0] == points[:, -1]).all(axis=1).sum())
+
+
+def _unfinished(deadline: Deadline, stuck: int) -> Notice:
+    state = f", with {stuck} walkers stuck" if stuck else ""
+    if deadline.passed:
+        message = (
+            f"Sampling ran out of time before the draws were precise and well mixed{state}. Raise"
+            " sampler.max_seconds, or give firmer priors."
+        )
+        return Notice("time_limit", message)
+    message = (
+        f"Sampling stopped at the limit of {_MOST_NUMBERS:,} stored numbers before the draws were"
+        f" precise and well mixed{state}. Ask for a lower min_ess or a coarser precision."
+    )
+    return Notice("draw_limit", message)
+
+
+def _divergent(draws: Draws) -> list[Notice]:
+    if draws.divergences <= _MOST_DIVERGENCES:
+        return []
+    message = (
+        f"{draws.divergences:.0%} of the most cautious Hamiltonian trajectories diverged, so the"
+        " draws may miss a narrow part of the posterior. Give scales firmer priors, or list indexed"
+        " parameters in 'group_effects'."
+    )
+    return [Notice("divergences", message)]

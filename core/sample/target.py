@@ -1,0 +1,39 @@
+"""The density that is sampled: prior × likelihood^β, in unconstrained coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from core.arrays import Array
+from core.kernel.surface import Surface, Total
+
+
+@dataclass(frozen=True)
+class Target:
+    likelihood: Surface
+    prior: Surface
+    beta: float = 1.0
+    inside: Callable[[Array], Array] | None = None  # keeps one of several mirror images
+
+    def tempered(self, beta: float) -> "Target":
+        return replace(self, beta=beta)
+
+    @property
+    def surface(self) -> Surface:
+        """With its derivatives, and without regard to `inside`."""
+        return Total([self.likelihood, self.prior], [self.beta, 1.0])
+
+    def log_density(self, points: Array) -> Array:
+        """Finite or −∞, as emcee needs."""
+        if self.inside is None:
+            return self.admit(points, self.surface.value(points))
+        values, inside = np.full(len(points), -np.inf), self.inside(points)
+        if inside.any():
+            values[inside] = self.surface.value(points[inside])
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def admit(self, points: Array, values: Array) -> Array:
+        """`log_density`, from the values of `surface`."""
+        allowed = np.isfinite(values) & (True if self.inside is None else self.inside(points))
+        return np.where(allowed, values, -np.inf)
