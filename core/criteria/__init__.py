@@ -1,0 +1,1 @@
+"""Information criteria from log-likelihoods alone, blind to the model."""
