@@ -14,7 +14,7 @@ Rows = slice | Array
 class Lookup(NamedTuple):
     """Each row takes the parameter at its `index`, times its `factor` where there is one."""
 
-    index: Array
+    index: Array  # type: ignore[assignment]  # hides tuple.index
     factor: Array | None = None
 
     def take(self, rows: Rows) -> "Lookup":

@@ -15,7 +15,8 @@ def triangular_root(block_of: Callable[[slice], Array], weights: Array) -> Array
     """R with RᵀR = XᵀWX, from blocks of Xᵀ. QR keeps the digits that XᵀWX would lose."""
     root: list[Array] = []
     for rows in cut(len(weights), 8192):
-        root = [np.linalg.qr(np.vstack([*root, (block_of(rows) * np.sqrt(weights[rows])).T]), "r")]
+        stacked = np.vstack([*root, (block_of(rows) * np.sqrt(weights[rows])).T])
+        root = [np.asarray(np.linalg.qr(stacked, "r"))]
     return root[0]
 
 
