@@ -1,12 +1,75 @@
 """A model with its group effects integrated out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from core.arrays import Array
+from core.groups.joint import Joint
+from core.groups.laplace import find_mode, scores
 from core.kernel.surface import Surface
+from core.kernel.tiles import spread
 from core.model.model import Model
+
+_STEP = 1e-4  # of a coordinate's size, for differences of the gradient
+_WIDEST_STEP = 1e-2  # in standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """The log-likelihood of the fixed coordinates: a `Surface`."""
+
+    joint: Joint
+
+    @np.errstate(all="ignore")
+    def value(self, points: Array) -> Array:
+        theta = self.joint.parameters(points)
+        inside = self.by_batch(lambda some: find_mode(self.joint, some).log_integral, theta)
+        return inside + self.joint.outside.value(theta.T)
+
+    @np.errstate(all="ignore")
+    def gradient(self, points: Array, start: Array | None = None) -> tuple[Array, Array]:
+        def inside(theta: Array) -> Array:
+            mode = find_mode(self.joint, theta, start)
+            return np.vstack([mode.log_integral, scores(self.joint, theta, mode)])
+
+        theta = self.joint.parameters(points)
+        found, (values, gradients) = (
+            self.by_batch(inside, theta),
+            self.joint.outside.gradient(theta.T),
+        )
+        gradients = np.where(np.isnan(found[:1]), np.nan, found[1:]).T + gradients
+        return values + found[0], self.joint.space.pull_back(points, gradients)
+
+    @np.errstate(all="ignore")
+    def hessian(self, point: Array, basis: Array) -> Array:
+        """By central differences of the exact gradient."""
+        joint, start = self.joint, None
+        if not joint.exact:
+            start = find_mode(joint, joint.parameters(point[None])).effects[:, 0]
+        reach = (np.abs(basis.T) / np.maximum(np.abs(point), 1)).max(axis=1, initial=0)
+        steps = _STEP / np.where(reach > 0, reach, 1)
+        hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
+        for _ in range(6):
+            if not len(open_):
+                break
+            moves = (basis[:, open_] * steps[open_]).T
+            up, down = np.split(self.gradient(point + np.vstack([moves, -moves]), start)[1], 2)
+            hessian[open_] = (up - down) @ basis / (2 * steps[open_, None])
+            widths = steps * np.sqrt(np.abs(np.diagonal(hessian)))
+            open_ = np.flatnonzero(~(widths <= _WIDEST_STEP))
+            steps[open_] *= np.fmax(np.nan_to_num(0.1 * _WIDEST_STEP / widths[open_]), 1e-3)
+        return (hessian + hessian.T) / 2
+
+    def by_batch(self, work: Callable[[Array], Array], columns: Array) -> Array:
+        """`work(columns)`, a few walkers at a time. Walkers are the last axis."""
+
+        @np.errstate(all="ignore")
+        def share(batches: "list[slice]") -> list[Array]:
+            return [work(np.ascontiguousarray(columns[:, some])) for some in batches]
+
+        return np.concatenate(spread(share, self.joint.batches(columns.shape[1])), axis=-1)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,15 +80,33 @@ class Integrated:
     likelihood: Surface
     prior: Surface
     exact: bool  # False where the integral is Laplace's approximation
+    joint: Joint | None = None  # None without group effects
 
+    @np.errstate(all="ignore")
     def effects(self, point: Array) -> tuple[Array, Array]:
         """Theta with the effects at their conditional modes, and the conditional sd of each of
         its entries, which is 0 for all but the effects."""
-        theta = self.model.space.constrain(point[None])[0]
-        return theta, np.zeros(len(theta))
+        joint, sds = self.joint, np.zeros(len(self.model.names))
+        if joint is None:
+            return self.model.space.constrain(point[None])[0], sds
+        theta = joint.parameters(point[None])
+        mode = find_mode(joint, theta)
+        inverse = np.where(mode.factor.definite, mode.factor.inverse(), np.nan)
+        for recipe, block in zip(joint.standard.recipes, joint.recipes, strict=True):
+            slopes = block.run(block.calculus.firsts, theta, mode.effects)
+            parts = list(zip(block.reads.values(), slopes, strict=True))
+            variances = sum(
+                inverse[joint.pattern.entry(a, b)] * by_a * by_b
+                for a, by_a in parts
+                for b, by_b in parts
+            )
+            sds[recipe.positions] = np.sqrt(np.ravel(variances))
+        whole = np.concatenate([point, joint.coordinates(theta, mode.effects)[:, 0]])
+        return self.model.space.constrain(whole[None])[0], sds
 
 
 def integrated(model: Model) -> Integrated:
-    if model.effects:
-        raise NotImplementedError
-    return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
+    if not model.effects:
+        return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
+    joint = Joint(model)
+    return Integrated(model, Marginal(joint), joint.prior, joint.exact, joint)

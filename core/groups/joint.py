@@ -1,0 +1,160 @@
+"""The joint density of the data and the standard effects, given the fixed parameters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from core.algebra import add
+from core.arrays import Array
+from core.errors import TooLargeError
+from core.groups.blocks import Block
+from core.groups.elimination import Pattern
+from core.groups.squares import rotate_squares
+from core.groups.standard import Standard, bare_lookup
+from core.kernel.predictor import Input, Lookup, Predictor
+from core.kernel.reduce import reduce_rows
+from core.kernel.rowsum import RowSum
+from core.kernel.surface import Total
+from core.kernel.tiles import TILE_CELLS, cut
+from core.model.model import Model
+from core.model.space import Space, Unconstrained
+
+CROSSED_EFFECTS = 4_000  # the most in the dense core, whose work grows as their cube
+_BLOCK_ROWS = 4_096
+_FEWEST_WALKERS = 16  # shorter runs waste NumPy's inner loops
+_BATCH_CELLS = 8_000_000
+
+
+class Joint:
+    """`theta` holds the fixed parameters alone, as parameters × walkers, and `space` is theirs.
+
+    The density is the sum of the `blocks` and of `outside`, the terms that read no effect.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.standard = model, Standard(model)
+        is_effect = self.standard.is_effect
+        self.size = int(is_effect.sum())
+        # A parameter's place among the effects, or among the fixed parameters.
+        self.place = np.where(is_effect, np.cumsum(is_effect), np.cumsum(~is_effect)) - 1
+        transforms = [
+            replace(transform, positions=self.place[transform.positions])
+            for transform in model.space.transforms
+            if not is_effect[transform.positions].any()
+        ]
+        self.space = Space(len(is_effect) - self.size, transforms, np.empty(0, int))
+        priors = [part for part in model.priors.parts if not self.standard.positions_read(part)]
+        self.prior = Unconstrained(Total([*map(self.compact, priors)]), self.space, jacobian=True)
+
+        inside, outside = self._split(model.rows)
+        self.outside = Total([reduce_rows(self.compact(part), self.space.size) for part in outside])
+        parts = [piece for part in inside for piece in self.standard.rewrite(part)]
+        self.blocks = [block for part in parts + self.standard.priors for block in self.cut(part)]
+        self.exact = all(block.calculus.quadratic for block in self.blocks)
+        self.recipes = [self.block(recipe.value) for recipe in self.standard.recipes]
+        self.pattern = self._pattern()
+        for block in self.blocks:
+            block.place_in(self.pattern)
+
+    def batches(self, walkers: int) -> list[slice]:
+        """As many walkers at a time as stay in cache or, for a large model, in memory."""
+        rows = max(len(block.weights) for block in self.blocks)
+        cells = self.pattern.entries + len(self.pattern.core) ** 2
+        return cut(walkers, min(max(TILE_CELLS // rows, _FEWEST_WALKERS), _BATCH_CELLS // cells))
+
+    def parameters(self, points: Array) -> Array:
+        return np.ascontiguousarray(self.space.constrain(points).T)
+
+    @cached_property
+    def start(self) -> Array:
+        """Standard effects at which to begin the search for a mode."""
+        point = self.model.space.unconstrain(self.model.start[None])[0, self.model.fixed :]
+        return np.where(self.standard.centred[self.standard.is_effect], 0, point)
+
+    def value(self, theta: Array, effects: Array) -> Array:
+        total = np.zeros(theta.shape[1])
+        for block in self.blocks:
+            total += block.total(*block.run(block.calculus.value, theta, effects))
+        return total
+
+    def gradient(self, theta: Array, effects: Array) -> tuple[Array, Array]:
+        total, gradient = np.zeros(theta.shape[1]), np.zeros(effects.shape)
+        for block in self.blocks:
+            value, *firsts = block.run(block.calculus.gradient, theta, effects)
+            total += block.total(value)
+            block.add_by_effect(gradient, firsts)
+        return total, gradient
+
+    def expand(self, theta: Array, effects: Array | None) -> tuple[Array, Array, Array]:
+        """The value, the gradient and the precision's entries, at `effects` or else at 0."""
+        walkers = theta.shape[1]
+        total, gradient = np.zeros(walkers), np.zeros((self.size, walkers))
+        entries = np.zeros((self.pattern.entries, walkers))
+        for block in self.blocks:
+            outputs = block.calculus.newton_at_zero if effects is None else block.calculus.newton
+            value, *rest = block.run(outputs, theta, effects)
+            total += block.total(value)
+            block.add_by_effect(gradient, rest[: len(block.reads)])
+            block.add_by_entry(entries, rest[len(block.reads) :])
+        return total, gradient, entries
+
+    def coordinates(self, theta: Array, effects: Array) -> Array:
+        """The model's own coordinates of these standard effects."""
+        result = effects.copy()
+        for recipe, block in zip(self.standard.recipes, self.recipes, strict=True):
+            if not recipe.bounded:
+                (result[self.place[recipe.positions]],) = block.run(
+                    block.calculus.value, theta, effects
+                )
+        return result
+
+    def compact(self, part: RowSum) -> RowSum:
+        """`part` with each position in the model's theta replaced by its `place`."""
+
+        def moved(source: Input) -> Input:
+            if isinstance(source, Predictor):
+                lookups = tuple(Lookup(self.place[at], factor) for at, factor in source.lookups)
+                return replace(source, columns=self.place[source.columns], lookups=lookups)
+            return int(self.place[source]) if isinstance(source, int) else source
+
+        inputs = {name: moved(source) for name, source in part.inputs.items()}
+        return RowSum(part.expression, inputs, part.weights)
+
+    def block(self, part: RowSum) -> Block:
+        reads = {
+            name: self.place[bare_lookup(source)]
+            for name, source in part.inputs.items()
+            if self.standard.lookups(source)
+        }
+        return Block(self.compact(part), reads)
+
+    def cut(self, part: RowSum) -> Iterator[Block]:
+        for rows in cut(part.rows, _BLOCK_ROWS):
+            yield self.block(part.take(rows, part.weights[rows]))
+
+    def _split(self, rows: RowSum) -> tuple[list[RowSum], list[RowSum]]:
+        """The log-likelihood as sums that read effects, and sums that do not."""
+        reading = {name for name, source in rows.inputs.items() if self.standard.lookups(source)}
+        terms = [term for term in rows.expression.terms if term.symbols & reading]
+        others = add(*(term for term in rows.expression.terms if term not in terms))
+        outside = [RowSum(others, rows.inputs, rows.weights)]
+        if len(terms) == 1 and (rotated := rotate_squares(terms[0], rows)):
+            return rotated[:1], outside + rotated[1:]
+        return [RowSum(add(*terms), rows.inputs, rows.weights)] if terms else [], outside
+
+    def _pattern(self) -> Pattern:
+        meetings = [pair for block in self.blocks for pair in block.meetings]
+        for recipe in self.recipes:  # an effect's variance needs the covariances of its parts
+            reads = list(recipe.reads.values())
+            meetings += [np.array([a, b]) for i, a in enumerate(reads) for b in reads[: i + 1]]
+        columns = [self.place[at] for each in self.model.effects.values() for at in each.T]
+        pattern = Pattern(columns, *np.hstack(meetings))
+        if len(pattern.core) > CROSSED_EFFECTS:
+            detail = (
+                f"{len(pattern.core):,} group effects cross the grouping with the most levels; the"
+                f" limit is {CROSSED_EFFECTS:,}. Groupings that nest have no such limit."
+            )
+            raise TooLargeError("too_many_effects", detail, self.model.path)
+        return pattern

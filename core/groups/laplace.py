@@ -1,0 +1,107 @@
+"""Laplace's method: the effects' conditional mode, and the integral around it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.algebra.functions import LOG_ROOT_2PI
+from core.arrays import Array
+from core.groups.elimination import Factor, factorise
+from core.groups.joint import Joint
+
+_MOST_STEPS = 200
+# Newton decrements, in nats. Each step squares the error, so one more after the first suffices.
+_LAST_STEP, _NO_STEP = 1e-10, 1e-20
+_LARGEST_RISE = 1e4  # beyond it, adding a predicted rise to a value would cancel too many digits
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """For each walker, the highest point of the joint density, and the curvature there."""
+
+    effects: Array
+    value: Array
+    factor: Factor
+
+    @property
+    def log_integral(self) -> Array:
+        """NaN where no maximum was found."""
+        volume = len(self.effects) * LOG_ROOT_2PI - np.log(self.factor.diagonal).sum(axis=0)
+        return np.where(self.factor.definite, self.value + volume, np.nan)
+
+    def take(self, walkers: Array) -> "Mode":
+        effects = self.effects.take(walkers, axis=1)
+        return Mode(effects, self.value[walkers], self.factor.take(walkers))
+
+    def put(self, walkers: Array, other: "Mode") -> None:
+        self.effects[:, walkers], self.value[walkers] = other.effects, other.value
+        self.factor.put(walkers, other.factor)
+
+
+def find_mode(joint: Joint, theta: Array, start: Array | None = None) -> Mode:
+    """Each walker's result depends on its own parameters and on `start`, and on nothing else."""
+    if not joint.exact:
+        return _climb(joint, theta, joint.start if start is None else start)
+    value, gradient, entries = joint.expand(theta, None)
+    factor = factorise(joint.pattern, entries)
+    white = factor.whiten(gradient)
+    effects, rise = factor.colour(white), 0.5 * np.einsum("ij,ij->j", white, white)
+    value += rise
+    if (far := rise > _LARGEST_RISE).any():
+        value[far] = joint.value(theta[:, far], effects[:, far])
+    return Mode(effects, value, factor)
+
+
+def _climb(joint: Joint, theta: Array, start: Array) -> Mode:
+    """Newton's method with backtracking. Walkers leave the batch as they arrive."""
+    walkers = np.arange(theta.shape[1])
+    base = np.repeat(start[:, None], len(walkers), axis=1)
+    step, height = np.zeros(base.shape), np.full(len(walkers), -np.inf)
+    length, promised = np.ones(len(walkers)), np.full(len(walkers), np.inf)
+    found: Mode | None = None
+    for count in range(_MOST_STEPS):
+        trial = base + length * step
+        value, gradient, entries = joint.expand(theta, trial)
+        here = Mode(trial, value, factorise(joint.pattern, entries))
+        white = here.factor.whiten(gradient)
+        decrement = np.einsum("ij,ij->j", white, white)
+        better = (value >= height - 1e-11 * (1 + np.abs(height))) & np.isfinite(value + decrement)
+        still = better & ((decrement < _NO_STEP) | (promised < _LAST_STEP))
+        arrived = still & here.factor.definite
+        done = arrived | (~better & ((length < 1e-30) | (count == 0))) | (count == _MOST_STEPS - 1)
+        if (saddle := still & ~arrived).any():  # the gradient shows no way off it
+            white[:, saddle] = np.cos(np.arange(len(white)) + count)[:, None]
+            value, decrement = np.where(saddle, -np.inf, value), np.where(saddle, 1, decrement)
+        base = np.where(better, trial, base)
+        step = np.where(better, here.factor.colour(white), step)
+        height, promised = np.where(better, value, height), np.where(better, decrement, promised)
+        length = np.where(better, np.minimum(1, 4 * length), length / 4)
+        if done.any():
+            here.factor.definite[~arrived] = False
+            if found is None:
+                found = here
+            else:
+                found.put(walkers[done], here.take(np.flatnonzero(done)))
+            if done.all():
+                break
+            theta, base, step = (each.compress(~done, axis=1) for each in (theta, base, step))
+            walkers, height, length, promised = (
+                each[~done] for each in (walkers, height, length, promised)
+            )
+    assert found
+    return found
+
+
+def scores(joint: Joint, theta: Array, mode: Mode) -> Array:
+    """The exact derivatives of `mode.log_integral` by theta."""
+    inverse, skew = mode.factor.inverse(), np.zeros(mode.effects.shape)
+    for block in joint.blocks:
+        if not block.calculus.quadratic:
+            known = block.covariances(inverse)
+            block.add_by_effect(skew, block.run(block.calculus.skew, theta, mode.effects, known))
+    shift = skew if joint.exact else mode.factor.colour(mode.factor.whiten(skew))
+    total = np.zeros(theta.shape)
+    for block in joint.blocks:
+        known = block.covariances(inverse) | block.shifts(shift)
+        block.add_by_parameter(total, block.run(block.calculus.scores, theta, mode.effects, known))
+    return total
