@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.errors import Notice
+from core.sample.diagnostics import mean_error
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ def sampling_error(pointwise: Array, weights: Array | None = None) -> float | No
     with np.errstate(over="ignore", invalid="ignore"):
         squares = (pointwise - np.average(pointwise, weights=weights)) ** 2
         return finite(n * np.sqrt(np.average(squares, weights=weights) / (n - 1)))
+
+
+def series_error(series: Array) -> float:
+    """The Monte Carlo error of the mean of chains × draws. A constant has none."""
+    return 0.0 if series.min() == series.max() else float(mean_error(series[None])[0])
 
 
 def finite(value: float | None) -> float | None:

@@ -1,0 +1,172 @@
+"""WAIC, LOO and DIC: how well the posterior will predict new rows.
+
+found = predictive(lambda rows: matrix[:, rows], rows=n, draws=4000, chains=4, loo=True)
+found.training_loss, found.waic(), found.loo(), found.dic(log_likelihoods_at_the_mean)
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Array
+from core.criteria.criterion import Criterion, finite, series_error
+from core.criteria.pareto import largest_trusted_k
+from core.criteria.sweep import Block, ByDraw, ByRow, sweep
+from core.errors import Notice
+
+LARGEST_VARIANCE = 0.4  # past this, WAIC drifts from cross-validation (Vehtari et al. 2017)
+_EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
+_ROWS_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Refit:
+    """log p(row | the other rows) and its Monte Carlo error, from a fit without the row."""
+
+    log_density: float
+    mcse: float
+
+    @classmethod
+    def of(cls, log_likelihood: Array) -> "Refit":
+        """From the row's log-likelihood at the draws of that fit, as chains × draws."""
+        highest = log_likelihood.max()
+        if not np.isfinite(highest):
+            return cls(-np.inf, np.nan)
+        densities = np.exp(log_likelihood - highest)
+        mean = densities.mean()
+        return cls(highest + np.log(mean), series_error(densities) / mean)
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """What one pass found. Its criteria carry the doubts that the log-likelihoods alone raise."""
+
+    by_row: ByRow
+    by_draw: ByDraw
+    weights: Array
+    chains: int
+    block: Block
+    name: Callable[[int], str]
+
+    @property
+    def training_loss(self) -> float | None:
+        return finite(-np.average(self.by_row.log_density, weights=self.weights))
+
+    @property
+    def suspects(self) -> Array:
+        """The rows whose LOO importance sampling cannot be trusted, the worst first."""
+        k = self.by_row.pareto_k
+        heavy = k > largest_trusted_k(len(self.by_draw.mean))
+        rows = np.flatnonzero(heavy & (self.by_row.largest_ratio > _EVEN_RATIOS))
+        return rows[np.argsort(-k[rows], kind="stable")]
+
+    def waic(self) -> Criterion:
+        variance = self.by_row.variance
+        if not np.isfinite(variance).all():
+            return self._impossible("WAIC", variance)
+        waic = self._criterion(variance, self.by_draw.variance - self.by_draw.log_density)
+        if not (rows := np.flatnonzero(variance > LARGEST_VARIANCE)).size:
+            return waic
+        message = (
+            f"The posterior variance of the log-likelihood is above {LARGEST_VARIANCE} for "
+            f"{self._listed(rows[np.argsort(-variance[rows])])}, reaching {variance.max():.3g}, "
+            "so WAIC may be too hopeful. Use loo instead."
+        )
+        return waic.doubted(Notice("high_pointwise_variance", message))
+
+    def loo(self, refits: Mapping[int, Refit] | None = None) -> Criterion:
+        """PSIS-LOO, with the rows in `refits` replaced by their exact values."""
+        refits = refits or {}
+        left_out, series = self.by_row.left_out.copy(), self.by_draw.left_out.copy()
+        for row, refit in refits.items():
+            left_out[row] = refit.log_density
+            series -= self._left_out_series(row)
+        if not np.isfinite(left_out).all():
+            return self._impossible("LOO", left_out)
+        errors = [self.weights[row] * refit.mcse for row, refit in refits.items()]
+        loo = self._criterion(self.by_row.log_density - left_out, series, *errors)
+        if not (rows := np.setdiff1d(self.suspects, list(refits), assume_unique=True)).size:
+            return loo
+        message = (
+            f"Pareto k is above {largest_trusted_k(len(series)):.2g} for {self._listed(rows)}: "
+            "the posterior moves too far without them for importance sampling. Refit without "
+            "each, use K-fold cross-validation, or try a model with heavier tails."
+        )
+        return loo.doubted(Notice("high_pareto_k", message))
+
+    def dic(self, at_mean: Array, slope: Array | None = None) -> Criterion:
+        """DIC, given each row's log-likelihood at the posterior mean.
+
+        `slope` is each draw times the gradient of the summed log-likelihood at that mean. With it,
+        `mcse` includes the error of the mean itself, which matters under a strong prior.
+        """
+        if not np.isfinite(self.by_row.mean).all():
+            return self._impossible("DIC", self.by_row.mean)
+        if not np.isfinite(at_mean).all():
+            message = (
+                "The log-likelihood is not finite at the posterior mean, so DIC does not exist. "
+                "Use waic or loo instead."
+            )
+            return Criterion.absent(Notice("not_finite", message))
+        series = 2 * self.by_draw.mean - (0 if slope is None else slope.ravel())
+        dic = self._criterion(2 * (at_mean - self.by_row.mean), series, fit=at_mean)
+        if dic.penalty is None or dic.penalty >= -1e-9 * self.weights.sum():  # beyond rounding
+            return dic
+        message = (
+            f"The effective number of parameters is negative ({dic.penalty:.3g}): the posterior "
+            "mean fits worse than a typical draw. Use waic or loo instead."
+        )
+        return dic.doubted(Notice("negative_penalty", message))
+
+    def _criterion(
+        self, penalties: Array, series: Array, *errors: float, fit: Array | None = None
+    ) -> Criterion:
+        pointwise = 2 * (penalties - (self.by_row.log_density if fit is None else fit))
+        error = np.linalg.norm([series_error(series.reshape(self.chains, -1)), *errors])
+        return Criterion.of_loss(
+            self.weights @ pointwise,
+            self.weights.sum(),
+            mcse=2 * error,
+            penalty=self.weights @ penalties,
+            pointwise=pointwise,
+            weights=self.weights,
+        )
+
+    def _left_out_series(self, row: int) -> Array:
+        """One row's part of `by_draw.left_out`."""
+        one = slice(row, row + 1)
+        draws = len(self.by_draw.left_out)
+        return sweep(lambda _: self.block(one), draws, self.weights[one], loo=True)[1].left_out
+
+    def _impossible(self, criterion: str, values: Array) -> Criterion:
+        rows = self._listed(np.flatnonzero(~np.isfinite(values)))
+        message = (
+            f"Some draws give no probability to {rows}, so {criterion} does not exist. "
+            "Use a model under which every row is possible."
+        )
+        return Criterion.absent(Notice("not_finite", message))
+
+    def _listed(self, rows: Array) -> str:
+        others = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
+        return ", ".join(self.name(int(row)) for row in rows[:_ROWS_NAMED]) + others
+
+
+def predictive(
+    block: Block,
+    *,
+    rows: int,
+    draws: int,
+    chains: int = 1,
+    weights: Array | None = None,
+    loo: bool = False,
+    name: Callable[[int], str] = lambda row: f"row {row + 1}",
+) -> Predictive:
+    """Read the pointwise log-likelihoods once, never holding more than a few rows of them.
+
+    `block(some)` gives draws × those rows, unweighted, with equally long chains laid end to end,
+    so `draws` counts all chains. It is called from several threads, and its result is only read.
+    `weights` are positive frequencies. `name` words a row, given its index, for the reasons.
+    """
+    weights = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
+    return Predictive(*sweep(block, draws, weights, loo), weights, chains, block, name)
