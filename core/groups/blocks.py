@@ -37,10 +37,10 @@ class Calculus:
         self.value = (expression,)
         self.gradient = (expression, *self.firsts)
         self.newton = (*self.gradient, *(-second for second in self.seconds.values()))
-        self.smooth = not any(
+        jumps = any(
             node.op in JUMPS and node.symbols.intersection(reads) for node in nodes(self.gradient)
         )
-        self.quadratic = self.smooth and not any(
+        self.quadratic = not jumps and not any(
             second.symbols.intersection(reads) for second in self.seconds.values()
         )
 

@@ -1,8 +1,9 @@
 """The joint density of the data and the standard effects, given the fixed parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,14 +18,22 @@ from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.reduce import reduce_rows
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Total
-from core.kernel.tiles import TILE_CELLS, cut
+from core.kernel.tiles import TILE_CELLS, cut, spread
 from core.model.model import Model
 from core.model.space import Space, Unconstrained
 
-CROSSED_EFFECTS = 4_000  # the most in the dense core, whose work grows as their cube
+T = TypeVar("T")
+R = TypeVar("R")
+
+CROSSED_EFFECTS = 3_000  # the most in the dense core, whose work grows as their cube
 _BLOCK_ROWS = 4_096
 _FEWEST_WALKERS = 16  # shorter runs waste NumPy's inner loops
 _BATCH_CELLS = 8_000_000
+
+
+def in_parallel(work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
+    """`work` on each batch, spread over the cores, with floating-point warnings silenced."""
+    return spread(np.errstate(all="ignore")(lambda share: [*map(work, share)]), batches)
 
 
 class Joint:
@@ -46,23 +55,27 @@ class Joint:
         ]
         self.space = Space(len(is_effect) - self.size, transforms, np.empty(0, int))
         priors = [part for part in model.priors.parts if not self.standard.positions_read(part)]
-        self.prior = Unconstrained(Total([*map(self.compact, priors)]), self.space, jacobian=True)
+        self.prior = Unconstrained(Total([*map(self._compact, priors)]), self.space, jacobian=True)
 
         inside, outside = self._split(model.rows)
-        self.outside = Total([reduce_rows(self.compact(part), self.space.size) for part in outside])
+        self.outside = Total(
+            [reduce_rows(self._compact(part), self.space.size) for part in outside]
+        )
         parts = [piece for part in inside for piece in self.standard.rewrite(part)]
-        self.blocks = [block for part in parts + self.standard.priors for block in self.cut(part)]
+        self.priors = [block for part in self.standard.priors for block in self._blocks(part)]
+        self.blocks = [block for part in parts for block in self._blocks(part)] + self.priors
         self.exact = all(block.calculus.quadratic for block in self.blocks)
-        self.recipes = [self.block(recipe.value) for recipe in self.standard.recipes]
+        self.recipes = [self._block(recipe.value) for recipe in self.standard.recipes]
         self.pattern = self._pattern()
+        self.cells = self.pattern.entries + len(self.pattern.core) ** 2  # in one walker's factor
         for block in self.blocks:
             block.place_in(self.pattern)
 
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
         rows = max(len(block.weights) for block in self.blocks)
-        cells = self.pattern.entries + len(self.pattern.core) ** 2
-        return cut(walkers, min(max(TILE_CELLS // rows, _FEWEST_WALKERS), _BATCH_CELLS // cells))
+        most = min(max(TILE_CELLS // rows, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
+        return cut(walkers, most)
 
     def parameters(self, points: Array) -> Array:
         return np.ascontiguousarray(self.space.constrain(points).T)
@@ -110,7 +123,7 @@ class Joint:
                 )
         return result
 
-    def compact(self, part: RowSum) -> RowSum:
+    def _compact(self, part: RowSum) -> RowSum:
         """`part` with each position in the model's theta replaced by its `place`."""
 
         def moved(source: Input) -> Input:
@@ -122,17 +135,17 @@ class Joint:
         inputs = {name: moved(source) for name, source in part.inputs.items()}
         return RowSum(part.expression, inputs, part.weights)
 
-    def block(self, part: RowSum) -> Block:
+    def _block(self, part: RowSum) -> Block:
         reads = {
             name: self.place[bare_lookup(source)]
             for name, source in part.inputs.items()
             if self.standard.lookups(source)
         }
-        return Block(self.compact(part), reads)
+        return Block(self._compact(part), reads)
 
-    def cut(self, part: RowSum) -> Iterator[Block]:
+    def _blocks(self, part: RowSum) -> Iterator[Block]:
         for rows in cut(part.rows, _BLOCK_ROWS):
-            yield self.block(part.take(rows, part.weights[rows]))
+            yield self._block(part.take(rows, part.weights[rows]))
 
     def _split(self, rows: RowSum) -> tuple[list[RowSum], list[RowSum]]:
         """The log-likelihood as sums that read effects, and sums that do not."""

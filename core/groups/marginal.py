@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
-from core.groups.joint import Joint
+from core.errors import Path
+from core.groups.joint import Joint, in_parallel
 from core.groups.laplace import find_mode, scores
+from core.groups.levels import ByGroup
 from core.kernel.surface import Surface
-from core.kernel.tiles import spread
 from core.model.model import Model
 
 _STEP = 1e-4  # of a coordinate's size, for differences of the gradient
@@ -25,7 +26,7 @@ class Marginal:
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
         theta = self.joint.parameters(points)
-        inside = self.by_batch(lambda some: find_mode(self.joint, some).log_integral, theta)
+        inside = self._by_batch(lambda some: find_mode(self.joint, some).log_integral, theta)
         return inside + self.joint.outside.value(theta.T)
 
     @np.errstate(all="ignore")
@@ -36,7 +37,7 @@ class Marginal:
 
         theta = self.joint.parameters(points)
         found, (values, gradients) = (
-            self.by_batch(inside, theta),
+            self._by_batch(inside, theta),
             self.joint.outside.gradient(theta.T),
         )
         gradients = np.where(np.isnan(found[:1]), np.nan, found[1:]).T + gradients
@@ -62,14 +63,9 @@ class Marginal:
             steps[open_] *= np.fmax(np.nan_to_num(0.1 * _WIDEST_STEP / widths[open_]), 1e-3)
         return (hessian + hessian.T) / 2
 
-    def by_batch(self, work: Callable[[Array], Array], columns: Array) -> Array:
-        """`work(columns)`, a few walkers at a time. Walkers are the last axis."""
-
-        @np.errstate(all="ignore")
-        def share(batches: "list[slice]") -> list[Array]:
-            return [work(np.ascontiguousarray(columns[:, some])) for some in batches]
-
-        return np.concatenate(spread(share, self.joint.batches(columns.shape[1])), axis=-1)  # type: ignore[arg-type]
+    def _by_batch(self, work: Callable[[Array], Array], theta: Array) -> Array:
+        batches = self.joint.batches(theta.shape[1])
+        return np.hstack(in_parallel(lambda some: work(theta[:, some]), batches))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,3 +106,8 @@ def integrated(model: Model) -> Integrated:
         return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
     joint = Joint(model)
     return Integrated(model, Marginal(joint), joint.prior, joint.exact, joint)
+
+
+def by_group(model: Model, column: str, field: Path = ("leave_out",)) -> ByGroup:
+    """The same for each level of a column. `field` is where the request names it, for errors."""
+    return ByGroup(model, column, field)

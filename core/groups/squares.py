@@ -105,7 +105,7 @@ def _design(predictor: Predictor) -> Array:
 
 def _orthonormal_by_cell(columns: Array, cells: Array) -> tuple[sparse.csr_array, Array]:
     """Orthonormal vectors that span `columns` within each cell, and the cell of each."""
-    count, units = cells.max() + 1, []
+    count, units = cells.max() + 1, list[Array]()
     for column in columns:
         rest = column
         for unit in units * 2:  # twice is enough to orthogonalise to rounding

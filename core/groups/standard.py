@@ -5,15 +5,17 @@ their prior's location plus a deviation. Neither changes the integral or Laplace
 it, but nothing then cancels as an sd nears 0 or a correlation ±1, and 0 is a good first guess.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from core.algebra import Expr, add, apply, substitute, symbol
+from core.algebra import Expr, add, apply, derivative, substitute, symbol
 from core.algebra.expression import ZERO, nodes
-from core.algebra.functions import LOG_ROOT_2PI, where
+from core.algebra.functions import JUMPS, LOG_ROOT_2PI, log_normal_cdf, where
 from core.arrays import Array
+from core.errors import InputError
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.rowsum import RowSum, take_rows
@@ -64,6 +66,7 @@ class Standard:
     """`priors` are those of the standard effects. Each keeps its effect's position in theta."""
 
     def __init__(self, model: Model) -> None:
+        self._model = model
         self.is_effect = np.zeros(len(model.names), bool)
         self.is_effect[model.space.free[model.fixed :]] = True
         self.recipes: list[Recipe] = []
@@ -90,6 +93,9 @@ class Standard:
             else:
                 self._keep(positions)
         self._keep(np.flatnonzero(self.is_effect & (self._recipe < 0)))
+        for part in waiting:
+            self._require_smooth(part.expression, part.inputs)
+        self._require_smooth(_unguarded(model), model.rows.inputs)
         self.priors += [piece for part in waiting for piece in self.rewrite(part)]
 
     def lookups(self, source: Input) -> list[Lookup]:
@@ -185,16 +191,64 @@ class Standard:
         location = -add(*(term for term in users[0].args if term != subject))
         if subject.name in location.symbols:
             return False
+        density, deviation = _round_off(substitute(prior.expression, {users[0]: subject}), subject)
+        self._require_smooth(density + location, prior.inputs)
         terms = Terms(prior.rows)
-        deviation = terms.read(positions)
-        density = substitute(prior.expression, {users[0]: subject})
-        density = self._translate(density, prior.inputs, terms, **{subject.name: deviation})
-        self.priors.append(terms.total(density))
-        self._add(
-            positions, terms.total(self._translate(location, prior.inputs, terms) + deviation)
+        known = {subject.name: terms.read(positions)}
+        standard, value = (
+            terms.total(self._translate(each, prior.inputs, terms, **known))
+            for each in (density, location + deviation)
         )
+        self.priors.append(standard)
+        self._add(positions, value)
         self.centred[positions] = True
         return True
+
+    def _require_smooth(self, expr: Expr, inputs: Mapping[str, Input]) -> None:
+        """A curvature says nothing of a kink or a step."""
+        # The condition of a `where` is left out: it joins pieces of one smooth function.
+        parts = [
+            arg for node in nodes([expr]) for arg in node.args[1 if node.op == "where" else 0 :]
+        ]
+        for part in (expr, *parts):
+            if part.op == "abs" or part.op in JUMPS:
+                self._refuse_kink([inputs[name] for name in sorted(part.symbols)])
+
+    def _refuse_kink(self, sources: list[Input]) -> None:
+        for index, _ in (lookup for source in sources for lookup in self.lookups(source)):
+            name = self._model.names[index[0]].partition("[")[0]
+            detail = (
+                f"The density has a kink or a step in the group effect '{name}' (from abs, a"
+                " comparison, laplace errors or a uniform's ends), so the effect cannot be"
+                " integrated out. Write it smoothly, as with student_t or logistic, or send"
+                ' "group_effects": [] to treat the effects as ordinary parameters.'
+            )
+            raise InputError("effects_not_smooth", detail, (*self._model.path, "group_effects"))
+
+
+def _unguarded(model: Model) -> Expr:
+    """A row's log-likelihood without the guards that keep arguments in their domains."""
+    guards = [
+        node
+        for node in nodes([model.expression])
+        if node.op == "barrier" and model.y not in nodes([node])
+    ]
+    return substitute(model.expression, dict.fromkeys(guards, ZERO))
+
+
+def _round_off(density: Expr, deviation: Expr) -> tuple[Expr, Expr]:
+    """The prior of the standard effect, and the deviation in terms of it.
+
+    They are as given, except that a double exponential becomes the image of a standard normal.
+    """
+    size = apply("abs", deviation)
+    slope = derivative(substitute(density, {size: symbol("size")}), "size")
+    if slope == ZERO:
+        return density, deviation
+    z, log_2 = deviation, math.log(2)
+    quantile = where(apply("<", z, 0), log_2 + log_normal_cdf(z), -log_2 - log_normal_cdf(-z))
+    guards = [term for term in density.terms if term.op == "barrier"]
+    return add(-0.5 * z**2, -LOG_ROOT_2PI, *guards), -quantile / slope
 
 
 def _semidefinite_root(matrix: Matrix) -> Matrix:
