@@ -10,11 +10,21 @@ from app import __version__, errors, health
 from app.belief import routes as belief
 from app.belief.conjugate import routes as conjugate
 from app.belief.elicit import routes as elicit
+from app.criteria import routes as criteria
+from app.posterior import routes as posterior
 from app.probability import routes as probability
 from app.settings import Settings
 from app.workers import Workers
 
-ROUTERS = (belief.router, conjugate.router, elicit.router, probability.router, health.router)
+ROUTERS = (
+    belief.router,
+    conjugate.router,
+    elicit.router,
+    probability.router,
+    posterior.router,
+    criteria.router,
+    health.router,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -111,11 +111,11 @@ def climb_from(starts: Array, model: Model, target: Target, folding: Folding) ->
 def settle(
     population: Population, peaks: list[Peak], rng: np.random.Generator, deadline: Deadline
 ) -> tuple[Population, Proposal, float]:
-    """Refits a proposal and stirs, in turn, until the acceptance stops rising. A peak that the
+    """Refits a proposal and stirs, in turn, until the quality stops rising. A peak that the
     population has missed gets a component of its own, so that it draws its share of the points."""
-    target, history, acceptance = population.target, [population.points], 0.0
-    for round_ in range(8):
-        points = np.vstack(history[-4:])
+    target, history, quality = population.target, [population.points], 0.0
+    for round_ in range(12):
+        points = np.vstack(history[len(history) // 3 :])
         proposal = fit_best(points, np.full(len(points), 1 / len(points)), rng)
         probes = np.vstack([population.points[:64], *(peak.point for peak in peaks)])
         ratios = target.log_density(probes) - proposal.log_density(probes)
@@ -123,10 +123,12 @@ def settle(
         missed = [peak for peak, ratio in zip(peaks, ratios[64:], strict=True) if ratio > usual + 3]
         if missed:
             proposal, history = proposal.joined(as_proposal(missed), 0.3), []
-        earlier = acceptance
-        population, acceptance = stir(population, proposal, rng, deadline, 3 if missed else 1)
+        earlier = quality
+        population, quality = stir(population, proposal, rng, deadline, 3 if missed else 1)
         history.append(population.points)
-        settled = acceptance > 0.7 or (round_ > 1 and acceptance < earlier + 0.02)
+        settled = quality > 0.7 or (
+            round_ > 1 and quality * round_ > 0.9 and quality < earlier + 0.02
+        )
         if (settled and not missed) or deadline.passed:
             break
-    return population, proposal, acceptance
+    return population, proposal, quality

@@ -17,6 +17,11 @@ class Peak:
     root: Array  # of the covariance
     log_mass: float  # by Laplace's approximation, up to a constant that all peaks share
 
+    @property
+    def resolved(self) -> bool:
+        """False where its width is only the rounding of a perfect fit."""
+        return bool((np.linalg.norm(self.root, axis=1) > 1e-14 * np.abs(self.point)).all())
+
     def covers(self, point: Array) -> bool:
         return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < 0.5)
 

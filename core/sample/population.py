@@ -14,7 +14,7 @@ from core.sample.target import Target
 
 _SURVIVING = 0.5  # the effective share of the points that each rise in temperature leaves
 _MOST_STAGES = 500
-_GOOD_ACCEPTANCE = 0.25  # above this, independent proposals beat gradients
+_GOOD_QUALITY = 0.2  # above this, independent proposals beat gradients
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ def stir(
     deadline: Deadline,
     rounds: int = 1,
 ) -> tuple[Population, float]:
-    """Moves the points without changing their distribution. Also gives how often `proposal` was
-    accepted."""
+    """Moves the points without changing their distribution. Also gives the quality of `proposal`."""
     target, points, step = population.target, population.points, population.step
     independent = IndependenceMove(target, rng, proposal)
     log_prob = None
@@ -97,32 +96,26 @@ def stir(
         points, log_prob = run.points[:, -1], run.log_prob[:, -1]
 
     advance([(independent, 1)], 2 * rounds)
-    if independent.acceptance < 0.5:
+    if independent.quality < 0.4:
         advance([(independent, 0.4), (DifferentialMove(target, rng, points), 0.6)], 3 * rounds)
-    if independent.acceptance < _GOOD_ACCEPTANCE and points.shape[1] > 2:
-        hamiltonian = HamiltonianMove(target, rng, _local_root(proposal), step)
+    if independent.quality < _GOOD_QUALITY and points.shape[1] > 2:
+        hamiltonian = HamiltonianMove(target, rng, proposal, step)
         hamiltonian.adapting = True
-        advance([(hamiltonian, 1)], (2 if step else 5) * rounds)
+        advance([(hamiltonian, 1)], (1 if step else 4) * rounds)
         step = hamiltonian.step
-    return Population(target, points, step), independent.acceptance
-
-
-def _local_root(proposal: Proposal) -> Array:
-    """A root of the covariance within the components, which leaves out the gaps between modes."""
-    stacked = np.hstack(proposal.roots * np.sqrt(proposal.weights)[:, None, None])
-    return np.linalg.qr(stacked.T, "r").T
+    return Population(target, points, step), independent.quality
 
 
 def mixed_moves(
-    population: Population, proposal: Proposal, acceptance: float, rng: np.random.Generator
+    population: Population, proposal: Proposal, quality: float, rng: np.random.Generator
 ) -> Moves:
     """For a target that the proposal does not cover by itself."""
     target = population.target
     independent = IndependenceMove(target, rng, proposal)
     differential = DifferentialMove(target, rng, population.points)
-    if acceptance >= _GOOD_ACCEPTANCE or population.step is None:
-        return [(independent, 0.7), (differential, 0.3)]
-    hamiltonian = HamiltonianMove(target, rng, _local_root(proposal), population.step)
-    if acceptance < 0.02:
-        return [(independent, 0.15), (differential, 0.15), (hamiltonian, 0.7)]
-    return [(independent, 0.45), (differential, 0.2), (hamiltonian, 0.35)]
+    if quality >= 2 * _GOOD_QUALITY or population.step is None:
+        return [(independent, 0.8), (differential, 0.2)]
+    hamiltonian = HamiltonianMove(target, rng, proposal, population.step)
+    if len(proposal.weights) == 1 and quality < _GOOD_QUALITY:
+        return [(independent, 0.2), (differential, 0.05), (hamiltonian, 0.75)]
+    return [(independent, 0.7), (differential, 0.12), (hamiltonian, 0.18)]

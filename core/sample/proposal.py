@@ -50,7 +50,7 @@ class Proposal:
         return noise
 
     def log_density(self, points: Array) -> Array:
-        step = max(1, 2_000_000 // self.means.size)
+        step = max(1, 2_000_000 // (self.means.size or 1))
         blocks = (points[at : at + step] for at in range(0, len(points), step))
         return np.concatenate([log_sum_exp(self.log_parts(block)) for block in blocks])
 
@@ -148,7 +148,7 @@ def fit_best(points: Array, weights: Array, rng: np.random.Generator) -> Proposa
         part / part.sum() for part in (weights[:half] + 1e-300, weights[half:] + 1e-300)
     )
     best, best_score = 1, -math.inf
-    for count in (1, 2, 4, 8, 16):
+    for count in (1, 2, 4, 8, 16, 32):
         if count > most_components(points[:half], seen):
             break
         trial = replace(fit_mixture(points[:half], seen, count, rng), heavy=0.1)

@@ -1,8 +1,11 @@
-"""Whether improper priors leave a posterior whose mass is finite."""
+"""Whether a posterior's mass is finite."""
+
+import itertools
 
 import numpy as np
 
 from core.arrays import Array
+from core.errors import Notice
 from core.kernel.surface import Rescaled, Surface
 from core.model import Model
 from core.optimize.climb import climb
@@ -10,16 +13,16 @@ from core.sample.target import Target
 
 _FAR = (1e3, 1e5)  # in posterior sds
 _FAR_LOGS = (10.0, 20.0)
+_SMALL_LOGS = (3.0, 7.0, 13.0, 20.0)
+_MOST_SCALES = 4
 _FALL = 0.3  # in nats: the mass per decade of a proper tail falls by more between the two
 
 
 class ImproperPosteriorError(Exception):
-    def __init__(self, names: list[str], beta: float) -> None:
+    def __init__(self, beta: float, cause: str) -> None:
         which = "posterior" if beta == 1 else f"posterior tempered to β = {beta:.3g}"
-        super().__init__(
-            f"The {which} is improper: its mass does not die away along {', '.join(names)}."
-            " Give each a proper prior, such as a wide normal or half_normal."
-        )
+        super().__init__(f"The {which} is improper: {cause}")
+        self.notice = Notice("improper_posterior", str(self))
 
 
 def improper_coordinates(model: Model) -> Array:
@@ -66,7 +69,27 @@ def require_proper(model: Model, target: Target, point: Array, root: Array, conc
                 escaping.append(model.names[model.space.free[coordinate]])
                 break
     if escaping:
-        raise ImproperPosteriorError(escaping, target.beta)
+        cause = (
+            f"its mass does not die away along {', '.join(escaping)}. Give each a proper prior,"
+            " such as a wide normal or half_normal."
+        )
+        raise ImproperPosteriorError(target.beta, cause)
+
+
+@np.errstate(all="ignore")
+def require_no_collapse(model: Model, target: Target, point: Array) -> None:
+    """A model that fits some rows exactly can pile up endless mass as their scale goes to 0."""
+    scales = np.flatnonzero(model.lower[model.space.free[: model.fixed]] == 0)
+    for coordinate in scales[:_MOST_SCALES]:
+        axis, others = np.eye(len(point))[coordinate], np.delete(model.basis, coordinate, axis=1)
+        masses = (_log_mass(target.surface, point - at * axis, others) for at in _SMALL_LOGS)
+        if all(-np.inf < near < far - _FALL for near, far in itertools.pairwise(masses)):
+            name = model.names[model.space.free[coordinate]]
+            cause = (
+                f"the model fits the data exactly, so its mass grows without limit as {name} goes"
+                f" to 0. Give {name} a lower bound, or an inverse_gamma prior."
+            )
+            raise ImproperPosteriorError(target.beta, cause)
 
 
 def _log_mass(surface: Surface, origin: Array, directions: Array) -> float:

@@ -51,7 +51,7 @@ def as_chains(values: Array) -> Array:
     Since the walkers are independent, the autocorrelation of such a chain gives the error of its
     mean, and a walker that is stuck shows as a long one.
     """
-    return values.reshape(CHAINS, -1, *values.shape[2:])
+    return values.reshape(CHAINS, len(values) // CHAINS * values.shape[1], *values.shape[2:])
 
 
 class Run:

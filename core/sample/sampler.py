@@ -19,7 +19,7 @@ from core.sample.peaks import Peak, as_proposal, find_peak
 from core.sample.pilot import Pilot, fit_proposal
 from core.sample.population import Population, anneal, mixed_moves, resample, stir
 from core.sample.proposal import Proposal
-from core.sample.propriety import improper_coordinates, require_proper
+from core.sample.propriety import improper_coordinates, require_no_collapse, require_proper
 from core.sample.run import CHAINS, Run
 from core.sample.target import Target
 
@@ -54,11 +54,15 @@ class Sampler:
         """`ess` is about how many effective draws the run should start with."""
         model = self.model
         target = Target(self.integrated.likelihood, self.integrated.prior, beta)
+        if not model.fixed:
+            return self._nothing_to_sample(target)
         peak = find_peak(target, self._start, model.basis)
         one_peak = peak is not None and single_peaked(model) and model.smooth
         around = (peak.point, peak.root) if peak else (self._start, model.basis)
         if model.priors.improper:
             require_proper(model, target, *around, concave=one_peak)
+        if peak is None or not peak.resolved:
+            require_no_collapse(model, target, self._start)
 
         if peak and one_peak and self._priors_agree(target, peak):
             self._start = peak.point
@@ -72,6 +76,18 @@ class Sampler:
             warm = self._everywhere(target, around)
         warm.run.extend(first_steps(warm.run, ess))
         return warm
+
+    def _nothing_to_sample(self, target: Target) -> Warm:
+        """A model without parameters goes the same way as any other, with draws of length 0."""
+        empty = Proposal.single(np.empty(0), np.empty((0, 0)))
+        moves = [(IndependenceMove(target, self.rng, empty), 1.0)]
+        run = Run(target, np.empty((self._walkers(), 0)), moves, self.rng, self.deadline, empty)
+        if not np.isfinite(target.log_density(np.empty((1, 0)))[0]):
+            raise InputError(
+                "impossible_data", "The model gives the data probability 0.", self.model.path
+            )
+        run.extend(_FEWEST_STEPS)
+        return Warm(run, Folding(self.model, [], []), annealed=False)
 
     def _priors_agree(self, target: Target, peak: Peak) -> bool:
         """A prior in conflict with the data can make a second peak, between the two or at either."""
@@ -116,7 +132,7 @@ class Sampler:
 
     def _around(self, target: Target, peak: Peak, pilot: Pilot) -> Warm:
         """For one peak that independent proposals do not cover."""
-        model, rng, deadline = self.model, self.rng, self.deadline
+        model, rng, deadline = self.model, self.rng, self.deadline.share(0.5)
         many = population_size(model) < 16 * model.fixed  # too many coordinates to refit a shape to
         count = self._walkers() if many else population_size(model)
         if pilot.share > 0.02:
@@ -125,15 +141,15 @@ class Sampler:
             points = peak.point + 0.5 * rng.standard_normal((count, model.fixed)) @ peak.root.T
             points[target.log_density(points) == -np.inf] = peak.point
         proposal = replace(pilot.proposal, heavy=0.2)
-        population, acceptance = stir(
+        population, quality = stir(
             Population(target, points), proposal, rng, deadline, 5 if many else 2
         )
         if not many:
-            population, proposal, acceptance = settle(population, [], rng, deadline)
-        return Warm(self._run(population, proposal, acceptance), Folding(model, [], []), False)
+            population, proposal, quality = settle(population, [], rng, deadline)
+        return Warm(self._run(population, proposal, quality), Folding(model, [], []), False)
 
     def _everywhere(self, target: Target, around: tuple[Array, Array]) -> Warm:
-        model, rng, deadline = self.model, self.rng, self.deadline
+        model, rng, deadline = self.model, self.rng, self.deadline.share(0.5)
         if self._explored and self._explored[0].target.beta <= target.beta:
             population, folding, starts = self._explored
             population = anneal(population, target.beta, rng, deadline)
@@ -150,17 +166,15 @@ class Sampler:
         target = _folded(target, folding)
         population = Population(target, folding.fold(population.points), population.step)
         peaks = [] if deadline.passed else climb_from(starts, model, target, folding)
-        population, proposal, acceptance = settle(population, peaks, rng, deadline)
+        population, proposal, quality = settle(population, peaks, rng, deadline)
         self._explored = population, folding, starts
-        return Warm(self._run(population, proposal, acceptance), folding, annealed=True)
+        return Warm(self._run(population, proposal, quality), folding, annealed=True)
 
-    def _run(self, population: Population, proposal: Proposal, acceptance: float) -> Run:
+    def _run(self, population: Population, proposal: Proposal, quality: float) -> Run:
         stock = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}.get(
             self.options.moves
         )
-        moves = (
-            [(stock(), 1.0)] if stock else mixed_moves(population, proposal, acceptance, self.rng)
-        )
+        moves = [(stock(), 1.0)] if stock else mixed_moves(population, proposal, quality, self.rng)
         start = np.resize(
             self.rng.permutation(population.points), (self._walkers(), self.model.fixed)
         )
@@ -171,7 +185,7 @@ class Sampler:
             self.rng,
             self.deadline,
             proposal,
-            efficiency=0.05 if stock else max(0.1, 0.8 * acceptance / (2 - acceptance)),
+            efficiency=0.05 if stock else max(0.1, 0.85 * quality / (2 - quality)),
             ensembles=CHAINS if stock else 1,
         )
         run.extend(math.ceil(1 / run.efficiency))

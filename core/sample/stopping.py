@@ -44,7 +44,7 @@ def mixing_shortfall(ess: Array, r_hat: Array, min_ess: float) -> float:
     """R-hat's excess over 1 shrinks in proportion to the draws, as the ESS grows."""
     known = np.isfinite(ess) & np.isfinite(r_hat)
     if not known.any():
-        return 4.0
+        return 4.0 if known.size else 0.0
     return float(max(min_ess / ess[known].min(), (r_hat[known].max() - 1) / (LARGEST_R_HAT - 1)))
 
 
@@ -65,7 +65,7 @@ def _drift(log_prob: Array) -> float:
 
 def _stuck(points: Array) -> int:
     """How many walkers have not moved at all."""
-    return int((points[:, 0] == points[:, -1]).all(axis=1).sum())
+    return int((points[:, 0] == points[:, -1]).all(axis=1).sum()) if points.size else 0
 
 
 def _unfinished(deadline: Deadline, stuck: int) -> Notice:

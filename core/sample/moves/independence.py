@@ -20,7 +20,8 @@ class IndependenceMove(MetropolisMove):
         self._waiting: list[tuple[Array, ...]] = []
         self._known: Array | None = None  # the points whose ratios are in `_ratios`
         self._ratios = self._offered = np.empty(0)
-        self._largest, self._log_total, self._count = -np.inf, -np.inf, 0
+        self._largest = self._log_total = self._log_squares = -np.inf  # of all ratios so far
+        self._count = 0
 
     @property
     def longest_wait(self) -> float:
@@ -29,6 +30,15 @@ class IndependenceMove(MetropolisMove):
         if not np.isfinite(self._log_total):
             return np.inf
         return float(np.exp(self._largest - self._log_total) * self._count)
+
+    @property
+    def quality(self) -> float:
+        """From 0 to 1, how well the proposal covers the target. Acceptance alone misses the rare
+        large ratios that hold walkers up."""
+        if not np.isfinite(self._log_total):
+            return 0.0
+        share = np.exp(2 * self._log_total - self._log_squares) / self._count
+        return min(self.acceptance, float(share))
 
     def offer(self, points: Array, log_density: Array) -> tuple[Array, Array, Array]:
         if not self._waiting:
@@ -51,4 +61,5 @@ class IndependenceMove(MetropolisMove):
         self._waiting = list(zip(*by_step, strict=True))
         self._largest = max(self._largest, ratios.max())
         self._log_total = np.logaddexp(self._log_total, log_sum_exp(ratios))
+        self._log_squares = np.logaddexp(self._log_squares, log_sum_exp(2 * ratios))
         self._count += len(ratios)

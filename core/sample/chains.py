@@ -1,0 +1,92 @@
+"""Draws of all of a model's parameters, as the user named them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from core.arrays import Array
+from core.errors import Notice
+from core.groups.sampling import with_effects
+from core.sample.diagnostics import Summary, mixing, summarise
+from core.sample.options import Deadline
+from core.sample.run import Draws, as_chains
+from core.sample.sampler import Sampler
+from core.sample.stopping import mixing_shortfall, sample_until
+
+_RESOLUTION = 1e-14  # relative; a float64 tells hardly anything smaller apart
+
+
+class Chains:
+    """After `sample`, `theta` is chains × draws × parameters, and `faults` says why it may not be
+    the posterior. `summary` covers the parameters, then the derived quantities."""
+
+    theta: Array
+    summary: Summary
+    faults: list[Notice]
+
+    def __init__(self, sampler: Sampler, beta: float = 1.0, level: float = 0.95) -> None:
+        self.sampler, self.model, self.level = sampler, sampler.model, level
+        self.warm = sampler.warm_up(beta, sampler.options.min_ess)
+        self.draws: Draws = self.warm.run
+        if self.model.effects:
+            self.draws = with_effects(self.model, sampler.integrated, self.warm.run, sampler.rng)
+
+    @property
+    def flat(self) -> Array:
+        """Draws × parameters, the chains laid end to end."""
+        return self.theta.reshape(math.prod(self.theta.shape[:2]), self.theta.shape[2])
+
+    def sample(self, deadline: Deadline, also: Callable[[], float] = lambda: 0.0) -> None:
+        """Until the parameters are well mixed and `also`, a further shortfall, is at most 1."""
+
+        def shortfall() -> float:
+            self._read()
+            own = slice(len(self.model.names))
+            needed = mixing_shortfall(
+                self.summary.ess_bulk[own], self.summary.r_hat[own], self.sampler.options.min_ess
+            )
+            return needed if needed > 1.5 and not deadline.passed else max(needed, also())
+
+        self.faults = sample_until(self.draws, shortfall, deadline)
+        if self.faults:
+            also()  # the last round may have skipped it
+        self.faults += self._unresolved()
+
+    def quantities(self) -> Array:
+        """The parameters, then the derived quantities: quantities × chains × draws."""
+        derived = [each.value(self.flat) for each in self.model.derived.values()]
+        return np.vstack([self.flat.T, *derived]).reshape(-1, *self.theta.shape[:2])
+
+    def _read(self) -> None:
+        folding, space = self.warm.folding, self.model.space
+        chains, draws, size = (folded := as_chains(self.draws.points)).shape
+        points = folding.unfold_signs(folded.reshape(chains * draws, size), self.sampler.rng)
+        self.theta = space.constrain(points).reshape(chains, draws, space.size)
+        self.summary = summary = summarise(self.quantities(), self.level)
+        for flip in folding.flips:  # random signs would pass for good mixing
+            ess, r_hat = mixing(np.moveaxis(folded[:, :, flip], 2, 0))
+            own = space.free[flip]
+            summary.ess_bulk[own] = np.minimum(summary.ess_bulk[own], ess)
+            summary.r_hat[own] = np.maximum(summary.r_hat[own], r_hat)
+
+    def _unresolved(self) -> list[Notice]:
+        """Draws that press against what floating point can hold, where the rest is cut off."""
+        model, theta = self.model, self.flat
+        own = slice(len(model.names))
+        pressed = self.summary.sd[own] <= _RESOLUTION * np.abs(self.summary.mean[own])
+        for bounds in (model.lower, model.upper):
+            some = np.flatnonzero(np.isfinite(bounds))
+            gaps = np.abs(theta[:, some] - bounds[some])
+            pressed[some] |= (gaps < 1e-300 + _RESOLUTION * np.abs(bounds[some])).mean(
+                axis=0
+            ) > 0.002
+        pressed |= ~(self.summary.sd[own] < 1e100)
+        if not pressed.any():
+            return []
+        names = ", ".join(np.array(model.names)[pressed][:10])
+        message = (
+            f"The draws of {names} reach the limits of floating point, so the posterior is improper"
+            " (as after a perfect fit) or too extreme to compute. Give firmer priors."
+        )
+        return [Notice("beyond_precision", message)]
