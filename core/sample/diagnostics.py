@@ -99,9 +99,23 @@ def _split(block: Array) -> Array:
 def _sort(block: Array) -> tuple[Array, Array]:
     """Each quantity's draws in order, and their places in the flattened block."""
     pooled = _pooled(block)
-    order = np.argsort(pooled)
-    order += np.arange(0, pooled.size, pooled.shape[1])[:, None]
-    return pooled.take(order), order
+    count = pooled.shape[1]
+    starts = np.arange(0, pooled.size, count)[:, None]
+    if np.isfinite(pooled).all():
+        # `sort` is three times as fast as `argsort`, so each place rides in its draw's last bits.
+        last_bits = (1 << count.bit_length()) - 1
+        order = pooled.view(np.int64) & ~last_bits
+        order |= np.arange(count)
+        order.view(float).sort()
+        order &= last_bits
+        order += starts
+    else:
+        order = np.argsort(pooled) + starts
+    ordered = pooled.take(order)
+    for each in np.flatnonzero((ordered[:, 1:] < ordered[:, :-1]).any(axis=1)):
+        mended = np.argsort(ordered[each], kind="stable")  # draws that differ in those bits alone
+        ordered[each], order[each] = ordered[each, mended], order[each, mended]
+    return ordered, order
 
 
 def _quantile(ordered: Array, probability: float) -> Array:

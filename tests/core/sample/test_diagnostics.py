@@ -29,6 +29,7 @@ def assorted(chains, length):
             noise() + np.arange(chains)[:, None],
             noise() * np.arange(1, chains + 1)[:, None],
             1e6 + noise(),
+            np.exp(20 * noise()),
         ]
     )
 
@@ -52,6 +53,11 @@ def test_agrees_with_arviz(chains, length):
     )
     assert_allclose(mixing(draws), [summary.ess_bulk, summary.r_hat])
     assert_allclose(mean_error(draws), summary.mcse)
+
+
+def test_draws_that_differ_only_in_their_last_bits_are_ranked():
+    steps = np.random.default_rng(0).integers(-500, 500, (3, 4, 200)) * 2.0
+    assert_allclose(mixing(1 + steps * np.finfo(float).eps), mixing(steps))
 
 
 def test_ess_of_an_autoregression_is_its_closed_form():
