@@ -6,7 +6,8 @@ from core.arrays import Array
 from core.criteria.criterion import series_error
 from core.kernel.tiles import cut
 
-_DRAWS_PER_CONTROL = 50
+_DRAWS_PER_CONTROL = 25
+_MOST_CONTROLS = 120
 _FOLDS = 4
 _LARGEST_SHIFT = 5  # in errors of the plain mean
 
@@ -19,13 +20,16 @@ def stein_controls(points: Array, log_density: Array, gradient: Array, centre: A
     coordinates. `centre` is near its mean, and fixed before these draws: the mode will do.
     """
     size = points.shape[2]
-    stretches = (points - centre) * gradient
-    radial = stretches.sum(axis=2) + size
-    # φ = (w − centre) log p tracks the square of the log-likelihood, and so its variance.
-    square = (log_density - log_density.mean()) * radial + radial - size
-    if 2 * size * _DRAWS_PER_CONTROL > log_density.size:
-        return np.array([square, radial])
-    return np.array([square, *np.moveaxis(stretches + 1, 2, 0), *np.moveaxis(gradient, 2, 0)])
+    shifts = np.moveaxis(gradient, 2, 0)  # φ is constant
+    stretches = np.moveaxis(points - centre, 2, 0) * shifts + 1  # φ is one coordinate
+    radial = stretches.sum(axis=0)
+    # The same fields times log p track the square of the log-likelihood, and so its variance.
+    height = log_density - log_density.mean() + 1
+    square = height * radial - size
+    room = min(log_density.size // _DRAWS_PER_CONTROL, _MOST_CONTROLS)
+    if 3 * size <= room:
+        return np.array([square, *shifts, *stretches, *(height * shifts)])
+    return np.array([square, radial, *shifts] if size <= room else [square, radial])
 
 
 def controlled(series: Array, controls: Array | None) -> Array:

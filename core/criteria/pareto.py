@@ -30,8 +30,7 @@ def smoothed_harmonic_mean(log_ratios: Array, totals: Array) -> tuple[Array, Arr
         return unsmoothed, np.where(log_ratios.min(axis=1) > -_FLAT, np.nan, np.inf)
     log_ratios.partition(draws - length - 1)
     cutoff, tail = log_ratios[:, [-length - 1]], np.sort(log_ratios[:, -length:])
-    ratios = np.exp(tail)
-    k, scale = _fit(ratios * -np.expm1(cutoff - tail))
+    k, scale = _fit(np.exp(tail) * -np.expm1(cutoff - tail))
 
     exponential = -np.log1p(-(np.arange(length) + 0.5) / length)
     smoothed = np.exp(cutoff) + (scale / k)[:, None] * np.expm1(k[:, None] * exponential)
@@ -40,7 +39,8 @@ def smoothed_harmonic_mean(log_ratios: Array, totals: Array) -> tuple[Array, Arr
     gains = np.log(smoothed) - tail
     top = gains.max(axis=1).clip(min=0)
     weighted = (draws - length) * np.exp(-top) + np.exp(gains - top[:, None]).sum(axis=1)
-    value = top + np.log(weighted / (totals + (smoothed - ratios).sum(axis=1)))
+    rest = np.exp(log_ratios[:, :-length]).sum(axis=1)  # `totals` less a heavy tail would cancel
+    value = top + np.log(weighted / (rest + smoothed.sum(axis=1)))
 
     flat, fitted = tail[:, 0] > -_FLAT, np.isfinite(value)
     k = np.where(flat, np.nan, np.where(fitted, k, np.inf))

@@ -90,8 +90,8 @@ class Predictive:
             return loo
         message = (
             f"Pareto k is above {largest_trusted_k(len(series)):.2g} for {self._listed(rows)}: "
-            "the posterior moves too far without them for importance sampling. Refit without "
-            "each, use K-fold cross-validation, or try a model with heavier tails."
+            "leaving out such a row moves the posterior too far for importance sampling. Refit "
+            "without it, use K-fold cross-validation, or try a model with heavier tails."
         )
         return loo.doubted(Notice("high_pareto_k", message))
 

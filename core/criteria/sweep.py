@@ -13,6 +13,8 @@ Block = Callable[[slice], Array]
 
 _BLOCK_CELLS = 96_000
 _FEWEST_ROWS = 8  # a cache line of a matrix stored draw by draw
+_DRAWS_TRANSPOSED = 512  # at once, so that their cache lines last until the next row
+_UFUNC_BUFFER = 256  # NumPy copies rows shorter than its buffer before it broadcasts over them
 _SHARES = 24  # each keeps its own sums, so that the number of threads changes no rounding
 
 
@@ -54,12 +56,18 @@ def sweep(block: Block, draws: int, weights: Array, loo: bool) -> tuple[ByRow, B
             for rows in blocks[share]:
                 values, scratch = buffers[:, : rows.stop - rows.start]
                 with np.errstate(all="ignore"):
-                    values[:] = block(rows).T
+                    np.setbufsize(_UFUNC_BUFFER)  # until `errstate` ends
+                    _transpose(block(rows), values)
                     _add(values, scratch, weights[rows], ByRow(*by_row[:, rows]), by_draw, loo)
         return list(by_share)
 
     by_share = spread(work, cut(len(blocks), -(-len(blocks) // _SHARES)))
     return ByRow(*by_row), ByDraw(*sum(by_share[1:], by_share[0]))
+
+
+def _transpose(source: Array, target: Array) -> None:
+    for some in cut(len(source), len(source) if source.flags.f_contiguous else _DRAWS_TRANSPOSED):
+        target[:, some] = source[some].T
 
 
 def _add(
