@@ -20,12 +20,14 @@ from app.validation import parse
 from core.errors import InputError, TooLargeError
 
 Computation = Callable[[Any], BaseModel]
+Reader = Callable[[bytes], BaseModel]
 C = TypeVar("C", bound=Computation)
 
+JSON = "application/json"
 INLINE_BYTES = 4096
 PROBLEMS = {
     413: "The request is past a stated limit.",
-    415: "The body is not sent as application/json.",
+    415: "The body is not of a media type that the endpoint takes.",
     422: "The request cannot be used, or ran past the time limit.",
     503: "The service is busy, or lost a worker. Try again after `Retry-After` seconds.",
 }
@@ -49,12 +51,24 @@ def inline_when_small(computation: C) -> C:
     return computation
 
 
+def also_reads(media_type: str, reader: Reader) -> Callable[[C], C]:
+    """Take binary bodies of this type too. `reader` makes the request from one, in the worker."""
+
+    def mark(computation: C) -> C:
+        vars(computation)["readers"] = _readers(computation) | {media_type: reader}
+        return computation
+
+    return mark
+
+
 class ComputingRoute(APIRoute):
     def __init__(self, path: str, endpoint: Computation, **options: Any) -> None:
         # Pydantic sorts the keys of a schema's examples; this copy, shown in /docs, keeps them.
         extra: Any = _request_schema(endpoint).model_config.get("json_schema_extra", {})
         if examples := extra.get("examples"):
-            body = {"requestBody": {"content": {"application/json": {"example": examples[0]}}}}
+            binary = {"schema": {"type": "string", "format": "binary"}}
+            content = {JSON: {"example": examples[0]}} | dict.fromkeys(_readers(endpoint), binary)
+            body = {"requestBody": {"content": content}}
             options["openapi_extra"] = body | (options.get("openapi_extra") or {})
         super().__init__(path, endpoint, **options)
 
@@ -64,25 +78,29 @@ class ComputingRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             try:
+                media_type = _media_type(request, computation)
                 body = await _read_body(request)
                 if len(body) <= inline_bytes:
-                    outcome = answer(computation, body)
+                    outcome = answer(computation, body, media_type)
                 else:
-                    work = request.app.state.workers.run(answer, computation, body)
+                    work = request.app.state.workers.run(answer, computation, body, media_type)
                     outcome = await _while_connected(request, work)
             except ClientDisconnect:
                 return Response(status_code=499)  # nobody is left to read it
             if isinstance(outcome, Problem):
                 return outcome.response()
-            return Response(outcome, media_type="application/json")
+            return Response(outcome, media_type=JSON)
 
         return handle
 
 
-def answer(computation: Computation, body: bytes) -> bytes | Problem:
+def answer(computation: Computation, body: bytes, media_type: str = JSON) -> bytes | Problem:
     """Parse, compute and serialise. Failures are returned, as values cross processes whole."""
     try:
-        response = computation(parse(_request_schema(computation), body))
+        reader = _readers(computation).get(media_type)
+        response = computation(
+            reader(body) if reader else parse(_request_schema(computation), body)
+        )
         return response.model_dump_json(by_alias=True).encode()
     except InputError as error:
         return Problem.of_input(error)
@@ -101,14 +119,23 @@ def _request_schema(computation: Computation) -> type[BaseModel]:
     return schema
 
 
-async def _read_body(request: Request) -> bytes:
+def _readers(computation: Computation) -> dict[str, Reader]:
+    return getattr(computation, "readers", {})
+
+
+def _media_type(request: Request, computation: Computation) -> str:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != "application/json":
+    if media_type != JSON and media_type not in _readers(computation):
+        others = "".join(f", or as {other}" for other in _readers(computation))
         raise ServiceError(
             415,
             "unsupported_media_type",
-            "Send the body as JSON, with the header 'Content-Type: application/json'.",
+            f"Send the body as JSON, with the header 'Content-Type: {JSON}'{others}.",
         )
+    return media_type
+
+
+async def _read_body(request: Request) -> bytes:
     limit = request.app.state.settings.max_body_bytes
     _check_size(int(request.headers.get("content-length", 0)), limit)
     chunks, size = [], 0

@@ -1,0 +1,1 @@
+"""Criteria: how they are reported, and the endpoint for draws from other samplers."""
