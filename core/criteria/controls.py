@@ -9,6 +9,7 @@ from core.kernel.tiles import cut
 _DRAWS_PER_CONTROL = 25
 _MOST_CONTROLS = 120
 _FOLDS = 4
+_RIDGE = 1e-12
 _LARGEST_SHIFT = 5  # in errors of the plain mean
 
 
@@ -20,8 +21,8 @@ def stein_controls(points: Array, log_density: Array, gradient: Array, centre: A
     coordinates. `centre` is near its mean, and fixed before these draws: the mode will do.
     """
     size = points.shape[2]
-    shifts = np.moveaxis(gradient, 2, 0)  # φ is constant
-    stretches = np.moveaxis(points - centre, 2, 0) * shifts + 1  # φ is one coordinate
+    shifts = np.ascontiguousarray(np.moveaxis(gradient, 2, 0))  # φ is constant
+    stretches = shifts * np.moveaxis(points - centre, 2, 0) + 1  # φ is one coordinate
     radial = stretches.sum(axis=0)
     # The same fields times log p track the square of the log-likelihood, and so its variance.
     height = log_density - log_density.mean() + 1
@@ -32,35 +33,43 @@ def stein_controls(points: Array, log_density: Array, gradient: Array, centre: A
     return np.array([square, radial, *shifts] if size <= room else [square, radial])
 
 
-def controlled(series: Array, controls: Array | None) -> Array:
-    """Chains × draws with the same expectation as `series`, and less noise if `controls` allow.
+class Regression:
+    """Takes out of a series the noise that controls × chains × draws explain.
 
-    Each chain is corrected by a regression fitted to other chains, so overfitting neither biases
-    the mean nor hides its error. Controls that do not help, or that move the mean further than
-    chance allows and so cannot have mean zero, are ignored: `series` itself comes back.
+    Each chain is corrected by a fit to other chains, so overfitting neither biases the mean nor
+    hides its error. A single chain is cut into stretches instead.
     """
-    if controls is None or not controls.size or not np.isfinite(controls).all():
-        return series
-    chains, length = series.shape
-    if series.size < 4 * (len(controls) + 1):
-        return series
-    if chains > 1:
-        folds = [
-            slice(f.start * length, f.stop * length) for f in cut(chains, -(-chains // _FOLDS))
-        ]
-    else:
-        folds = cut(length, -(-length // _FOLDS))
-    flat = controls.reshape(len(controls), -1)
-    scales = np.abs(flat).max(axis=1, keepdims=True)
-    design = np.vstack([np.ones(series.size), flat / np.where(scales > 0, scales, 1)])
-    response = series.ravel() - series.mean()
-    grams = np.array([design[:, fold] @ design[:, fold].T for fold in folds])
-    products = np.array([design[:, fold] @ response[fold] for fold in folds])
-    inverses = np.linalg.pinv(grams.sum(axis=0) - grams, rcond=1e-12, hermitian=True)
-    slopes = np.vecdot(inverses, (products.sum(axis=0) - products)[:, None])
-    noise = [slope[1:] @ design[1:, fold] for slope, fold in zip(slopes, folds, strict=True)]
-    corrected = series - np.concatenate(noise).reshape(series.shape)
 
-    plain = series_error(series)
-    consistent = abs(corrected.mean() - series.mean()) <= _LARGEST_SHIFT * plain
-    return corrected if consistent and series_error(corrected) < plain else series
+    def __init__(self, controls: Array | None) -> None:
+        self.folds: list[slice] = []
+        if controls is None or not controls.size or controls[0].size < 4 * (len(controls) + 1):
+            return
+        count, chains, length = controls.shape
+        units, unit = (chains, length) if chains > 1 else (length, 1)
+        folds = [slice(f.start * unit, f.stop * unit) for f in cut(units, -(-units // _FOLDS))]
+        self.design = np.vstack([np.ones(chains * length), controls.reshape(count, -1)])
+        with np.errstate(all="ignore"):
+            grams = np.array([self.design[:, fold] @ self.design[:, fold].T for fold in folds])
+        if np.isfinite(grams).all():
+            total = grams.sum(axis=0)
+            # A slight ridge, in each control's own units, lets controls repeat one another.
+            ridge = np.where(total.diagonal() > 0, _RIDGE * total.diagonal(), 1)
+            self.folds, self.grams = folds, total + np.diag(ridge) - grams
+
+    def steady(self, series: Array) -> Array:
+        """Chains × draws with the same expectation, and less noise.
+
+        `series` itself comes back if the controls do not help, or if they move its mean further
+        than chance allows and so cannot have mean zero.
+        """
+        if not self.folds:
+            return series
+        response = series.ravel() - series.mean()
+        products = np.array([self.design[:, fold] @ response[fold] for fold in self.folds])
+        slopes = np.linalg.solve(self.grams, (products.sum(axis=0) - products)[:, :, None])
+        noise = [slopes[i, 1:, 0] @ self.design[1:, fold] for i, fold in enumerate(self.folds)]
+        corrected = series - np.concatenate(noise).reshape(series.shape)
+
+        plain = series_error(series)
+        consistent = abs(corrected.mean() - series.mean()) <= _LARGEST_SHIFT * plain
+        return corrected if consistent and series_error(corrected) < plain else series

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Array
-from core.criteria.controls import controlled
+from core.criteria.controls import Regression
 from core.criteria.criterion import Criterion, finite, series_error
 from core.errors import Notice
 
@@ -67,7 +67,8 @@ def tempered(
         )
         return Tempered.absent(Notice("not_finite", message))
 
-    steadied = controlled(log_likelihood, controls)
+    regression = Regression(controls)
+    steadied = regression.steady(log_likelihood)
     mean = steadied.mean()
     wbic = Criterion.of_evidence(
         -2 * mean,
@@ -79,7 +80,7 @@ def tempered(
     squares = ((log_likelihood - mean) / log(n)) ** 2
     if steadied is log_likelihood:  # the mean was taken from these same draws
         squares *= squares.size / (squares.size - 1)
-    if (quieter := controlled(squares, controls)).mean() > 0:
+    if (quieter := regression.steady(squares)).mean() > 0:
         squares = quieter
     rlct = LearningCoefficient(finite(squares.mean()), finite(series_error(squares)))
     return Tempered(wbic, rlct)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import digamma, polygamma
 
-from core.criteria.controls import controlled, stein_controls
+from core.criteria.controls import Regression, stein_controls
 from core.criteria.tempered import tempered
 from tests.core.criteria.normal_mean import NormalMean, assert_calibrated
 
@@ -60,7 +60,13 @@ def test_false_or_useless_controls_are_ignored():
     rng = np.random.default_rng(3)
     series = rng.standard_normal((4, 500))
     for controls in (series[None] + 1, rng.standard_normal((200, 4, 500)), series[None] * np.nan):
-        assert controlled(series, controls) is series
+        assert Regression(controls).steady(series) is series
+
+
+def test_controls_may_repeat_vanish_and_have_any_units():
+    noise = np.random.default_rng(3).standard_normal((4, 500))
+    controls = np.array([1e-30 * noise, 1e30 * noise, 0 * noise])
+    assert Regression(controls).steady(7 + noise) == pytest.approx(7, abs=1e-9)
 
 
 def test_scales_and_the_error_over_rows():
