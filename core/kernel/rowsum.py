@@ -8,10 +8,11 @@ import numpy as np
 
 from core.algebra import Expr, derivative
 from core.algebra.expression import ZERO
+from core.algebra.functions import exp
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER, compile_program
 from core.arrays import Array
 from core.kernel.predictor import Input, Predictor, Rows
-from core.kernel.tiles import TILE_CELLS, cut, spread, tiles
+from core.kernel.tiles import KERNEL_CELLS, TILE_CELLS, cut, spread, tiles
 
 R = TypeVar("R")
 
@@ -86,6 +87,10 @@ class RowSum:
 
     def value(self, points: Array) -> Array:
         def tile(theta: Array, rows: slice, buffers: list[Array]) -> Array:
+            if buffers and self._odds:
+                total = _log_product(self._odds(theta, rows, buffers)[0])
+                if np.isfinite(total).all():
+                    return self.weights[0] * total
             return self._total(self._values(theta, rows, buffers)[0], rows)
 
         values = np.zeros(len(points))
@@ -149,6 +154,13 @@ class RowSum:
         return Kernel([self.expression], self.inputs)
 
     @cached_property
+    def _odds(self) -> Kernel | None:
+        """1 + eˣ, where the sum is of log(1 + eˣ) alone and so is the log of a product."""
+        x = self.expression.args[0] if self.expression.op == "softplus" else ZERO
+        linear = isinstance(self.inputs.get(x.name), Predictor)
+        return Kernel([1 + exp(x)], self.inputs) if linear and np.ptp(self.weights) == 0 else None
+
+    @cached_property
     def _firsts(self) -> Kernel:
         firsts = [derivative(self.expression, name) for name in self.variables]
         return Kernel([self.expression, *firsts], self.inputs)
@@ -196,7 +208,7 @@ class RowSum:
 
         @np.errstate(all="ignore")
         def share(some: Sequence[tuple[slice, slice]]) -> list[tuple[slice, R]]:
-            memory = np.empty((kernel.buffers, min(cells, TILE_CELLS)))
+            memory = np.empty((kernel.buffers, min(cells, KERNEL_CELLS)))
             results = []
             for walkers, rows in some:
                 height, width = walkers.stop - walkers.start, rows.stop - rows.start
@@ -205,6 +217,13 @@ class RowSum:
             return results
 
         return spread(share, tiles(len(points), self.rows))
+
+
+def _log_product(factors: Array) -> Array:
+    """Along the rows, with one logarithm to sixteen factors. It may overflow."""
+    width = factors.shape[1] // 16
+    products = np.multiply.reduce(factors[:, : 16 * width].reshape(len(factors), 16, width), axis=1)
+    return np.log(products).sum(axis=1) + np.log(factors[:, 16 * width :]).sum(axis=1)
 
 
 def _slopes(source: int | Predictor, basis: Array, rows: slice) -> Array:

@@ -12,9 +12,10 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-TILE_CELLS = 48_000
-_FEWEST_ROWS = 512  # shorter runs waste NumPy's inner loops
-_TILES_PER_THREAD = 6  # fewer do not repay starting one
+TILE_CELLS = 48_000  # for work that passes over its arrays many times
+KERNEL_CELLS = 160_000  # for a kernel's few passes, where the cost of each call matters more
+_FEWEST_ROWS = 4096  # shorter runs waste NumPy's inner loops
+_TILES_PER_THREAD = 2  # fewer do not repay starting one
 
 
 def cores() -> int:
@@ -28,10 +29,10 @@ def cut(length: int, most: int) -> list[slice]:
 
 
 def tiles(walkers: int, rows: int) -> list[tuple[slice, slice]]:
-    if walkers * rows <= TILE_CELLS:
+    if walkers * rows <= KERNEL_CELLS:
         return [(slice(0, walkers), slice(0, rows))]
-    by_rows = cut(rows, max(_FEWEST_ROWS, TILE_CELLS // walkers))
-    by_walkers = cut(walkers, TILE_CELLS // -(-rows // len(by_rows)))
+    by_rows = cut(rows, max(_FEWEST_ROWS, KERNEL_CELLS // walkers))
+    by_walkers = cut(walkers, KERNEL_CELLS // -(-rows // len(by_rows)))
     return [(some, block) for block in by_rows for some in by_walkers]
 
 

@@ -1,5 +1,7 @@
 """Looks for all of a posterior's mass, for a model that may have several modes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from core.arrays import Array
@@ -9,7 +11,7 @@ from core.model import Model
 from core.sample.folding import Folding, to_points
 from core.sample.options import Deadline
 from core.sample.peaks import Peak, as_proposal, distinct, find_peak
-from core.sample.population import Population, anneal, stir
+from core.sample.population import Population, anneal, carry, stir
 from core.sample.proposal import Proposal, fit_best
 from core.sample.propriety import improper_coordinates, is_logged
 from core.sample.target import Target
@@ -63,9 +65,11 @@ def from_prior(
     """A population of `target`, and the most promising prior draws. `around` is a point and the
     spread there, for parameters whose prior cannot be drawn from."""
     count, fence = population_size(model), _Fence(model, *around)
-    likelihood: Surface = Total([target.likelihood, fence], [1, -1 / target.beta])
-    fenced = Target(likelihood, Total([target.prior, fence]), 0, target.inside)
-    base = fenced if len(fence.loose) else target.tempered(0)
+    ladder = _ladder(model, target, rng)
+    first = ladder[0]
+    likelihood: Surface = Total([first.likelihood, fence], [1, -1 / first.beta])
+    fenced = Target(likelihood, Total([first.prior, fence]), 0, first.inside)
+    base = fenced if len(fence.loose) else first.tempered(0)
 
     points, heights = np.empty((0, model.fixed)), np.empty(0)
     for _ in range(20):
@@ -73,7 +77,7 @@ def from_prior(
         noise = rng.standard_normal((count, len(fence.loose)))
         more[:, fence.loose] = fence.centre[fence.loose] + fence.widths * noise
         more = folding.fold(more[np.isfinite(more).all(axis=1)])
-        values = target.log_density(more) if len(more) else heights[:0]
+        values = first.log_density(more) if len(more) else heights[:0]
         points, heights = (
             np.vstack([points, more[values > -np.inf]]),
             np.append(heights, values[values > -np.inf]),
@@ -83,7 +87,7 @@ def from_prior(
     if not len(points):  # the prior all but misses the data, so spread out from where both allow
         points = around[0] + 1e-3 * around[1] * rng.standard_normal((count, model.fixed))
         points = folding.fold(points)
-        heights = target.log_density(points)
+        heights = first.log_density(points)
         points, heights = points[heights > -np.inf], heights[heights > -np.inf]
     if not len(points):
         detail = (
@@ -92,10 +96,28 @@ def from_prior(
         )
         raise InputError("impossible_data", detail, model.path)
     scouts = points[np.argsort(-heights)[:_SCOUTS]]
-    annealed = anneal(
-        Population(base, np.resize(points, (count, model.fixed))), target.beta, rng, deadline
-    )
-    return Population(target, annealed.points, annealed.step), scouts
+    population = Population(base, np.resize(points, (count, model.fixed)))
+    population = replace(anneal(population, first.beta, rng, deadline), target=first)
+    for rung in ladder[1:]:
+        population = carry(population, rung.tempered(population.target.beta), rng, deadline)
+        population = anneal(population, rung.beta, rng, deadline)
+    return population, scouts
+
+
+def _ladder(model: Model, target: Target, rng: np.random.Generator) -> list[Target]:
+    """Stand-ins for the target, on ever more of the rows, each with the β up to which it serves.
+
+    At a low β the likelihood says no more than a few rows would, so a sample of them will do.
+    """
+    rows, size, ladder = model.rows.rows, max(128, 16 * model.fixed), []
+    while 3 * size < rows and model.smooth and not model.effects:
+        counts = rng.multinomial(size, model.weights / model.n)
+        beta = size / (model.fixed + 2) / model.n
+        if beta < target.beta:
+            stand_in = model.reweighted(counts * (model.n / size))
+            ladder.append(replace(target, likelihood=stand_in.log_likelihood, beta=beta))
+        size *= 6
+    return [*ladder, target]
 
 
 def climb_from(starts: Array, model: Model, target: Target, folding: Folding) -> list[Peak]:
@@ -113,14 +135,12 @@ def settle(
 ) -> tuple[Population, Proposal, float]:
     """Refits a proposal and stirs, in turn, until the quality stops rising. A peak that the
     population has missed gets a component of its own, so that it draws its share of the points."""
-    target, history, quality = population.target, [population.points], 0.0
+    history, quality = [population.points], 0.0
     for round_ in range(12):
         points = np.vstack(history[len(history) // 3 :])
         proposal = fit_best(points, np.full(len(points), 1 / len(points)), rng)
-        probes = np.vstack([population.points[:64], *(peak.point for peak in peaks)])
-        ratios = target.log_density(probes) - proposal.log_density(probes)
-        usual = np.median(ratios[:64])
-        missed = [peak for peak, ratio in zip(peaks, ratios[64:], strict=True) if ratio > usual + 3]
+        usual = np.median(population.log_density - proposal.log_density(population.points))
+        missed = [p for p in peaks if p.height - proposal.log_density(p.point[None])[0] > usual + 3]
         if missed:
             proposal, history = proposal.joined(as_proposal(missed), 0.3), []
         earlier = quality

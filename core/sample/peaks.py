@@ -15,7 +15,12 @@ from core.sample.target import Target
 class Peak:
     point: Array
     root: Array  # of the covariance
-    log_mass: float  # by Laplace's approximation, up to a constant that all peaks share
+    height: float
+
+    @property
+    def log_mass(self) -> float:
+        """By Laplace's approximation, up to a constant that all peaks share."""
+        return self.height + float(np.linalg.slogdet(self.root)[1])
 
     @property
     def resolved(self) -> bool:
@@ -35,7 +40,7 @@ def find_peak(target: Target, start: Array, basis: Array, iterations: int = 100)
     except np.linalg.LinAlgError:
         return None
     root = summit.basis @ np.linalg.inv(factor).T
-    return Peak(summit.point, root, summit.value + np.linalg.slogdet(root)[1])
+    return Peak(summit.point, root, summit.value)
 
 
 def distinct(peaks: Iterable[Peak | None]) -> list[Peak]:

@@ -1,18 +1,20 @@
 """A cloud of points that follows a target: carried from the prior by annealing, and stirred."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
 
 from core.arrays import Array
+from core.kernel.surface import Total
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline
 from core.sample.proposal import Proposal, fit_mixture, fit_normal, most_components, normalised
 from core.sample.run import Moves, Run
 from core.sample.target import Target
 
-_SURVIVING = 0.5  # the effective share of the points that each rise in temperature leaves
+_SURVIVING = 0.4  # the effective share of the points that each rise in temperature leaves
 _MOST_STAGES = 500
 _GOOD_QUALITY = 0.2  # above this, independent proposals beat gradients
 
@@ -22,10 +24,11 @@ class Population:
     target: Target
     points: Array
     step: float | None = None  # the Hamiltonian step, once one has been tuned
+    known: Array | None = None  # the target's log density at the points
 
-    @property
-    def even(self) -> Array:
-        return np.full(len(self.points), 1 / len(self.points))
+    @cached_property
+    def log_density(self) -> Array:
+        return self.target.log_density(self.points) if self.known is None else self.known
 
 
 def resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
@@ -47,19 +50,38 @@ def anneal(
         target, points = population.target, population.points
         if target.beta >= beta:
             break
-        values = target.likelihood.value(points)
-        values = np.where(np.isfinite(values), values - np.nanmax(values[values < np.inf]), -np.inf)
-        rise = beta - target.beta
+        log_prior = target.prior.value(points)
+        if target.beta > 1e-6:  # the likelihood can be read back without losing its digits
+            values = (population.log_density - log_prior) / target.beta
+        else:
+            values = target.likelihood.value(points)
+        values = np.where(np.isfinite(values), values, -np.inf)
+        relative, rise = values - values.max(), beta - target.beta
         if stage < _MOST_STAGES - 1 and not deadline.passed:
-            rise = _affordable_rise(values, rise)
-        weights = normalised(rise * values)
+            rise = _affordable_rise(relative, rise)
+        weights = normalised(rise * relative)
         proposal = fit_mixture(points, weights, min(most_components(points, weights), 6), rng, 4)
         target = target.tempered(beta if rise == beta - target.beta else target.beta + rise)
-        population = Population(
-            target, points[resample(weights, len(points), rng)], population.step
-        )
-        population = stir(population, replace(proposal, heavy=0.2), rng, deadline)[0]
+        chosen = resample(weights, len(points), rng)
+        known = (log_prior + target.beta * values)[chosen]
+        population = Population(target, points[chosen], population.step, known)
+        population = stir(population, replace(proposal, heavy=0.2), rng, deadline, rough=True)[0]
     return population
+
+
+def carry(
+    population: Population, target: Target, rng: np.random.Generator, deadline: Deadline
+) -> Population:
+    """Anneals from the population's target to another one on the same coordinates."""
+    old = population.target.surface
+    between = Target(Total([target.surface, old], [1, -1]), old, 0, target.inside)
+    change = target.log_density(population.points) - population.log_density
+    if effective_share(weights := normalised(change)) > _SURVIVING / 2:
+        chosen = resample(weights, len(weights), rng)
+        known = (population.log_density + change)[chosen]
+        return Population(target, population.points[chosen], population.step, known)
+    carried = anneal(replace(population, target=between), 1, rng, deadline)
+    return replace(carried, target=target)
 
 
 def _affordable_rise(values: Array, most: float) -> float:
@@ -83,11 +105,15 @@ def stir(
     rng: np.random.Generator,
     deadline: Deadline,
     rounds: int = 1,
+    rough: bool = False,
 ) -> tuple[Population, float]:
-    """Moves the points without changing their distribution. Also gives the quality of `proposal`."""
+    """Moves the points without changing their distribution. Also gives the quality of `proposal`.
+
+    On the way through the temperatures a `rough` stir will do, which minds acceptance alone.
+    """
     target, points, step = population.target, population.points, population.step
     independent = IndependenceMove(target, rng, proposal)
-    log_prob = None
+    log_prob = population.log_density
 
     def advance(moves: Moves, steps: int) -> None:
         nonlocal points, log_prob
@@ -96,14 +122,15 @@ def stir(
         points, log_prob = run.points[:, -1], run.log_prob[:, -1]
 
     advance([(independent, 1)], 2 * rounds)
-    if independent.quality < 0.4:
+    quality = independent.acceptance if rough else independent.quality
+    if quality < 0.4:
         advance([(independent, 0.4), (DifferentialMove(target, rng, points), 0.6)], 3 * rounds)
-    if independent.quality < _GOOD_QUALITY and points.shape[1] > 2:
+    if quality < _GOOD_QUALITY / (1 + rough) and points.shape[1] > 2:
         hamiltonian = HamiltonianMove(target, rng, proposal, step)
         hamiltonian.adapting = True
         advance([(hamiltonian, 1)], (1 if step else 4) * rounds)
         step = hamiltonian.step
-    return Population(target, points, step), independent.quality
+    return Population(target, points, step, log_prob), independent.quality
 
 
 def mixed_moves(
@@ -114,7 +141,8 @@ def mixed_moves(
     independent = IndependenceMove(target, rng, proposal)
     differential = DifferentialMove(target, rng, population.points)
     if quality >= 2 * _GOOD_QUALITY or population.step is None:
-        return [(independent, 0.8), (differential, 0.2)]
+        local = 0.1 if quality > 0.6 else 0.2
+        return [(independent, 1 - local), (differential, local)]
     hamiltonian = HamiltonianMove(target, rng, proposal, population.step)
     if len(proposal.weights) == 1 and quality < _GOOD_QUALITY:
         return [(independent, 0.2), (differential, 0.05), (hamiltonian, 0.75)]

@@ -26,6 +26,7 @@ from core.sample.target import Target
 _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
 _LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
+_SLIGHT_PULL = 4
 _FEWEST_STEPS = 8
 
 
@@ -74,7 +75,7 @@ class Sampler:
             warm = self._around(target, peak, pilot)
         else:
             warm = self._everywhere(target, around)
-        warm.run.extend(first_steps(warm.run, ess))
+        self._begin(warm.run, ess)
         return warm
 
     def _nothing_to_sample(self, target: Target) -> Warm:
@@ -94,19 +95,19 @@ class Sampler:
         model = self.model
         if model.priors.log_concave and not model.space.transforms:
             return True
-        draws = prior_points(model, 33, self.rng)
-        from_priors = np.sort(draws, axis=0)[16]
+        starts = []
+        draws = np.sort(prior_points(model, 65, self.rng), axis=0)
         loose = improper_coordinates(model)
-        from_priors[loose] = peak.point[loose]
-        # The likelihood's own peak, kept finite by a trace of the prior.
-        from_data = find_peak(target.tempered(100 * target.beta), peak.point, peak.root)
-        starts = [from_priors, *([from_data.point] if from_data else [])]
-        others = [
-            find_peak(target, start, model.basis) for start in starts if not peak.covers(start)
-        ]
+        draws[:, loose] = peak.point[loose]
+        if not ((draws[0] <= peak.point) & (peak.point <= draws[-1])).all():
+            starts.append(draws[32])
+        if _pull(target, peak) > _SLIGHT_PULL + model.fixed:
+            # The likelihood's own peak, kept finite by a trace of the prior.
+            from_data = find_peak(target.tempered(100 * target.beta), peak.point, peak.root)
+            starts += [from_data.point] if from_data else []
+        others = filter(None, (find_peak(target, start, model.basis) for start in starts))
         return all(
-            peak.covers(other.point) or other.log_mass < peak.log_mass - 20
-            for other in filter(None, others)
+            peak.covers(other.point) or other.log_mass < peak.log_mass - 20 for other in others
         )
 
     def _independent(self, target: Target, pilot: Pilot, ess: float) -> Run | None:
@@ -125,10 +126,21 @@ class Sampler:
             efficiency=pilot.acceptance / (2 - pilot.acceptance),
         )
         # Resampling leaves the walkers close to the target; these steps part the ones that coincide.
-        burn_in = int(6 * (1 - pilot.share))
-        run.extend(burn_in + first_steps(run, ess))
-        run.keep(slice(min(burn_in, run.points.shape[1] - 1), None))
+        if burn_in := int(6 * (1 - pilot.share)):
+            run.extend(burn_in)
+            run.keep(slice(0))
+        self._begin(run, ess)
         return run if move.longest_wait < _LONGEST_WAIT or self.deadline.passed else None
+
+    def _begin(self, run: Run, ess: float) -> None:
+        """Takes enough steps to reach `ess`, most times, with no second round of diagnostics."""
+        if self.model.effects and self.integrated.exact:  # a kept step costs more than a step
+            stride = min(round(1.3 / run.efficiency), 6)
+            run.keep(slice(None, None, stride))
+            run.efficiency = min(0.75, stride * run.efficiency) if stride > 1 else run.efficiency
+        walkers, _, size = run.points.shape
+        wanted = 1.12 * ess / run.efficiency / walkers
+        run.extend(max(_FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size))))
 
     def _around(self, target: Target, peak: Peak, pilot: Pilot) -> Warm:
         """For one peak that independent proposals do not cover."""
@@ -199,15 +211,16 @@ class Sampler:
         return CHAINS * max(least, math.ceil((self.options.walkers or usual) / CHAINS))
 
 
+def _pull(target: Target, peak: Peak) -> float:
+    """How far the prior holds the peak from the likelihood's, as a squared distance in its sds."""
+    slope = target.prior.gradient(peak.point[None])[1][0] @ peak.root
+    curvatures, axes = np.linalg.eigh(target.prior.hessian(peak.point, peak.root))
+    from_data = 1 + curvatures  # the whole curvature is 1 in this basis
+    return float((slope @ axes) ** 2 @ (1 / from_data)) if from_data.min() > 0.1 else math.inf
+
+
 def _folded(target: Target, folding: Folding) -> Target:
     return replace(target, inside=folding.inside if folding.log_images else None)
-
-
-def first_steps(run: Run, ess: float) -> int:
-    """Enough to reach `ess`, most times, with no second round of diagnostics."""
-    walkers, _, size = run.points.shape
-    wanted = 1.12 * ess / run.efficiency / walkers
-    return max(_FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size)))
 
 
 def require_priors(model: Model) -> None:
