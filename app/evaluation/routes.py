@@ -1,0 +1,20 @@
+"""The route for the criteria of one model."""
+
+import core.evaluate
+from app.computing import computing_router
+from app.evaluation.schemas import EvaluateRequest, EvaluateResponse
+
+router = computing_router("Evaluation")
+
+
+@router.post("/evaluate")
+def evaluate(request: EvaluateRequest) -> EvaluateResponse:
+    """Compute a model's information criteria, each with its errors and a judgement of it."""
+    result = core.evaluate.evaluate(
+        request.build(),
+        request.criteria,
+        request.sampler.options(),
+        level=request.level,
+        seed=request.seed,
+    )
+    return EvaluateResponse.model_validate(result)

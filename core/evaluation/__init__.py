@@ -1,0 +1,1 @@
+"""The criteria of one model: samples until each is precise enough, then judges it."""

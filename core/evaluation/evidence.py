@@ -1,0 +1,101 @@
+"""WBIC, the learning coefficient and the free energy, with any group effects integrated out."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Array
+from core.criteria.controls import stein_controls
+from core.criteria.criterion import Criterion
+from core.criteria.tempered import FEWEST_ROWS, TOO_FEW_ROWS, Tempered, tempered
+from core.errors import Notice
+from core.evaluation.precision import shortfall
+from core.kernel.tiles import TILE_CELLS, cut
+from core.sample.diagnostics import mixing
+from core.sample.mass import Bridge
+from core.sample.options import Deadline
+from core.sample.propriety import ImproperPosteriorError
+from core.sample.run import as_chains
+from core.sample.sampler import Sampler, Warm
+from core.sample.stopping import mixing_shortfall, sample_until
+
+_RLCT_PRECISION = 0.05  # of its size
+_DRAWS_FOR_ROW_MEANS = 256
+
+
+def tempered_criteria(sampler: Sampler, deadline: Deadline) -> Tempered:
+    model, options = sampler.model, sampler.options
+    if model.n < FEWEST_ROWS:
+        return Tempered.absent(TOO_FEW_ROWS)
+    try:
+        warm = sampler.warm_up(1 / math.log(model.n), options.min_ess)
+    except ImproperPosteriorError as error:
+        return Tempered.absent(error.notice)
+    run, rounds = warm.run, []
+    row_means = None if model.effects else _row_means(sampler, run.points)
+
+    def measure() -> float:
+        points = as_chains(run.points)
+        needed = mixing_shortfall(*mixing(np.moveaxis(points, 2, 0)), options.min_ess)
+        log_likelihood, controls = _series(warm, use_controls=model.smooth)
+        found = tempered(
+            log_likelihood,
+            model.n,
+            controls=controls,
+            row_means=row_means,
+            weights=model.rows.weights,
+        )
+        rounds.append(found)
+        if found.rlct.mcse and found.rlct.estimate and found.rlct.estimate > 1e-6:
+            needed = max(needed, (found.rlct.mcse / (_RLCT_PRECISION * found.rlct.estimate)) ** 2)
+        return max(needed, shortfall([found.wbic], options))
+
+    faults = sample_until(run, measure, deadline)
+    wbic = replace(rounds[-1].wbic, conditional=False if model.effects else None)
+    return Tempered(wbic.doubted(*faults), rounds[-1].rlct.doubted(*faults))
+
+
+def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:
+    """Each draw's log-likelihood, and control variates where the density has no jump or wall."""
+    run, target = warm.run, warm.run.target
+    points, log_prob = as_chains(run.points), as_chains(run.log_prob)
+    flat = points.reshape(log_prob.size, points.shape[2])
+    log_likelihood = (log_prob - target.prior.value(flat).reshape(log_prob.shape)) / target.beta
+    if not use_controls or target.inside or not flat.size:
+        return log_likelihood, None
+    moved = np.append(True, (flat[1:] != flat[:-1]).any(axis=1))  # a rejection repeats a draw
+    gradient = target.surface.gradient(flat[moved])[1][moved.cumsum() - 1].reshape(points.shape)
+    assert run.proposal
+    centre = run.proposal.weights @ run.proposal.means
+    return log_likelihood, stein_controls(points, log_prob, gradient, centre)
+
+
+def _row_means(sampler: Sampler, points: Array) -> Array:
+    """Each row's mean log-likelihood, which serves only WBIC's sampling error."""
+    rows, flat = sampler.model.rows, points.reshape(math.prod(points.shape[:2]), points.shape[2])
+    theta = sampler.model.space.constrain(flat[:: max(1, len(flat) // _DRAWS_FOR_ROW_MEANS)])
+    blocks = cut(rows.rows, TILE_CELLS // len(theta))
+    return np.concatenate([rows.pointwise(theta, block).mean(axis=0) for block in blocks])
+
+
+def free_energy(sampler: Sampler, warm: Warm, deadline: Deadline) -> Criterion:
+    """From a run over the fixed coordinates at β = 1, which it extends as needed."""
+    model = sampler.model
+    if model.priors.improper:
+        message = (
+            f"The prior of {', '.join(model.priors.improper)} is improper, so the data has no"
+            " marginal probability. Give proper priors, or use loo."
+        )
+        return Criterion.absent(Notice("improper_prior", message))
+    bridge, rounds = Bridge(warm.run, sampler.rng), []
+
+    def measure() -> float:
+        log_mass, error = bridge.log_mass()
+        deviance = -2 * (log_mass + warm.folding.log_images)
+        conditional = False if model.effects else None
+        rounds.append(Criterion.of_evidence(deviance, mcse=2 * error, conditional=conditional))
+        return shortfall(rounds[-1:], sampler.options) if math.isfinite(error) else 4.0
+
+    faults = sample_until(warm.run, measure, deadline)
+    return rounds[-1].doubted(*faults)
