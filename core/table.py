@@ -1,8 +1,9 @@
 """The user's data: named columns of numbers or labels, converted when first used."""
 
 import math
+import reprlib
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -48,29 +49,48 @@ class Column:
         return tuple(self.labels[int(position)] for position in distinct), codes
 
 
+class _RowObjects(Mapping[str, list[Any]]):
+    """Rows seen as columns. A column is gathered only when asked for, since rows that each had
+    names of their own would otherwise fill a square."""
+
+    def __init__(self, rows: Sequence[Mapping[str, Any]], field: Path) -> None:
+        self.rows = rows
+        self.names: dict[str, Any] = {}
+        for position, row in enumerate(rows):
+            if not isinstance(row, dict | Mapping):
+                detail = f"Row {position + 1} is not an object of names and values."
+                raise InputError("bad_data", detail, (*field, position), row=position + 1)
+            self.names.update(row)
+
+    def __getitem__(self, name: str) -> list[Any]:
+        if name not in self.names:
+            raise KeyError(name)
+        return [row.get(name) for row in self.rows]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
 class Table:
     """From a mapping of columns (a data frame is one) or a sequence of rows."""
 
     def __init__(self, data: Any, field: Path = ("data",)) -> None:
         self.field = field
-        self.cells: dict[str, Any] = (
-            {str(name): data[name] for name in data}
-            if hasattr(data, "keys")
-            else self._from_rows(data)
-        )
-        self._columns: dict[str, Column] = {}
-        lengths = {name: len(cells) for name, cells in self.cells.items()}
-        self.rows = max(lengths.values(), default=0)
-        if not self.rows:
+        self.cells: Mapping[str, Any]
+        if hasattr(data, "keys"):
+            self.cells = {str(name): data[name] for name in data}
+            self.rows = self._common_length()
+        else:
+            self.cells, self.rows = _RowObjects(data, field), len(data)
+        if not (self.rows and self.cells):
             raise InputError("no_data", "The data has no rows.", field)
-        longest = max(lengths, key=lengths.__getitem__)
-        for name, length in lengths.items():
-            if length != self.rows:
-                detail = (
-                    f"Column '{name}' has {length} values, but '{longest}' has {self.rows}."
-                    " Give every column one value per row, with null for a missing one."
-                )
-                raise InputError("ragged_data", detail, (*field, name))
+        self._columns: dict[str, Column] = {}
 
     def __contains__(self, name: str) -> bool:
         return name in self.cells
@@ -86,21 +106,36 @@ class Table:
     def names(self) -> list[str]:
         return list(self.cells)
 
-    @staticmethod
-    def _from_rows(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-        names = dict.fromkeys(name for row in rows for name in row)
-        return {name: [row.get(name) for row in rows] for name in names}
+    def _common_length(self) -> int:
+        for name, cells in self.cells.items():
+            if isinstance(cells, str | Mapping) or not hasattr(cells, "__len__"):
+                detail = f"Column '{name}' must be a list, with one value per row."
+                raise InputError("bad_data", detail, (*self.field, name))
+        lengths = {name: len(cells) for name, cells in self.cells.items()}
+        longest = max(lengths, key=lengths.__getitem__, default="")
+        for name, length in lengths.items():
+            if length != lengths[longest]:
+                detail = (
+                    f"Column '{name}' has {length} values, but '{longest}' has {lengths[longest]}."
+                    " Give every column one value per row, with null for a missing one."
+                )
+                raise InputError("ragged_data", detail, (*self.field, name))
+        return lengths.get(longest, 0)
 
     def _convert(self, name: str, cells: Any) -> Column:
-        if not isinstance(cells, list):
-            array = np.asarray(cells) if hasattr(cells, "dtype") else np.array(cells, object)
-            if array.dtype.kind == "f" and array.ndim == 1:
+        if hasattr(cells, "isna") and cells.hasnans:  # pandas has several kinds of null
+            cells = cells.to_numpy(object, na_value=None)
+        if hasattr(cells, "dtype"):
+            array = np.asanyarray(cells)
+            plain = type(array) is np.ndarray and array.ndim == 1
+            if plain and array.dtype.kind in "fiu" and not (abs(array) >= _LARGEST_EXACT).any():
                 return Column(array.astype(float, copy=False))
-            cells = [
-                cell.item() if isinstance(cell, np.generic) else cell for cell in array.tolist()
-            ]
+            cells = array.tolist()
         kinds = set(map(type, cells))
-        if all(issubclass(kind, float | int | np.number | None) for kind in kinds):
+        if any(issubclass(kind, np.generic) for kind in kinds):
+            cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+            kinds = set(map(type, cells))
+        if all(issubclass(kind, float | int | None) for kind in kinds):
             return self._numeric(name, cells, kinds)
         # A data frame marks a missing label with NaN, the one value unequal to itself.
         cells = [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
@@ -112,13 +147,13 @@ class Table:
 
     def _numeric(self, name: str, cells: list[Any], kinds: set[type]) -> Column:
         filled = [math.nan if c is None else c for c in cells] if type(None) in kinds else cells
-        try:
-            values = np.frombuffer(
-                struct.pack(f"{len(cells)}d", *filled)
-            )  # thrice np.array's speed
+        try:  # packing is thrice as fast as np.array
+            values = np.frombuffer(struct.pack(f"{len(cells)}d", *filled))
         except (OverflowError, struct.error):
-            row = max(range(len(cells)), key=lambda row: abs(cells[row] or 0))
-            raise self._bad_cell(name, row, "is not a finite number") from None
+            sizes = [abs(cell) if isinstance(cell, int) else 0 for cell in cells]
+            row = sizes.index(max(sizes)) + 1
+            detail = f"In column '{name}', row {row}, the number is too large: above 1e308."
+            raise InputError("bad_cell", detail, (*self.field, name), row=row) from None
         if kinds - {type(None)} == {bool}:
             return Column(values, ("false", "true"))
         if kinds <= {int, type(None)} and (np.abs(values) >= _LARGEST_EXACT).any():
@@ -140,8 +175,8 @@ class Table:
             raise self._bad_cell(name, others[0], "is not text, as the rest of its column is")
 
     def _bad_cell(self, name: str, row: int, problem: str) -> InputError:
-        cell = repr(list(self.cells[name])[row])
-        detail = f"In column '{name}', row {row + 1}, {cell:.60} {problem}."
+        cell = reprlib.repr(list(self.cells[name])[row])
+        detail = f"In column '{name}', row {row + 1}, {cell} {problem}."
         return InputError("bad_cell", detail, (*self.field, name), row=row + 1)
 
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import special as sc
 
-from core.algebra import special
+from core.algebra import special, tails
 from core.algebra.expression import ONE, Expr, Operand, add, as_expr, constant, multiply
-
-LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+from core.algebra.special import LOG_ROOT_2PI
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _flat(compute: Callable[..., Any]) -> Function:
 
 
 def _with_derivatives(name: str, compute: Callable[..., Any]) -> dict[str, Function]:
-    """`compute(order, x)` as the functions `name0`, `name1`, ..., each the last one's derivative."""
+    """`compute(order, x)` as the functions `name0`, `name1`, ..., each the slope of the last."""
 
     def member(order: int) -> Function:
         following = partial(apply, f"{name}{order + 1}")
@@ -118,8 +117,9 @@ def _with_derivatives(name: str, compute: Callable[..., Any]) -> dict[str, Funct
     return {f"{name}{order}": member(order) for order in range(5)}
 
 
-def _differenced(name: str, compute: Callable[..., Any], shapes: int, by_x: Any) -> Function:
+def _differenced(compute: Callable[..., Any], by_x: Callable[..., Expr]) -> dict[str, Function]:
     """A tail probability `f(*shapes, x)`, whose derivatives by its shapes have no closed form."""
+    name = compute.__name__
 
     def partials(result: Expr, *args: Expr) -> tuple[Operand, ...]:
         def central(i: int) -> Expr:
@@ -127,9 +127,9 @@ def _differenced(name: str, compute: Callable[..., Any], shapes: int, by_x: Any)
             up, down = ((*args[:i], args[i] + h, *args[i + 1 :]) for h in (step, -step))
             return (apply(name, *up) - apply(name, *down)) / (2 * step)
 
-        return *map(central, range(shapes)), by_x(result, *args)
+        return *map(central, range(len(args) - 1)), by_x(result, *args)
 
-    return Function(compute, partials, takes_out=False)
+    return {name: Function(compute, partials, takes_out=False)}
 
 
 def _gamma_density(log_divisor: Expr, shape: Expr, x: Expr) -> Expr:
@@ -138,6 +138,14 @@ def _gamma_density(log_divisor: Expr, shape: Expr, x: Expr) -> Expr:
 
 def _beta_density(log_divisor: Expr, a: Expr, b: Expr, x: Expr) -> Expr:
     return exp((a - 1) * log(x) + (b - 1) * log1p(-x) - log_beta(a, b) - log_divisor)
+
+
+def log_student(nu: Expr, z: Expr) -> Expr:
+    """The log density of Student's t, exact at large `nu`."""
+    half = nu / 2
+    stirling = apply("stirling_error0", half + 0.5) - apply("stirling_error0", half)
+    log_peak = half * log1p(1 / nu) - 0.5 + stirling - LOG_ROOT_2PI
+    return log_peak - (half + 0.5) * log1p(z**2 / nu)
 
 
 def log_beta(a: Operand, b: Operand) -> Expr:
@@ -168,11 +176,10 @@ FUNCTIONS: dict[str, Function] = {
     "lgamma": Function(sc.gammaln, lambda f, x: (apply("polygamma0", x),)),
     **_with_derivatives("polygamma", special.polygamma),
     **_with_derivatives("stirling_error", special.stirling_error),
-    "log_gamma_below": _differenced("log_gamma_below", special.log_gamma_below, 1, _gamma_density),
-    "log_gamma_above": _differenced(
-        "log_gamma_above", special.log_gamma_above, 1, lambda *x: -_gamma_density(*x)
-    ),
-    "log_beta_below": _differenced("log_beta_below", special.log_beta_below, 2, _beta_density),
+    **_differenced(tails.log_gamma_below, _gamma_density),
+    **_differenced(tails.log_gamma_above, lambda *x: -_gamma_density(*x)),
+    **_differenced(tails.log_beta_below, _beta_density),
+    **_differenced(tails.log_student_below, lambda f, nu, z: exp(log_student(nu, z) - f)),
     "sign": _flat(np.sign),
     "<": _flat(np.less),
     "<=": _flat(np.less_equal),

@@ -7,8 +7,8 @@ from scipy import special as sc
 
 from core.arrays import Array
 
+LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _EXP_LIMIT = 700.0  # exp overflows a little above this
-_UNDERFLOW = 1e-290
 _STIRLING_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 
 
@@ -76,29 +76,8 @@ def stirling_error(order: int, x: Array) -> Array:
 
 def _stirling_error_by_definition(order: int, x: Array) -> Array:
     if order == 0:
-        return sc.gammaln(x) - (x - 0.5) * np.log(x) + x - 0.5 * math.log(2 * math.pi)
+        return sc.gammaln(x) - (x - 0.5) * np.log(x) + x - LOG_ROOT_2PI
     if order == 1:
         return sc.psi(x) - np.log(x) + 0.5 / x
     leading = math.factorial(order - 2) * (1 + 0.5 * (order - 1) / x) / x ** (order - 1)
     return polygamma(order - 1, x) - (-1) ** order * leading
-
-
-def _log_tail(probability: Array, far_form: Array) -> Array:
-    return np.where(probability > _UNDERFLOW, np.log(probability), far_form)
-
-
-def log_gamma_below(shape: Array, x: Array) -> Array:
-    """log P(X ≤ x) for a gamma of rate 1; from the series' leading terms where that underflows."""
-    far = shape * np.log(x) - x - sc.gammaln(shape + 1) - np.log1p(-x / (shape + 1))
-    return _log_tail(sc.gammainc(shape, x), far)
-
-
-def log_gamma_above(shape: Array, x: Array) -> Array:
-    gap = x + 1 - shape
-    far = shape * np.log(x) - x - sc.gammaln(shape) - np.log(gap + (shape - 1) / (gap + 2))
-    return _log_tail(sc.gammaincc(shape, x), far)
-
-
-def log_beta_below(a: Array, b: Array, x: Array) -> Array:
-    far = a * np.log(x) + b * np.log1p(-x) - np.log(a) - sc.betaln(a, b)
-    return _log_tail(sc.betainc(a, b, x), far - np.log1p(-x * (a + b) / (a + 1)))

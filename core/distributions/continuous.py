@@ -15,6 +15,7 @@ from core.algebra.functions import (
     log1p,
     log_beta,
     log_normal_cdf,
+    log_student,
     weigh,
     where,
 )
@@ -36,23 +37,11 @@ def _normal(y: Expr, mu: Expr, sigma: Expr) -> Expr:
 
 
 def _student(y: Expr, nu: Expr, mu: Expr, sigma: Expr) -> Expr:
-    half = nu / 2
-    stirling = apply("stirling_error0", half + 0.5) - apply("stirling_error0", half)
-    log_peak = half * log1p(1 / nu) - 0.5 + stirling - LOG_ROOT_2PI  # exact at large nu
-    return log_peak - log(sigma) - (half + 0.5) * log1p(((y - mu) / sigma) ** 2 / nu)
-
-
-def _symmetric_cdf(z: Expr, log_outside: Expr) -> Expr:
-    """The log cdf at z, from the log probability of lying further from 0 than z."""
-    return where(apply("<", z, 0), log_outside - _LOG_2, log1mexp(log_outside - _LOG_2))
-
-
-def _student_outside(z: Expr, nu: Expr) -> Expr:
-    return apply("log_beta_below", nu / 2, 0.5, nu / (nu + z**2))
+    return log_student(nu, (y - mu) / sigma) - log(sigma)
 
 
 def _student_cdf(z: Expr, nu: Expr) -> Expr:
-    return _symmetric_cdf(z, _student_outside(z, nu))
+    return apply("log_student_below", nu, z)
 
 
 def _laplace_cdf(z: Expr) -> Expr:
@@ -122,6 +111,7 @@ CONTINUOUS = (
         (Argument("sigma", POSITIVE, "magnitude"),),
         NON_NEGATIVE,
         lambda y, sigma: _normal(y, ZERO, sigma) + _LOG_2,
+        below=lambda y, sigma: apply("log_gamma_below", 0.5, (y / sigma) ** 2 / 2),
         above=lambda y, sigma: log_normal_cdf(-y / sigma) + _LOG_2,
         mean=lambda sigma: sigma * math.sqrt(2 / math.pi),
         draw=lambda rng, sigma: np.abs(rng.normal(0, sigma)),
@@ -140,7 +130,10 @@ CONTINUOUS = (
         (NU, Argument("sigma", POSITIVE, "magnitude")),
         NON_NEGATIVE,
         lambda y, nu, sigma: _student(y, nu, ZERO, sigma) + _LOG_2,
-        above=lambda y, nu, sigma: _student_outside(y / sigma, nu),
+        below=lambda y, nu, sigma: apply(
+            "log_beta_below", 0.5, nu / 2, y**2 / (y**2 + nu * sigma**2)
+        ),
+        above=lambda y, nu, sigma: _student_cdf(-y / sigma, nu) + _LOG_2,
         mean=lambda nu, sigma: _if_above_one(
             nu, 2 * sigma * nu / (nu - 1) * exp(_student(ZERO, nu, ZERO, ONE))
         ),

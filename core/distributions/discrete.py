@@ -9,6 +9,7 @@ from core.algebra import Expr, add, apply, evaluate, symbol
 from core.algebra.expression import ONE
 from core.algebra.functions import (
     barrier,
+    exp,
     lgamma,
     log,
     log1mexp,
@@ -51,6 +52,10 @@ def _binomial_above(y: Expr, n: Expr, p: Expr) -> Expr:
     return where(apply("<", y, n), apply("log_beta_below", y + 1, n - y, p), -math.inf)
 
 
+def _binomial_below(y: Expr, n: Expr, p: Expr) -> Expr:
+    return where(apply("<", y, n), apply("log_beta_below", n - y, y + 1, exp(log1p(-p))), 0)
+
+
 def _negative_binomial(y: Expr, mu: Expr, phi: Expr) -> Expr:
     # Arranged to reach the Poisson as phi grows, where the textbook form cancels to noise.
     stirling = apply("stirling_error0", y + phi) - apply("stirling_error0", phi)
@@ -77,6 +82,7 @@ NEGATIVE_BINOMIAL = Family(
     (Argument("mu", NON_NEGATIVE, "magnitude"), Argument("phi", POSITIVE, "shape")),
     COUNT,
     _negative_binomial,
+    below=lambda y, mu, phi: apply("log_beta_below", phi, y + 1, phi / (mu + phi)),
     above=lambda y, mu, phi: apply("log_beta_below", y + 1, phi, mu / (mu + phi)),
     mean=lambda mu, phi: mu,
     draw=lambda rng, mu, phi: _draw_poisson(rng, rng.standard_gamma(phi) * mu / phi),
@@ -86,7 +92,8 @@ NEGATIVE_BINOMIAL = Family(
 def _zero_inflated(counts: Family) -> Family:
     """`counts`, replaced by 0 with the probability of one more argument."""
     mean, draw = counts.mean, counts.draw
-    assert mean and draw
+    assert mean
+    assert draw
     return Family(
         f"zero_inflated_{counts.name}",
         (*counts.arguments, Argument("zero", PROBABILITY, "probability")),
@@ -145,6 +152,7 @@ DISCRETE = (
         (Argument("n", COUNT, "trials"), P),
         COUNT,
         lambda y, n, p: _trials(y, n, p) + lgamma(n + 1) - lgamma(y + 1) - lgamma(n - y + 1),
+        below=_binomial_below,
         above=_binomial_above,
         mean=lambda n, p: n * p,
         draw=lambda rng, n, p: rng.binomial(n.astype(np.int64), p),

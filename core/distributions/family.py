@@ -97,6 +97,16 @@ class Family:
     def argument(self, position: int) -> Argument:
         return self.arguments[min(position, len(self.arguments) - 1)]
 
+    def sample(self, rng: np.random.Generator, *arguments: Array) -> Array:
+        """Draws, and NaN where an argument is outside its domain."""
+        assert self.draw, "callers check proper"
+        inside = [self.argument(i).domain.contains(each) for i, each in enumerate(arguments)]
+        valid = np.logical_and.reduce(inside)
+        draws = np.full(valid.shape, np.nan)
+        with np.errstate(all="ignore"):
+            draws[valid] = self.draw(rng, *(each[valid] for each in arguments))
+        return draws
+
     def log_cdf(self, y: Expr, *arguments: Expr) -> Expr:
         return _tail(self.below, self.above, y, *arguments)
 

@@ -29,7 +29,7 @@ class Single:
         yield self
 
     def log_density(self, y: Expr) -> Expr:
-        """For y within the support, and arguments within their domains."""
+        """Like the tails, for y within the support and arguments within their domains."""
         return self.family.log_density(y, *self.arguments)
 
     def log_cdf(self, y: Expr) -> Expr:
@@ -42,8 +42,7 @@ class Single:
         return self.family.mean(*self.arguments) if self.family.mean else None
 
     def draw(self, rng: np.random.Generator, values: Values) -> Array:
-        assert self.family.draw, "an improper family is never a likelihood"
-        return self.family.draw(rng, *values(self.arguments))
+        return self.family.sample(rng, *values(self.arguments))
 
     def supports(self, y: Expr) -> Expr:
         """1 where y can occur, else 0."""
@@ -77,10 +76,10 @@ class Mixture:
         return reduce(logaddexp, self.log_parts(y))
 
     def log_cdf(self, y: Expr) -> Expr:
-        return reduce(logaddexp, self._weighted(lambda law: law.log_cdf(y)))
+        return reduce(logaddexp, self._weighted(lambda law: _tail(law, y, above=False)))
 
     def log_survival(self, y: Expr) -> Expr:
-        return reduce(logaddexp, self._weighted(lambda law: law.log_survival(y)))
+        return reduce(logaddexp, self._weighted(lambda law: _tail(law, y, above=True)))
 
     def mean(self) -> Expr | None:
         means = [component.mean() for component in self.components]
@@ -100,3 +99,14 @@ class Mixture:
 
 
 Law = Single | Mixture
+
+
+def _tail(law: Law, y: Expr, above: bool) -> Expr:
+    """A component's tail, at a value that only another component may be able to give."""
+    tail = law.log_survival(y) if above else law.log_cdf(y)
+    if isinstance(law, Mixture):
+        return tail
+    support = law.family.support
+    before, after = (0, -math.inf) if above else (-math.inf, 0)
+    tail = where(apply(">", y, support.upper), after, tail)
+    return where(apply("<", y, support.lower), before, tail)

@@ -87,6 +87,12 @@ class _Parser:
             hint = " This quote is never closed."
         elif text == "=":
             hint = " Arguments go by position, without names, and equality is '=='."
+        elif text == "%":
+            hint = " For b nested in a, write a/b."
+        elif text == "&":
+            hint = " A comparison is 0 or 1, so 'and' is a product: (x > 0) * (z > 0)."
+        elif kind == "name" and self.source.text[start - 1 : start].isdigit():
+            hint = " A product needs its '*', and a name that starts with a digit needs backticks."
         elif kind in ("name", "stray"):
             hint = " A column name with spaces or signs goes in backticks: `like this`."
         detail = f"Expected {wanted} at character {start + 1}, but {found}.{hint}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from core.algebra import Expr, add, apply, constant, multiply
 from core.algebra.functions import FUNCTIONS
+from core.algebra.idioms import steady_product, steady_sum
 from core.arrays import Array
 from core.errors import suggest
 from core.language.parser import COMPARISONS
@@ -25,6 +26,25 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "*": operator.mul,
     "/": operator.truediv,
     "^": operator.pow,
+}
+# What to write in place of a function of R, Stan or NumPy.
+_INSTEAD = {
+    name: advice
+    for names, advice in {
+        "plogis inv_logit invlogit expit sigmoid": "Write logistic(x).",
+        "qlogis": "Write logit(x).",
+        "pnorm Phi": "Write normal_cdf(x).",
+        "ln np.log": "Write log(x).",
+        "pow": "Write x^y.",
+        "ifelse": "A comparison is 0 or 1, so write (x > 0) * a + (x <= 0) * b.",
+        "max min pmax pmin": "A comparison is 0 or 1, so the larger of x and 0 is (x > 0) * x.",
+        "s ns bs": "For a smooth curve in a formula, write poly(x, 3).",
+        "relevel Treatment": "To choose a factor's baseline, write C(g, 'level').",
+        "cbind": "Write the successes as the response, and give the totals in 'trials'.",
+        "Surv": "Write the time as the response, and name in 'censored' a column that is 1 where"
+        " the event was not seen: the opposite of Surv's status.",
+    }.items()
+    for name in names.split()
 }
 _MISPLACED = {
     "string": "Text can only be compared with a column, as in (g == 'a').",
@@ -77,8 +97,8 @@ class Translator:
 
     def _call(self, node: Node) -> Value:
         if node.word not in USER_FUNCTIONS:
-            hint = suggest(node.word, USER_FUNCTIONS)
-            detail = f"'{node.word}' is not a function.{hint} Known: {', '.join(USER_FUNCTIONS)}."
+            known = f"{suggest(node.word, USER_FUNCTIONS)} Known: {', '.join(USER_FUNCTIONS)}."
+            detail = f"'{node.word}' is not a function. {_INSTEAD.get(node.word, known.lstrip())}"
             raise node.error("unknown_function", detail)
         if len(node.children) != 1:
             raise node.error("wrong_argument_count", f"{node.word}() takes one argument.")
@@ -107,5 +127,5 @@ class Translator:
             return first ** rest[0]
         signed = list(zip(node.operators, rest, strict=True))
         if node.is_chain("+", "-"):
-            return add(first, *(-term if sign == "-" else term for sign, term in signed))
-        return multiply(first, *(1 / term if sign == "/" else term for sign, term in signed))
+            return steady_sum(add(first, *(-x if sign == "-" else x for sign, x in signed)))
+        return steady_product(multiply(first, *(1 / x if sign == "/" else x for sign, x in signed)))

@@ -1,14 +1,15 @@
 """The coefficients of one linear predictor of a formula, with their default priors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from core.arrays import Array
 from core.kernel.predictor import Predictor
 from core.model.defaults import WIDTH, normal_prior
 from core.model.design import Design
 from core.model.draft import Draft, Slot
-from core.model.terms import Term
+from core.model.terms import FACTOR_CALLS, Term
 
 CENTRED = "_centered"
 
@@ -19,14 +20,15 @@ class Naming:
 
     prefix: str = ""
     suffix: str = ""
+    prefix_optional: bool = False  # whether a key without it stands for every such predictor
 
     def __call__(self, name: str) -> str:
         return f"{self.prefix}{name}{self.suffix}"
 
     def keys(self, *names: str) -> list[str]:
         """The keys that may give a prior, from the particular to the general."""
-        spellings = [(self(name), f"{self.prefix}{name}") for name in names]
-        return list(dict.fromkeys(key for pair in spellings for key in pair))
+        spellings = [key for name in names for key in (self(name), f"{self.prefix}{name}")]
+        return list(dict.fromkeys([*spellings, *(names if self.prefix_optional else ())]))
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Scale:
 
 def term_name(term: Term) -> str:
     names = [
-        each.node.children[0].text if each.node.is_call("C", "factor") else each.name
+        each.node.children[0].text if each.node.is_call(*FACTOR_CALLS) else each.name
         for each in term
     ]
     return ":".join(names) or "Intercept"
@@ -50,43 +52,68 @@ def add_coefficients(
     draft: Draft, design: Design, naming: Naming, scale: Scale, first: int = 0
 ) -> Predictor:
     """`first` is 1 where cut points stand in for the intercept."""
-    frame, columns = draft.frame, range(first, len(design.names))
-    offset = 0.0 if design.offset is None else frame.mean(design.offset)
-    start = np.zeros(len(design.names))
-    if design.baseline:
-        start[design.baseline] = scale.start - offset
-    elif len(start):
-        means = design.matrix @ frame.weights / frame.n
-        gram = design.root.T @ design.root
-        start = np.linalg.lstsq(gram, means * (scale.start - offset))[0]
-    keys = {j: naming.keys(design.names[j], term_name(design.terms[j])) for j in columns}
-    positions = np.array(
-        [draft.add(keys[j][:1], start=start[j], aliases=keys[j])[0] for j in columns], int
+    columns = range(first, len(design.names))
+    if not columns:
+        return Predictor(draft.frame.rows, offset=design.offset)
+    keys = {j: naming.keys(design.names[j], *_term_keys(design.terms[j])) for j in columns}
+    start = _start(design, scale.start - design.mean_offset)
+    positions = np.concatenate(
+        [draft.add(keys[j][:1], start=start[j], aliases=keys[j]) for j in columns]
     )
-    if not len(positions):
-        return Predictor(frame.rows, offset=design.offset)
-
-    centring, sizes = design.centring
-    for j, position in zip(columns, positions, strict=True):
-        own = np.array([position])
+    for j in columns:
+        own = positions[j - first : j - first + 1]
         if given := draft.given_prior(*keys[j]):
             draft.slots.append(Slot(given[0], own, given[1]))
-            continue
-        if j in design.baseline:
-            default = normal_prior(scale.centre, WIDTH * scale.spread)
+        elif not (j in design.baseline or design.lower_order[j].any()):
+            draft.slots.append(Slot(keys[j][0], own, _default(design, scale, j)))
+        elif draft.has_bounds(*keys[j]):  # these hold for the coefficient itself, so its prior must
+            draft.slots.append(Slot(keys[j][0], own, _uncentred_default(design, scale, j)))
         else:
-            reach = (
-                scale.spread if design.baseline else np.hypot(scale.spread, scale.centre - offset)
-            )
-            default = normal_prior(0, WIDTH * reach / sizes[j])
-        slot = Slot(keys[j][0], own, default)
-        if j in design.baseline or design.lower_order[j].any():
-            centred_keys = naming.keys(design.names[j] + CENTRED)
-            key, text = draft.given_prior(*centred_keys) or (centred_keys[0], default)
-            shift = np.array([offset if j in design.baseline else 0.0])
-            mixed = design.lower_order[j, first:] | (positions == position)
-            subject = Predictor(1, positions[mixed], centring[j, first:][mixed, None], offset=shift)
-            slot = replace(slot, key=key, text=text, subject=subject)
-        draft.slots.append(slot)
+            centred = naming.keys(design.names[j] + CENTRED)
+            key, text = draft.given_prior(*centred) or (centred[0], _default(design, scale, j))
+            draft.slots.append(Slot(key, own, text, subject=_centred(design, j, positions)))
     draft.roots.append((positions, design.root[first:, first:]))
-    return Predictor(frame.rows, positions, design.matrix[first:], offset=design.offset)
+    return Predictor(draft.frame.rows, positions, design.matrix[first:], offset=design.offset)
+
+
+def _term_keys(term: Term) -> list[str]:
+    """The term as results spell it, and as the formula does."""
+    written = ":".join(variable.node.text for variable in term) or "(Intercept)"
+    return [term_name(term), written]
+
+
+def _start(design: Design, level: float) -> Array:
+    """Coefficients that hold the predictor as near to one level as they can."""
+    if design.baseline:
+        return level * np.isin(np.arange(len(design.names)), design.baseline)
+    means = design.matrix @ design.weights / design.weights.sum()
+    return np.linalg.lstsq(design.root.T @ design.root, means * level)[0]
+
+
+def _moments(design: Design, scale: Scale, j: int) -> tuple[float, float]:
+    """The default mean and sd of centred coefficient j."""
+    if j in design.baseline:
+        return scale.centre, WIDTH * scale.spread
+    gap = 0 if design.baseline else scale.centre - design.mean_offset
+    return 0, WIDTH * np.hypot(scale.spread, gap) / design.centring[1][j]
+
+
+def _default(design: Design, scale: Scale, j: int) -> str:
+    return normal_prior(*_moments(design, scale, j))
+
+
+def _uncentred_default(design: Design, scale: Scale, j: int) -> str:
+    """What the defaults of the centred coefficients imply for coefficient j by itself."""
+    means, sds = np.array([_moments(design, scale, k) for k in range(len(design.names))]).T
+    means[design.baseline] -= design.mean_offset
+    recipe = design.uncentring[j]
+    return normal_prior(recipe @ means, float(np.linalg.norm(recipe * sds)))
+
+
+def _centred(design: Design, j: int, positions: Array) -> Predictor:
+    """Coefficient j at the means of the predictors. `positions` are those of the last columns."""
+    mixed = design.lower_order[j].copy()
+    mixed[j] = True
+    shift = np.array([design.mean_offset if j in design.baseline else 0.0])
+    weights = design.centring[0][j, mixed, None]
+    return Predictor(1, positions[mixed[-len(positions) :]], weights, offset=shift)

@@ -31,12 +31,12 @@ def normal_prior(centre: float, sd: float) -> str:
 def centre_and_scale(values: Array, frame: Frame) -> tuple[float, float]:
     """The mean and sd. A constant has no sd, and lends its size instead."""
     mean, spread = frame.mean(values), frame.spread(values)
-    return mean, spread if spread > 1e-14 * abs(mean) else abs(mean) or 1.0
+    return mean, spread or abs(mean) or 1.0
 
 
 @np.errstate(all="ignore")
 def guess(role: Role, y: Array, frame: Frame, component: tuple[int, int] = (0, 1)) -> Guess:
-    """For an argument that is a parameter by itself, in component k of K."""
+    """For an argument that is a parameter by itself, in component (or cut point) k of K."""
     k, count = component
     if role.startswith("log_"):
         y = np.log(np.where(y > 0, y, 1))
@@ -54,9 +54,8 @@ def guess(role: Role, y: Array, frame: Frame, component: tuple[int, int] = (0, 1
         case "magnitude":
             return Guess(positive, write_call("exponential", (tidy(1 / (WIDTH * max(size, sd))),)))
         case "rate":  # a gamma's rate is its shape over its mean
-            return Guess(
-                1 / positive, write_call("lognormal", (tidy(1 - math.log(size), 1), WIDTH))
-            )
+            prior = write_call("lognormal", (tidy(1 - math.log(size), 1), WIDTH))
+            return Guess(1 / positive, prior)
         case "lower":
             return Guess(y[frame.fitted].min() - sd, normal_prior(mean, 2 * WIDTH * sd))
         case "upper":
@@ -65,6 +64,8 @@ def guess(role: Role, y: Array, frame: Frame, component: tuple[int, int] = (0, 1
             return Guess((k + 0.5) / count, "beta(1, 1)")
         case "shape":
             return Guess(1.0, "lognormal(1, 2)")
+        case "cut":
+            return Guess(k - (count - 1) / 2, normal_prior(0, WIDTH))
         case "degrees_of_freedom":
             return Guess(8.0, "gamma(2, 0.1)")
     return Guess(0.0, normal_prior(0, WIDTH))

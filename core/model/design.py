@@ -15,7 +15,7 @@ from core.kernel.whitening import design_root
 from core.language.constants import read_number, write_number
 from core.language.syntax import Node
 from core.model.frame import ColumnTranslator, Frame, unknown_column
-from core.model.terms import Term, Terms, Variable
+from core.model.terms import FACTOR_CALLS, Term, Terms, Variable
 from core.table import Column, looks_numeric
 
 
@@ -23,6 +23,10 @@ class Factor(NamedTuple):
     name: str
     levels: tuple[str, ...]
     codes: Array
+
+
+# Named columns. An indicator stays a pair of codes and a level until it is needed.
+Block = list[tuple[str, Array | tuple[Array, int]]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,10 @@ class Design:
     baseline: list[int]
 
     @cached_property
+    def mean_offset(self) -> float:
+        return 0.0 if self.offset is None else float(np.average(self.offset, weights=self.weights))
+
+    @cached_property
     def root(self) -> Array:
         return design_root(self.matrix, self.weights)
 
@@ -43,8 +51,10 @@ class Design:
     def lower_order(self) -> Array:
         """Whether column i is of lower order than column j, as the intercept and x are than x²."""
         distinct = {term: k for k, term in enumerate(dict.fromkeys(self.terms))}
-        ranks = [(_sources(term), _degree(term)) for term in distinct]
-        below = np.array([[a[1] < b[1] and a[0] <= b[0] for b in ranks] for a in ranks])
+        sources, degrees = list(map(_sources, distinct)), np.array(list(map(_degree, distinct)))
+        below = degrees[:, None] < degrees
+        for i, j in np.argwhere(below).tolist():
+            below[i, j] = sources[i] <= sources[j]
         owners = [distinct[term] for term in self.terms]
         lower = below[np.ix_(owners, owners)]
         lower[self.baseline] = True
@@ -52,23 +62,30 @@ class Design:
         return lower
 
     @cached_property
-    def centring(self) -> tuple[Array, Array]:
-        """A with X β = C (A β), and the root-mean-square of each column of C.
+    def uncentring(self) -> Array:
+        """The matrix that makes X into C: each column less its regression on those of lower order.
 
-        C holds each column less its regression on those of lower order. So C, and the coefficients
-        A β, stay the same when a variable's origin moves.
+        C stays the same when a variable's origin moves, and so do its coefficients.
         """
         lengths = np.linalg.norm(self.root, axis=0)
         recipe = np.eye(len(self.names))
-        patterns, pattern_of = np.unique(self.lower_order, axis=1, return_inverse=True)
-        for k, pattern in enumerate(patterns.T):
-            lower, own = pattern & (lengths > 0), pattern_of.ravel() == k
+        alike: dict[bytes, list[int]] = {}
+        for j, pattern in enumerate(self.lower_order.T):
+            alike.setdefault(pattern.tobytes(), []).append(j)
+        for own in alike.values():
+            lower = self.lower_order[:, own[0]] & (lengths > 0)
             unit = self.root[:, lower] / lengths[lower]
             slopes = np.linalg.lstsq(unit, self.root[:, own], rcond=1e-12)[0]
             recipe[np.ix_(lower, own)] = -slopes / lengths[lower, None]
-        sizes = np.linalg.norm(self.root @ recipe, axis=0)
+        return recipe
+
+    @cached_property
+    def centring(self) -> tuple[Array, Array]:
+        """A with X β = C (A β), and the root-mean-square of each column of C."""
+        lengths = np.linalg.norm(self.root, axis=0)
+        sizes = np.linalg.norm(self.root @ self.uncentring, axis=0)
         sizes = np.where(sizes > 1e-11 * lengths, sizes, np.where(lengths > 0, lengths, 1))
-        return np.linalg.inv(recipe), sizes
+        return np.linalg.inv(self.uncentring), sizes
 
 
 def _sources(term: Term) -> set[str]:
@@ -88,9 +105,7 @@ def _degree(term: Term) -> float:
 def factor_of(variable: Variable, frame: Frame) -> Factor:
     """Any variable as a factor. `C(x, base)` names the level that comes first."""
     node, base = variable.node, None
-    if node.is_call("C", "factor"):
-        if len(node.children) not in (1, 2):
-            raise node.error("wrong_argument_count", "Write C(column) or C(column, 'baseline').")
+    if node.is_call(*FACTOR_CALLS):
         node, base = node.children[0].bare, node.children[1:]
     if node.kind == "name" and node.word not in frame.table:
         raise unknown_column(node, frame.table)
@@ -118,31 +133,9 @@ def require_seen(factor: Factor, frame: Frame, node: Node) -> None:
 
 
 def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) -> Design:
-    values = {
-        variable: _evaluate(variable, frame, notices)
-        for variable in dict.fromkeys(itertools.chain(*terms.terms))
-    }
-    has_baseline = terms.intercept is not False
-    plan: list[tuple[Term, list[Block]]] = []
-    baseline_term: Term | None = () if has_baseline else None
-    for position, term in enumerate(terms.terms):
-        blocks = []
-        for variable in term:
-            value = values[variable]
-            if not isinstance(value, Factor):
-                blocks.append(value)
-                continue
-            margin = set(term) - {variable}
-            contrasts = not margin or any(margin <= set(t) for t in terms.terms[:position])
-            if not has_baseline:
-                contrasts, has_baseline = False, True
-                baseline_term = term if len(term) == 1 else None
-            blocks.append(_indicators(value, contrasts))
-        plan.append((term, blocks))
-    if terms.intercept is not False:
-        plan.insert(0, ((), [[("Intercept", np.ones(1))]]))
-
-    width = sum(math.prod(map(len, blocks)) for _, blocks in plan)
+    variables = dict.fromkeys(itertools.chain(*terms.terms))
+    plan, baseline_term = _code(terms, {v: _evaluate(v, frame, notices) for v in variables})
+    width = sum(math.prod(map(len, blocks)) for blocks in plan.values())
     if width > limits.PARAMETERS or width * frame.rows > limits.DESIGN_CELLS:
         detail = (
             f"The formula needs {width:,} coefficients on {frame.rows:,} rows; the limits are"
@@ -152,24 +145,45 @@ def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) 
         raise node.error("design_too_large", detail, TooLargeError)
 
     names, owners, matrix = list[str](), list[Term](), np.ones((width, frame.rows))
-    for term, blocks in plan:
+    for term, blocks in plan.items():
         for backwards in itertools.product(*blocks[::-1]):  # the first variable varies fastest
-            for _, part in backwards:
-                with np.errstate(all="ignore"):
-                    matrix[len(names)] *= part[0] == part[1] if isinstance(part, tuple) else part
+            column = matrix[len(names)]
             names.append(":".join(name for name, _ in backwards[::-1]))
             owners.append(term)
-            size = np.abs(matrix[len(names) - 1])
-            cure = "its square must be a finite number too. Rescale it."
-            frame.require(size < 1e150, size, f"the size of '{names[-1]}'", cure, node)
+            for count, (_, part) in enumerate(backwards):
+                column *= part[0] == part[1] if isinstance(part, tuple) else part
+                if count:
+                    frame.require_size(column, f"'{names[-1]}'", node)
     offsets = [ColumnTranslator(frame).finite(offset) for offset in terms.offsets]
     baseline = [j for j, term in enumerate(owners) if term == baseline_term]
     offset = np.sum(offsets, axis=0) if offsets else None
     return Design(names, owners, matrix, offset, frame.weights, baseline)
 
 
-# Named columns. An indicator stays a pair of codes and a level until it is needed.
-Block = list[tuple[str, Array | tuple[Array, int]]]
+def _code(
+    terms: Terms, values: dict[Variable, Factor | Block]
+) -> tuple[dict[Term, list[Block]], Term | None]:
+    """Each term's blocks, and the term whose columns add up to 1, if there is one.
+
+    A factor drops its first level where an earlier term contains the rest of its own term. With no
+    intercept, the first factor keeps every level.
+    """
+    has_baseline = terms.intercept is not False
+    plan: dict[Term, list[Block]] = {(): [[("Intercept", np.ones(1))]]} if has_baseline else {}
+    baseline: Term | None = () if has_baseline else None
+    earlier: list[set[Variable]] = [set()]
+    for term in terms.terms:
+        plan[term] = []
+        for variable in term:
+            value = values[variable]
+            if isinstance(value, Factor):
+                margin = set(term) - {variable}
+                value = _indicators(value, has_baseline and any(margin <= t for t in earlier))
+                if not has_baseline:
+                    has_baseline, baseline = True, term if len(term) == 1 else None
+            plan[term].append(value)
+        earlier.append(set(term))
+    return plan, baseline
 
 
 def _indicators(factor: Factor, contrasts: bool) -> Block:
@@ -182,7 +196,7 @@ def _evaluate(variable: Variable, frame: Frame, notices: list[Notice]) -> Factor
     node = variable.node
     if node.is_call("poly"):
         return _orthogonal_polynomials(variable, frame)
-    if not (node.is_call("C", "factor") or (node.kind == "name" and frame[node.word].is_factor)):
+    if not (node.is_call(*FACTOR_CALLS) or (node.kind == "name" and frame[node.word].is_factor)):
         return [(variable.name, ColumnTranslator(frame).finite(node))]
     factor = factor_of(variable, frame)
     require_seen(factor, frame, node)
@@ -206,7 +220,7 @@ def _orthogonal_polynomials(variable: Variable, frame: Frame) -> Block:
     x, degree = ColumnTranslator(frame).finite(node.children[0]), read_number(node.children[1])
     most = min(len(np.unique(x[frame.fitted])) - 1, 50)
     if not (degree.is_integer() and 1 <= degree <= most):
-        detail = f"The degree must be a whole number from 1 to {most}, below the count of distinct values."
+        detail = f"The degree must be a whole number from 1 to {most}, the most these values allow."
         raise node.children[1].error("bad_degree", detail)
     x = (x - frame.mean(x)) / frame.spread(x)
     basis = [np.full(frame.rows, frame.n**-0.5)]

@@ -13,9 +13,10 @@ from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
 from core.model.draft import Draft
 
+_POSITIVE = (0.0, math.inf)
 _RANGES = {
-    "exp": (0.0, math.inf),
-    "abs": (0.0, math.inf),
+    "exp": _POSITIVE,
+    "abs": _POSITIVE,
     "logistic": (0.0, 1.0),
     "normal_cdf": (0.0, 1.0),
     "tanh": (-1.0, 1.0),
@@ -42,16 +43,31 @@ def is_parameter(expr: Expr, inputs: Inputs) -> bool:
 def constrain_argument(
     argument: Expr, domain: Domain, inputs: Inputs, draft: Draft, field: Path
 ) -> list[Expr]:
-    """Narrows the range of a bare parameter. For any other expression that may leave the domain,
-    gives the conditions under which it does not."""
-    if is_parameter(argument, inputs):
-        draft.restrict(positions_of([argument], inputs), domain.lower, domain.upper, field)
+    """Narrows the range of a parameter that fills an argument. For any other expression that may
+    leave the domain, gives the conditions under which it does not."""
+    filling = (
+        _sign_giver(argument, inputs) if (domain.lower, domain.upper) == _POSITIVE else argument
+    )
+    if is_parameter(filling, inputs):
+        draft.restrict(positions_of([filling], inputs), domain.lower, domain.upper, field)
         return []
     lower, upper = value_range(argument, inputs, draft)
     below = "<=" if domain.closed else "<"
-    return [apply(below, domain.lower, argument)] * (lower < domain.lower) + [
-        apply(below, argument, domain.upper)
-    ] * (upper > domain.upper)
+    conditions = [apply(below, domain.lower, argument)] if lower < domain.lower else []
+    return conditions + ([apply(below, argument, domain.upper)] if upper > domain.upper else [])
+
+
+def _sign_giver(expr: Expr, inputs: Inputs) -> Expr:
+    """The part that alone decides whether `expr` is positive: `rate` in rate × exposure, and `v`
+    in √v."""
+    if expr.op == "power" and expr.args[1].number in (0.5, -0.5, -1):
+        return _sign_giver(expr.args[0], inputs)
+    unknown = [factor for factor in expr.factors if not inputs.is_data(factor)]
+    if expr.op == "multiply" and len(unknown) == 1:
+        known = inputs.data(expr / unknown[0])
+        if (known >= 0).all() and known.any():
+            return _sign_giver(unknown[0], inputs)
+    return expr
 
 
 def value_range(expr: Expr, inputs: Inputs, draft: Draft) -> tuple[float, float]:
@@ -75,10 +91,10 @@ def value_range(expr: Expr, inputs: Inputs, draft: Draft) -> tuple[float, float]
         return low, high
     if expr.op == "expm1":
         return math.expm1(min(ranges[0][0], 0)), 0.0 if ranges[0][1] <= 0 else math.inf
-    if expr.op == "power" and (ranges[0][0] >= 0 or expr.args[1].number % 2 != 1):
-        exponent = expr.args[1].number
-        if ranges[0][0] >= 1 and exponent < 0:
+    if expr.op == "power":
+        least, exponent = ranges[0][0], expr.args[1].number
+        if least >= 1 and exponent < 0:
             return 0.0, 1.0
-        if ranges[0][0] >= 0 or not math.isnan(exponent):
-            return 0.0, math.inf
+        if least >= 0 or (math.isfinite(exponent) and exponent % 2 != 1):
+            return _POSITIVE
     return -math.inf, math.inf

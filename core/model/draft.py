@@ -15,11 +15,13 @@ from core.errors import InputError, Notice, Path, TooLargeError, suggest
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
+from core.language.constants import write_call
 from core.model.frame import Frame
 from core.model.space import Transform, ordered_transform, simplex_transform
 from core.model.spec import ModelSpec
 from core.model.terms import squeeze
 
+MOST_SUGGESTIONS = 5000  # names to search for the one nearest a misspelt one
 T = TypeVar("T")
 Shape = Literal["free", "simplex", "ordered", "correlation"]
 
@@ -72,10 +74,24 @@ class Draft:
     def __post_init__(self) -> None:
         self.inputs = Inputs(self.frame.rows)
         self._keys: dict[str, list[int]] = {}
+        self._squeezed: dict[str, str] = {}
         self._taken: set[str] = set()
         self._priors = {squeeze(key): key for key in self.spec.priors}
+        self._bounded = set(map(squeeze, self.spec.bounds))
         self._unused_priors = set(self.spec.priors)
         self._offered: list[str] = []
+
+    @property
+    def effect_count(self) -> int:
+        return sum(effects.size for effects in self.effects.values())
+
+    @property
+    def joint(self) -> Array:
+        """Which parameters have a range that depends on others."""
+        joint = np.zeros(len(self.names), bool)
+        for transform in self.transforms:
+            joint[transform.positions] = True
+        return joint
 
     def add(
         self,
@@ -99,6 +115,7 @@ class Draft:
             self._taken.add(name)
             for key in dict.fromkeys([name, *aliases]):
                 self._keys.setdefault(key, []).append(position)
+                self._squeezed.setdefault(squeeze(key), key)
         self.names += names
         self.lower += [domain.lower] * len(names)
         self.upper += [domain.upper] * len(names)
@@ -111,6 +128,13 @@ class Draft:
         transform = simplex_transform if shape == "simplex" else ordered_transform
         self.transforms.append(transform(positions))
         return positions
+
+    def add_weights(self, name: str, count: int) -> Array:
+        """The weights of a mixture, with their slot."""
+        weights = self.add_vector(name, range(1, count + 1), "simplex", np.full(count, 1 / count))
+        key, text = self.given_prior(name) or (name, write_call("dirichlet", [1] * count))
+        self.slots.append(Slot(key, weights, text, "simplex"))
+        return weights
 
     def scalar(self, position: int) -> Expr:
         self.inputs[f"p{position}"] = int(position)
@@ -130,17 +154,20 @@ class Draft:
     def given_prior(self, *keys: str) -> tuple[str, str] | None:
         """The user's key and prior, under the first of `keys` that has one."""
         self._offered += keys
-        for key in keys:
-            if given := key if key in self.spec.priors else self._spelt_otherwise(key):
-                self._unused_priors.discard(given)
-                return given, self.spec.priors[given]
-        return None
+        given = [key if key in self.spec.priors else self._spelt_otherwise(key) for key in keys]
+        self._unused_priors.difference_update(given)
+        return next(((key, self.spec.priors[key]) for key in given if key is not None), None)
 
-    def add_slot(self, position: int, default: str | None, *aliases: str) -> None:
+    def has_bounds(self, *keys: str) -> bool:
+        return not self._bounded.isdisjoint(map(squeeze, keys))
+
+    def add_slot(
+        self, position: int, default: str | None, *aliases: str, rows: Array | None = None
+    ) -> None:
         """The user's prior for one parameter, or else the default."""
         name = self.names[position]
         key, text = self.given_prior(name, *aliases) or (name, default)
-        self.slots.append(Slot(key, np.array([position]), text))
+        self.slots.append(Slot(key, np.array([position]), text, rows=rows))
 
     def require_priors_used(self) -> None:
         for key in self.spec.priors:
@@ -149,9 +176,7 @@ class Draft:
 
     def find(self, key: str) -> list[int] | None:
         """The parameters that a name or an alias stands for."""
-        if key in self._keys:
-            return self._keys[key]
-        return next((found for k, found in self._keys.items() if squeeze(k) == squeeze(key)), None)
+        return self._keys.get(key) or self._keys.get(self._squeezed.get(squeeze(key), key))
 
     def resolve(self, option: str, given: Mapping[str, T]) -> list[tuple[str, Array, T]]:
         """The entries of `start` or `bounds`, the general before the particular."""
@@ -167,8 +192,7 @@ class Draft:
         return None if given in self._keys else given  # then it names another parameter
 
     def _unknown(self, key: str, option: str, known: Sequence[str]) -> InputError:
-        hint = (
-            suggest(key, known[:5000]) or f" It has: {', '.join(list(dict.fromkeys(known))[:20])}."
-        )
+        known = list(dict.fromkeys(known[:MOST_SUGGESTIONS]))
+        hint = suggest(key, known) or f" It has: {', '.join(known[:20]) or 'no parameters'}."
         detail = f"'{option}' names '{key}', which the model does not use.{hint}"
         return InputError("unknown_parameter", detail, (*self.path, option, key))

@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from core import limits
 from core.arrays import Array
 from core.errors import InputError, Path, suggest
 from core.language.constants import write_number
@@ -26,8 +27,12 @@ def require_column(table: Table, name: str, field: Path) -> str:
 def complete_rows(table: Table, columns: Iterable[str]) -> Array:
     """Which rows have no null in any of the columns."""
     complete = np.ones(table.rows, bool)
-    for name in columns:
-        complete &= ~np.isnan(table[name].values)
+    for name in dict.fromkeys(columns):
+        given = ~np.isnan(table[name].values)
+        if not given.any():
+            detail = f"Column '{name}' is null in every row, so no row is left."
+            raise InputError("no_rows", detail, (*table.field, name))
+        complete &= given
     return complete
 
 
@@ -47,7 +52,7 @@ class Frame:
         self.positions = np.flatnonzero(kept | held_out)  # of each row, in the table
         self._columns: dict[str, Column] = {}
         weights = 1.0 * ~held_out[self.positions]
-        if spec.weights is not None:
+        if spec.weights is not None and kept.any():
             weights = self._frequencies(spec.weights, weights)
             repeated = (weights > 0) | held_out[self.positions]
             self.positions, weights, self._columns = self.positions[repeated], weights[repeated], {}
@@ -70,7 +75,9 @@ class Frame:
 
     def spread(self, values: Array) -> float:
         """The root-mean-square distance from the mean."""
-        return float(np.sqrt(self.mean((values - self.mean(values)) ** 2)))
+        centred = values - self.mean(values)
+        centred -= self.mean(centred)  # or rounding would give a constant a spread
+        return float(np.sqrt(self.mean(centred**2)))
 
     def quantile(self, values: Array, level: float) -> float:
         values, weights = values[self.fitted], self.weights[self.fitted]
@@ -80,7 +87,16 @@ class Frame:
         """Refuses the first row where a condition fails. `place` is model text or a column."""
         if not holds.all():
             row = int(np.argmin(holds))
-            self.refuse(row, f"{what} is {write_number(values[row])}", cure, place)
+            shown = "undefined" if np.isnan(values[row]) else write_number(values[row])
+            self.refuse(row, f"{what} is {shown}", cure, place)
+
+    def require_size(self, values: Array, what: str, place: Node) -> None:
+        """Refuses values whose squares would overflow, or all underflow. NaN passes."""
+        sizes, most = np.abs(values), limits.LARGEST_VALUE
+        largest = np.fmax.reduce(sizes)
+        if largest > most or 0 < largest < 1 / most:
+            cure = f"the largest size must be between {1 / most:g} and {most:g}. Rescale it."
+            self.require(sizes != largest, values, what, cure, place)
 
     def refuse(self, row: int, finding: str, cure: str, place: Node | str) -> NoReturn:
         number = int(self.positions[row]) + 1
@@ -98,7 +114,8 @@ class Frame:
         weights = np.where(fitted, self[name].as_numbers, 0)
         cure = (
             "weights are frequencies: whole numbers, 0 or more. For precision weights, write a"
-            f" statement such as 'y ~ normal(mu, sigma / sqrt({name}))'."
+            f" statement such as 'y ~ normal(mu, sigma / sqrt({name}))', with 'sigma' in"
+            " 'parameters'."
         )
         valid = (weights >= 0) & (weights == np.floor(weights)) & (weights < _MOST_WEIGHT)
         self.require(valid, weights, f"the weight '{name}'", cure, name)
@@ -136,16 +153,18 @@ class ColumnTranslator(Translator):
             return self._has_level(node)
         return None
 
-    def finite(self, node: Node) -> Array:
-        """The value in each row, refused where it is not a number."""
+    def finite(self, node: Node, rows: Array | None = None) -> Array:
+        """The value in each row, refused where it is not a number in one of `rows`."""
         values = np.broadcast_to(np.asarray(self.value(node), float), self.frame.rows)
+        holds = np.isfinite(values) if rows is None else np.isfinite(values) | ~rows
         cure = "it must be a finite number. Correct the row or leave it out."
-        self.frame.require(np.isfinite(values), values, f"'{node.text}'", cure, node)
+        self.frame.require(holds, values, f"'{node.text}'", cure, node)
+        self.frame.require_size(values, f"'{node.text}'", node)
         return values
 
     def _standardised(self, node: Node) -> Value:
         frame, inner = self.frame, node.children[0]
-        values = ColumnTranslator(frame).finite(inner)
+        values = ColumnTranslator(frame).finite(inner, frame.fitted)
         if not (spread := frame.spread(values)) > 0:
             raise node.error("constant_column", f"'{inner.text}' is constant: it has no scale.")
         sd = spread * np.sqrt(frame.n / (frame.n - 1))
@@ -153,7 +172,9 @@ class ColumnTranslator(Translator):
 
     def _has_level(self, node: Node) -> Array:
         name, level = sorted(node.children, key=lambda child: child.kind == "string")
-        if name.kind != "name" or name.word not in self.frame.table:
+        if name.kind != "name":
+            raise name.error("syntax_error", "Text can only be compared with a plain column.")
+        if name.word not in self.frame.table:
             raise unknown_column(name, self.frame.table)
         labels, codes = self.frame[name.word].levels
         if level.word not in labels:
@@ -163,5 +184,7 @@ class ColumnTranslator(Translator):
 
 
 def unknown_column(node: Node, table: Table) -> InputError:
+    if node.text.lower() in ("true", "false"):
+        return node.error("unknown_column", "Write 1 for true and 0 for false.")
     hint = suggest(node.text, table.names) or f" It has: {', '.join(table.names[:20])}."
     return node.error("unknown_column", f"The data has no column '{node.text}'.{hint}")

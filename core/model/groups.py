@@ -32,9 +32,9 @@ from core.model.terms import GroupTerm
 def add_group_term(draft: Draft, term: GroupTerm, naming: Naming, scale: Scale) -> list[Lookup]:
     design = build_design(term.effects, draft.frame, term.node, draft.notices)
     group = _grouping(term, draft.frame)
-    count = len(design.names)
-    if count > limits.EFFECTS_PER_GROUP:
-        detail = f"'{term.node.text}' has {count} effects per level; the limit is {limits.EFFECTS_PER_GROUP}."
+    count, most = len(design.names), limits.EFFECTS_PER_GROUP
+    if count > most:
+        detail = f"'{term.node.text}' has {count} effects per level; the limit is {most}."
         raise term.node.error("too_many_effects", detail, TooLargeError)
     centring, sizes = design.centring
     if not term.correlated:
@@ -45,9 +45,13 @@ def add_group_term(draft: Draft, term: GroupTerm, naming: Naming, scale: Scale) 
     lookups = []
     for block in [list(range(count))] if term.correlated else [[j] for j in range(count)]:
         names = [design.names[j] for j in block]
-        effects = _add_block(
-            draft, names, group, naming, centring[np.ix_(block, block)], spreads[block]
+        own, uncentring = _add_covariance(
+            draft, names, group.name, naming, centring[np.ix_(block, block)], spreads[block]
         )
+        labels = [[naming(f"{n}|{group.name}[{level}]") for level in group.levels] for n in names]
+        effects = np.column_stack([draft.add(each, start=0) for each in labels])
+        draft.effects[naming(f"{'+'.join(names)}|{group.name}")] = effects
+        _add_effects_prior(draft, effects, own, uncentring)
         for j, positions in zip(block, effects.T, strict=True):
             factor = None if design.terms[j] == () else design.matrix[j]
             lookups.append(Lookup(positions[group.codes], factor))
@@ -55,69 +59,66 @@ def add_group_term(draft: Draft, term: GroupTerm, naming: Naming, scale: Scale) 
 
 
 def _grouping(term: GroupTerm, frame: Frame) -> Factor:
+    """The combinations of levels that occur."""
     factors = [factor_of(variable, frame) for variable in term.by]
-    cells, codes = np.unique([factor.codes for factor in factors], axis=1, return_inverse=True)
-    levels = tuple(
-        ":".join(factor.levels[code] for factor, code in zip(factors, cell, strict=True))
-        for cell in cells.T.tolist()
-    )
+    codes = np.zeros(frame.rows, int)
+    for factor in factors:
+        combined = codes * len(factor.levels) + factor.codes
+        _, first, codes = np.unique(combined, return_index=True, return_inverse=True)
+    labels = [[factor.levels[code] for code in factor.codes[first].tolist()] for factor in factors]
     name = term_name(term.by)
-    if len(np.unique(codes.ravel()[frame.fitted])) < 2:
+    if not np.ptp(codes[frame.fitted]):
         detail = f"'{name}' has one level in the rows used, but group effects need two or more."
         raise term.node.error("constant_column", detail)
-    return Factor(name, levels, codes.ravel())
+    return Factor(name, tuple(map(":".join, zip(*labels, strict=True))), codes)
 
 
-def _add_block(
-    draft: Draft, names: list[str], group: Factor, naming: Naming, centring: Array, spreads: Array
-) -> Array:
-    """Effects with one covariance matrix. Returns their positions, levels × effects."""
-    size, by = len(names), group.name
-    pairs = [(j, i) for i in range(size) for j in range(i)]
-    sd_keys = [naming.keys(f"sd({name}|{by})") for name in names]
-    cor_names = [naming(f"cor({names[j]},{names[i]}|{by})") for j, i in pairs]
-    cor_keys = naming.keys(f"cor({by})") + (cor_names if size == 2 else [])
-    given = [draft.given_prior(*keys) for keys in [*sd_keys, *[cor_keys] * (size > 1)]]
-
-    # The defaults describe the effects at the predictors' means, wherever their origin is.
-    centred = size > 1 and not any(given)
-    if centred:
-        sd_keys = [naming.keys(f"sd({name}{CENTRED}|{by})") for name in names]
-        cor_keys = naming.keys(f"cor({by}){CENTRED}")
-        given = [draft.given_prior(*keys) for keys in [*sd_keys, cor_keys]]
-    uncentring = np.linalg.inv(centring)
+def _add_covariance(
+    draft: Draft, names: list[str], by: str, naming: Naming, centring: Array, spreads: Array
+) -> tuple[Array, Array | None]:
+    """The positions of the sds and correlations and, if their priors are centred, the way back."""
+    size, uncentring = len(names), np.linalg.inv(centring)
     start = summarise((uncentring * (spreads / 2) ** 2) @ uncentring.T)
+    pairs = [f"cor({names[j]},{names[i]}|{by})" for i in range(size) for j in range(i)]
     sds = draft.add([naming(f"sd({name}|{by})") for name in names], POSITIVE, start[:size].tolist())
-    cors = draft.add(cor_names, start=start[size:].tolist())
+    cors = draft.add(list(map(naming, pairs)), start=start[size:].tolist())
     own = np.concatenate([sds, cors])
-    scalars = [draft.scalar(position) for position in own]
-    subjects = recentre(scalars, centring) if centred else scalars
-    widths = spreads if centred else 2 * start[:size]
 
-    for i, position in enumerate(sds):
-        key, text = given[i] or (sd_keys[i][0], write_call("half_student_t", (3, tidy(widths[i]))))
-        draft.slots.append(
-            Slot(key, own[i : i + 1], text, subject=subjects[i] if centred else None)
-        )
+    keys = [naming.keys(f"sd({name}|{by})", f"sd({by})") for name in names]
     if size > 1:
-        key, text = given[size] or (cor_keys[0], "lkj(2)")
+        keys.append(naming.keys(f"cor({by})", *(pairs if size == 2 else ())))
+    # The defaults describe the effects at the predictors' means, wherever their origin is.
+    centred = size > 1 and not any(
+        draft.given_prior(*each) or draft.has_bounds(*each) for each in keys
+    )
+    if centred:
+        keys = [naming.keys(f"sd({name}{CENTRED}|{by})") for name in names]
+        keys.append(naming.keys(f"cor({by}){CENTRED}"))
+    widths = spreads if centred else 2 * start[:size]
+    defaults = [*(write_call("half_student_t", (3, tidy(width))) for width in widths), "lkj(2)"]
+    priors = [
+        draft.given_prior(*k) or (k[0], text) for k, text in zip(keys, defaults, strict=False)
+    ]
+    _add_slots(draft, own, priors, size, centring if centred else None)
+    return own, uncentring if centred else None
+
+
+def _add_slots(
+    draft: Draft, own: Array, priors: list[tuple[str, str]], size: int, centring: Array | None
+) -> None:
+    scalars = [draft.scalar(position) for position in own]
+    subjects = scalars if centring is None else recentre(scalars, centring)
+    for i, (key, text) in enumerate(priors[:size]):
+        subject = None if centring is None else subjects[i]
+        draft.slots.append(Slot(key, own[i : i + 1], text, subject=subject))
+    for key, text in priors[size:]:
         root = cholesky(correlation_matrix(subjects[size:], size))
         log_determinant = 2 * add(*(log(root[i][i]) for i in range(size)))
-        draft.slots.append(Slot(key, cors, text, "correlation", log_determinant))
-        draft.transforms.append(covariance_transform(own, size, centring if centred else None))
-    if centred:
+        draft.slots.append(Slot(key, own[size:], text, "correlation", log_determinant))
+        draft.transforms.append(covariance_transform(own, size, centring))
+    if centring is not None:  # the Jacobian from the centred sds and correlations to these
         stretch = add(*(log(scalars[i]) - log(subjects[i]) for i in range(size)))
         draft.joint_priors.append(RowSum(size * stretch, draft.inputs, np.ones(1)))
-
-    effects = np.column_stack(
-        [
-            draft.add([naming(f"{name}|{by}[{level}]") for level in group.levels], start=0)
-            for name in names
-        ]
-    )
-    draft.effects[naming(f"{'+'.join(names)}|{by}")] = effects
-    _add_effects_prior(draft, effects, own, uncentring if centred else None)
-    return effects
 
 
 def _add_effects_prior(draft: Draft, effects: Array, own: Array, uncentring: Array | None) -> None:

@@ -1,6 +1,7 @@
-"""From the law of a response to each row's log-likelihood: supports, censoring and Jacobians."""
+"""From the law of a response to each row's log-likelihood: domains, supports and Jacobians."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,141 +9,131 @@ from core.algebra import Expr, add, substitute
 from core.algebra.expression import nodes
 from core.algebra.functions import barrier, where
 from core.arrays import Array
-from core.distributions.family import COUNT, PROBABILITY
+from core.distributions.family import COUNT, PROBABILITY, Domain
 from core.distributions.law import Law, Mixture, Single
-from core.errors import InputError
+from core.kernel.linear import Inputs
 from core.language.syntax import Node
+from core.model.censoring import count_kinds, log_tail, read_censoring
 from core.model.domains import constrain_argument
 from core.model.draft import Draft
 from core.model.response import Response
 
-CENSORING = ("none", "right", "left")  # in the order of their codes
+
+@dataclass(frozen=True)
+class Likelihood:
+    """As the `Model`'s members of the same names."""
+
+    expression: Expr
+    y: Expr | None = None
+    log_jacobian: float = 0.0
+    censored: dict[str, int] | None = None
 
 
-def read_censoring(draft: Draft) -> Array:
-    """Each row's code in `CENSORING`."""
-    frame, name = draft.frame, draft.spec.censored
-    if name is None:
-        return np.zeros(frame.rows)
-    column = frame[name]
-    cure = "censoring is 0 or 1 (right-censored), or 'none', 'left' or 'right'."
-    if not column.is_text:
-        codes = np.nan_to_num(column.values)
-        frame.require((codes == 0) | (codes == 1), codes, f"'{name}'", cure, name)
-        return codes
-    labels, positions = column.levels
-    known = {kind: code for code, kind in enumerate(CENSORING)}
-    codes = np.array([*(known.get(label.strip().lower(), -1.0) for label in labels), 0.0])[
-        positions
-    ]
-    if (codes < 0).any():
-        row = int(codes.argmin())
-        frame.refuse(row, f"'{name}' is '{labels[positions[row]]}'", cure, name)
-    return codes
+def build_likelihood(law: Law | Expr, response: Response | None, draft: Draft) -> Likelihood:
+    """The log-likelihood of the response column as sent."""
+    if isinstance(law, Expr):
+        return Likelihood(law)
+    assert response
+    inputs, frame = draft.inputs, draft.frame
+    y, censoring = inputs.bind(response.values), read_censoring(draft)
+    guards = _check_arguments(law, draft, response.node)
+    exact = (censoring == 0) & ~np.isnan(response.values)
+    density = add(law.log_density(y), *map(barrier, _check_support(law, response, y, exact, draft)))
+    log_jacobian = 0.0
+    if response.transform is not None and not law.discrete:
+        by_row = _log_jacobians(response, exact, draft)
+        density, log_jacobian = density + inputs.bind(by_row), float(by_row @ frame.weights)
+    if (censored := censoring > 0).any():
+        tail = _settle(log_tail(law, response, y, censoring, draft), inputs, censored)
+        density = where(inputs.bind(1.0 * censored), tail, density)
+    density = _settle(density, inputs, slice(None))
+    if response.levels:  # a row's cut point or score is itself a linear predictor
+        density = inputs.collect(density)
+    counts = None if draft.spec.censored is None else count_kinds(censoring, frame.weights)
+    return Likelihood(add(density, *map(barrier, guards)), y, log_jacobian, counts)
 
 
-def check_arguments(law: Law, draft: Draft, place: Node) -> list[Expr]:
-    """Refuses data outside an argument's domain, and gives the conditions that parameters must meet."""
-    if isinstance(law, Mixture):
-        checks = [(law.weights[0], PROBABILITY, "a mixture's weight")] * (
-            law.weights[1].op != "symbol"
-        )
-        conditions = [
-            each for part in law.components for each in check_arguments(part, draft, place)
-        ]
-    else:
-        family, conditions = law.family, []
-        checks = [
-            (expr, wanted.domain, f"'{wanted.name}' of {family.signature}")
-            for expr, wanted in zip(
-                law.arguments, map(family.argument, range(len(law.arguments))), strict=True
-            )
-        ]
-    for expr, domain, what in checks:
-        if draft.inputs.is_data(expr):
-            values = draft.inputs.data(expr)
-            draft.frame.require(
-                domain.contains(values), values, what, f"it must be {domain.description}.", place
-            )
-        elif domain.whole:
-            raise place.error(
-                "bad_argument", f"{what} must be a column or a number: it cannot be estimated."
-            )
-        else:
-            conditions += constrain_argument(expr, domain, draft.inputs, draft, place.source.field)
+def _check_arguments(law: Law, draft: Draft, place: Node) -> list[Expr]:
+    """Refuses data outside an argument's domain, and gives the conditions on the parameters."""
+    conditions = []
+    if isinstance(law, Single):
+        for position, expr in enumerate(law.arguments):
+            wanted = law.family.argument(position)
+            what = f"'{wanted.name}' of {law.family.signature}"
+            conditions += _check_argument(expr, wanted.domain, what, draft, place)
+        return conditions
+    if law.weights[1].op != "symbol":  # a simplex keeps to its domain by itself
+        conditions += _check_argument(law.weights[0], PROBABILITY, "the weight", draft, place)
+    for component in law.components:
+        conditions += _check_arguments(component, draft, place)
     return conditions
 
 
-def row_log_likelihood(
-    law: Law, response: Response, y: Expr, censoring: Array, draft: Draft
-) -> tuple[Expr, Array]:
-    """The log-likelihood of the response column as sent, and the Jacobian's share of it by row."""
-    inputs, frame = draft.inputs, draft.frame
-    exact = (censoring == 0) & ~np.isnan(response.values)
-    density = add(law.log_density(y), *map(barrier, _check_support(law, response, y, exact, draft)))
-    slope = np.ones(frame.rows) if law.discrete else response.slope
-    with np.errstate(all="ignore"):
-        log_jacobian = np.where(exact, np.log(np.abs(slope)), 0)
-    if log_jacobian.any():
-        what = f"the slope of '{response.node.text}' by '{response.column}'"
-        cure = "a density needs a transform with a finite slope other than 0."
-        frame.require(np.isfinite(log_jacobian), slope, what, cure, response.node)
-        if len(set(np.sign(slope[exact]))) > 1:
-            detail = f"'{response.node.text}' must rise, or fall, throughout the data. Send it as a column instead."
-            raise response.node.error("bad_response", detail)
-        density += inputs.bind(log_jacobian)
-    if censoring.any():
-        if not all(single.family.has_tails for single in law.singles()):
-            detail = "A Bernoulli or categorical response cannot be censored."
-            raise InputError("model_form", detail, (*draft.path, "censored"))
-        above = inputs.bind(1.0 * ((censoring == 1) == (slope > 0))[...] * (censoring > 0))
-        tail = where(above, law.log_survival(y), law.log_cdf(y))
-        density = where(
-            inputs.bind(1.0 * (censoring > 0)), _settle(tail, draft, censoring > 0), density
-        )
-    return _settle(density, draft, np.ones(frame.rows, bool)), log_jacobian
+def _check_argument(expr: Expr, domain: Domain, what: str, draft: Draft, place: Node) -> list[Expr]:
+    if draft.inputs.is_data(expr):
+        values, cure = draft.inputs.data(expr), f"it must be {domain.description}."
+        draft.frame.require(domain.contains(values), values, what, cure, place)
+        return []
+    if domain.whole:
+        detail = f"{what} must be a column or a number: it cannot be estimated."
+        raise place.error("bad_argument", detail)
+    return constrain_argument(expr, domain, draft.inputs, draft, place.source.field)
 
 
 def _check_support(law: Law, response: Response, y: Expr, exact: Array, draft: Draft) -> list[Expr]:
-    frame, inputs, values = draft.frame, draft.inputs, response.values
-    what, absent = f"'{response.node.text}'", np.isnan(values)
-    if isinstance(law, Single):
-        support = law.family.support
-        at_edge = ~exact & ((values == support.lower) | (values == support.upper))
-        cure = f"the response of '{law.family.name}' must be {support.description}."
-        frame.require(
-            support.contains(values) | at_edge | absent, values, what, cure, response.node
-        )
-        if law.family.within is None:
-            return []
-        conditions = law.family.within(y, *law.arguments).factors
-    else:
+    """Refuses a response that the law can never give, and gives the conditions on parameters."""
+    inputs, values = draft.inputs, response.values
+
+    def require(holds: Array, cure: str) -> None:
+        what = f"'{response.node.text}'"
+        draft.frame.require(holds | np.isnan(values), values, what, cure, response.node)
+
+    if isinstance(law, Mixture):
         if law.discrete:
-            cure = f"it must be {COUNT.description}."
-            frame.require(COUNT.contains(values) | absent, values, what, cure, response.node)
-        if not inputs.is_data(law.supports(y)):
-            return []
-        conditions = (law.supports(y),)
+            require(COUNT.contains(values), f"it must be {COUNT.description}.")
+        if inputs.is_data(law.supports(y)):
+            require(inputs.data(law.supports(y)) > 0, "no component can give that value.")
+        return []
+    family, support = law.family, law.family.support
+    at_edge = ~exact & ((values == support.lower) | (values == support.upper))
+    cure = f"the response of '{family.name}' must be {support.description}."
+    require(support.contains(values) | at_edge, cure)
     varying = []
-    for condition in conditions:
+    for condition in family.within(y, *law.arguments).factors if family.within else ():
         if inputs.is_data(condition):
-            cure = "the model cannot give that value: it exceeds the trials, or lies outside the support."
-            frame.require((inputs.data(condition) > 0) | absent, values, what, cure, response.node)
-            continue
-        end = next(arg for arg in condition.args if arg != y)
-        position = inputs.get(end.name)
-        if isinstance(position, int) and (seen := values[exact & frame.fitted]).size:
-            limits = (seen.max(), math.inf) if condition.args[0] == y else (-math.inf, seen.min())
-            draft.data_limits[position] = limits
-            if frame.fitted.all():
-                continue
-        varying.append(condition)
+            beyond = "exceeds the trials" if family.discrete else "is outside the support"
+            require(inputs.data(condition) > 0, f"that {beyond} of {family.signature}.")
+        elif not _limit_by_data(condition, y, values[exact & draft.frame.fitted], draft):
+            varying.append(condition)
     return varying
 
 
-def _settle(expr: Expr, draft: Draft, rows: Array) -> Expr:
+def _limit_by_data(condition: Expr, y: Expr, seen: Array, draft: Draft) -> bool:
+    """Makes `y <= top` a limit of the parameter `top`. Whether that says it all, in every row."""
+    is_upper = condition.args[0] == y
+    position = draft.inputs.get(condition.args[is_upper].name)
+    if not isinstance(position, int) or not seen.size:
+        return False
+    draft.data_limits[position] = (seen.max(), math.inf) if is_upper else (-math.inf, seen.min())
+    return bool(draft.frame.fitted.all())
+
+
+@np.errstate(all="ignore")
+def _log_jacobians(response: Response, exact: Array, draft: Draft) -> Array:
+    slope, text = response.slope, response.node.text
+    log_jacobians = np.where(exact, np.log(np.abs(slope)), 0)
+    what = f"the slope of '{text}' by '{response.column}'"
+    cure = "a density needs a transform with a finite slope other than 0."
+    draft.frame.require(np.isfinite(log_jacobians), slope, what, cure, response.node)
+    if (slope > 0).any() and (slope < 0).any():
+        detail = f"'{text}' must rise, or fall, throughout the data. Send it as a column instead."
+        raise response.node.error("bad_response", detail)
+    return log_jacobians
+
+
+def _settle(expr: Expr, inputs: Inputs, rows: Array | slice) -> Expr:
     """Drops the selections that the data decides the same way in all of `rows`."""
-    inputs, decided = draft.inputs, {}
+    decided: dict[Expr, Expr] = {}
     for node in nodes([expr]):
         if node.op in ("where", "weigh") and inputs.is_data(node.args[0]):
             chosen = inputs.data(node.args[0])[rows] != 0

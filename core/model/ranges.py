@@ -11,16 +11,8 @@ from core.model.priors import Priors
 from core.model.space import Space, box_transforms
 
 
-def _joint(draft: Draft) -> Array:
-    """Which parameters have a range that depends on others."""
-    joint = np.zeros(len(draft.names), bool)
-    for transform in draft.transforms:
-        joint[transform.positions] = True
-    return joint
-
-
 def apply_bounds(draft: Draft) -> None:
-    joint = _joint(draft)
+    joint = draft.joint
     for key, positions, ends in draft.resolve("bounds", draft.spec.bounds):
         field = (*draft.path, "bounds", key)
         if len(ends) != 2:
@@ -30,10 +22,8 @@ def apply_bounds(draft: Draft) -> None:
                 f"'{key}' belongs to a simplex, cut points or a covariance, and takes no bounds."
             )
             raise InputError("bad_bounds", detail, field)
-        lower, upper = (
-            -math.inf if ends[0] is None else ends[0],
-            math.inf if ends[1] is None else ends[1],
-        )
+        lower = -math.inf if ends[0] is None else ends[0]
+        upper = math.inf if ends[1] is None else ends[1]
         draft.restrict(positions, lower, upper, field)
 
 
@@ -44,7 +34,7 @@ def build_space(draft: Draft) -> tuple[Space, Array, Array]:
     lower, upper = np.array(draft.lower), np.array(draft.upper)
     effects = np.concatenate([np.empty(0, int), *(each.ravel() for each in draft.effects.values())])
     transforms = list(draft.transforms)
-    for some in (np.setdiff1d(np.flatnonzero(~_joint(draft)), effects), effects):
+    for some in (np.setdiff1d(np.flatnonzero(~draft.joint), effects), effects):
         transforms += box_transforms(some, lower[some], upper[some])
     for slot in draft.slots:
         if slot.shape in ("simplex", "correlation"):
@@ -57,41 +47,52 @@ def choose_start(
     draft: Draft, priors: Priors, space: Space, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
     """A start strictly inside the ranges, and the user's own values."""
-    start, given = np.array(draft.start), np.full(len(lower), np.nan)
+    given = _given_start(draft, lower, upper)
+    start, inside = np.array(draft.start), _inside(lower, upper)
+
+    def within(values: Array, otherwise: Array) -> Array:
+        return np.where((values > lower) & (values < upper), values, otherwise)
+
+    if np.isnan(within(given, within(start, np.full(len(start), np.nan)))).any():
+        # Off the prior's centre, which is often a saddle of the likelihood, and off each other.
+        draws = priors.draw(np.random.default_rng(0), np.tile(inside, (64, 1)))
+        inside = within(np.sort(draws, axis=0)[36], inside)
+    start = within(start, inside)
+    start = within(given, np.where(np.isnan(given), start, given + 1e-3 * (start - given)))
+    if not np.isnan(given[draft.joint]).all():
+        _complete_joint(draft, space, start, given)
+    return start, given
+
+
+def _given_start(draft: Draft, lower: Array, upper: Array) -> Array:
+    given = np.full(len(lower), np.nan)
     for key, positions, value in draft.resolve("start", draft.spec.start):
         low, high = lower[positions].max(), upper[positions].min()
         if not low <= value <= high:
             detail = f"'{key}' starts at {value:g}, outside its range from {low:g} to {high:g}."
             raise InputError("bad_start", detail, (*draft.path, "start", key))
         given[positions] = value
+    return given
 
-    width = np.where(np.isfinite(upper - lower), upper - lower, np.inf)
+
+def _inside(lower: Array, upper: Array) -> Array:
+    """A value in each range, for want of anything better."""
     edge = np.where(np.isfinite(lower), lower, upper)
-    step = np.fmin(width / 2, np.where(np.isfinite(edge) & (edge != 0), np.abs(edge), 1.0))
-    inside = np.where(
-        np.isfinite(lower), lower + step, np.where(np.isfinite(upper), upper - step, 1)
-    )
+    step = np.fmin((upper - lower) / 2, np.where(np.isfinite(edge) & (edge != 0), abs(edge), 1))
+    return np.where(np.isfinite(lower), lower + step, np.where(np.isfinite(upper), upper - step, 1))
 
-    def within(values: Array, otherwise: Array) -> Array:
-        return np.where((values > lower) & (values < upper), values, otherwise)
 
-    if np.isnan(np.fmin(start, given)).any():
-        # Off the prior's centre, which is often a saddle of the likelihood, and off each other.
-        draws = priors.draw(np.random.default_rng(0), np.tile(inside, (64, 1)))
-        inside = within(np.sort(draws, axis=0)[36], inside)
-    start = within(start, inside)
-    on_edge = np.where(np.isnan(given), start, given + 1e-3 * (start - given))
-    start = within(given, on_edge)
-    for slot in draft.slots:
-        if slot.shape == "simplex" and (open_ := np.isnan(given[slot.positions])).any():
-            rest = 1 - np.nansum(given[slot.positions])
-            start[slot.positions[open_]] = rest / open_.sum()
-    point = space.unconstrain(start[None])
-    if (
-        not np.allclose(space.constrain(point)[0], start, rtol=1e-6, atol=0)
-        and _joint(draft).any()
-        and not np.isnan(given[_joint(draft)]).all()
-    ):
-        detail = "Weights must start above 0 and add up to 1, cut points must rise, and correlations must be possible together."
+def _complete_joint(draft: Draft, space: Space, start: Array, given: Array) -> None:
+    """Shares out what the user left of each simplex, and checks values that must go together."""
+    valid = True
+    for weights in (slot.positions for slot in draft.slots if slot.shape == "simplex"):
+        if (unset := np.isnan(given[weights])).any():
+            start[weights[unset]] = (1 - start[weights[~unset]].sum()) / unset.sum()
+        valid &= abs(start[weights].sum() - 1) < 0.02  # thirds may be sent as 0.33
+        start[weights] /= start[weights].sum()
+    if not (valid and np.isfinite(space.unconstrain(start[None])).all()):
+        detail = (
+            "Weights must start above 0 and add up to 1, cut points must rise, and correlations"
+            " must be possible together."
+        )
         raise InputError("bad_start", detail, (*draft.path, "start"))
-    return start, given

@@ -1,5 +1,6 @@
 """The left-hand side of a model: its values, its levels, and the Jacobian of its transform."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from core.language.syntax import Node
 from core.language.translate import Value
 from core.model.draft import Draft
 from core.model.frame import ColumnTranslator, Frame, unknown_column
+from core.model.terms import FACTOR_CALLS
+from core.table import Table
 
 SENT = symbol("sent")
 
@@ -50,79 +53,77 @@ class _Transformation(ColumnTranslator):
         return SENT
 
     def symbolic(self, value: Value) -> Expr:
-        return self.inputs.bind(value) if np.ndim(value) == 1 else super().symbolic(value)  # type: ignore[arg-type]
+        if isinstance(value, np.ndarray) and value.ndim:
+            return self.inputs.bind(value)
+        return super().symbolic(value)
 
 
-def response_column(node: Node, table_names: list[str]) -> str | None:
-    return next((name for name in node.names() if name in table_names), None)
+def response_column(node: Node, predictors: Iterable[Node], table: Table) -> str:
+    """The column that the model describes: the first on the left that predicts nothing."""
+    columns = [name for name in node.names() if name in table]
+    if not columns:
+        raise unknown_column(next((n for n in node.walk() if n.kind == "name"), node), table)
+    uses = {n.word: n for each in predictors for n in each.walk() if n.kind == "name"}
+    if all(name in uses for name in columns):
+        detail = f"The response '{columns[0]}' cannot predict itself."
+        raise uses[columns[0]].error("bad_term", detail)
+    return next(name for name in columns if name not in uses)
 
 
-def read_response(node: Node, family: str, draft: Draft) -> Response:
+def read_response(node: Node, column: str, family: str, draft: Draft) -> Response:
     frame, node = draft.frame, node.bare
-    if node.is_call("cbind"):
-        detail = "Write the successes as the response, and give the totals in 'trials'."
-        raise node.error("unknown_function", detail)
-    column = response_column(node, frame.table.names)
-    if column is None:
-        raise unknown_column(next((n for n in node.walk() if n.kind == "name"), node), frame.table)
     has_levels = family.startswith(("ordinal", "categorical"))
+    if has_levels and node.is_call(*FACTOR_CALLS) and len(node.children) == 1:
+        node = node.children[0].bare
     if has_levels or (family == "bernoulli" and node.kind == "name" and frame[column].is_text):
         return _levelled(node, family, draft)
     if draft.spec.levels is not None:
         detail = "'levels' applies only to an ordinal, a categorical or a text Bernoulli response."
         raise InputError("model_form", detail, (*draft.path, "levels"))
-    values = np.asarray(ColumnTranslator(frame).value(node), float)
-    if node.kind == "name":
-        return Response(node, column, values)
     given = ~np.isnan(frame[column].values)
-    cure = "the response must be a finite number. Correct the row, or choose another transform."
-    frame.require(np.isfinite(values) | ~given, values, f"'{node.text}'", cure, node)
-    if frame[column].is_text:
-        return Response(node, column, np.where(given, values, np.nan))
+    values = np.where(given, ColumnTranslator(frame).finite(node, given), np.nan)
+    if node.kind == "name" or frame[column].is_text:
+        return Response(node, column, values)
     translator = _Transformation(frame, column)
-    transform = translator.expression(node)
-    return Response(
-        node, column, np.where(given, values, np.nan), None, transform, translator.inputs
-    )
+    return Response(node, column, values, None, translator.expression(node), translator.inputs)
 
 
 def _levelled(node: Node, family: str, draft: Draft) -> Response:
-    frame, field = draft.frame, (*draft.path, "levels")
     if node.kind != "name":
         raise node.error("bad_response", f"The response of '{family}' must be a plain column.")
-    column = frame[node.word]
-    found, codes = column.levels
-    seen = tuple(found[code] for code in np.unique(codes[frame.fitted]))
-    if draft.spec.levels is not None:
-        levels = tuple(map(_label, draft.spec.levels))
-    elif family.startswith("ordinal") and column.is_text:
-        detail = f"Give the order of the levels of '{node.word}' in 'levels', lowest first. It has: {', '.join(seen[:20])}."
-        raise InputError("levels_needed", detail, field)
-    else:
-        levels = seen
-    if len(levels) > limits.RESPONSE_LEVELS:
-        detail = f"'{node.word}' has {len(levels):,} levels; the limit is {limits.RESPONSE_LEVELS}."
-        raise node.error("too_many_levels", detail, TooLargeError)
+    levels = _ordered_levels(node, family, draft)
+    first = 0 if family == "bernoulli" else 1
+    found, codes = draft.frame[node.word].levels
     for code, label in enumerate(found):
         if label not in levels:
-            finding, cure = f"'{node.word}' is '{label}'", "that is not one of its levels."
-            frame.refuse(
-                int((codes == code).argmax()), finding, cure + suggest(label, levels), node
-            )
-    if (
-        len(set(levels)) != len(levels)
-        or len(levels) < 2
-        or (family == "bernoulli" and len(levels) > 2)
-    ):
-        wanted = "exactly two" if family == "bernoulli" else "two or more"
-        detail = f"'{family}' needs {wanted} distinct levels, but '{node.word}' has: {', '.join(levels[:20])}."
-        raise node.error("bad_response", detail)
-    first = 0 if family == "bernoulli" else 1
+            cure = f"that is not one of its levels.{suggest(label, levels)}"
+            row = int((codes == code).argmax())
+            draft.frame.refuse(row, f"'{node.word}' is '{label}'", cure, node)
     if family == "bernoulli" and draft.spec.levels is None:
         message = f"'{levels[1]}' counts as 1 and '{levels[0]}' as 0. 'levels' sets the order."
         draft.notices.append(Notice("response_coded", message))
     numbers = np.array([*(first + levels.index(label) for label in found), np.nan])
     return Response(node, node.word, numbers[codes], levels)
+
+
+def _ordered_levels(node: Node, family: str, draft: Draft) -> tuple[str, ...]:
+    column, given = draft.frame[node.word], draft.spec.levels
+    found, codes = column.levels
+    seen = [found[code] for code in np.unique(codes[draft.frame.fitted])]
+    levels = tuple(seen if given is None else map(_label, given))
+    listing = f"'{node.word}' has: {', '.join(levels[:20])}."
+    if given is None and family.startswith("ordinal") and column.is_text:
+        detail = f"Give the order of the response's levels in 'levels', lowest first. {listing}"
+        raise InputError("levels_needed", detail, (*draft.path, "levels"))
+    if len(levels) > limits.RESPONSE_LEVELS:
+        detail = f"'{node.word}' has {len(levels):,} levels; the limit is {limits.RESPONSE_LEVELS}."
+        raise node.error("too_many_levels", detail, TooLargeError)
+    most, wanted = (2, "exactly two") if family == "bernoulli" else (len(levels), "two or more")
+    if not 2 <= len(set(levels)) == len(levels) <= most:
+        raise node.error(
+            "bad_response", f"'{family}' needs {wanted} distinct levels, but {listing}"
+        )
+    return levels
 
 
 def _label(level: str | float | bool) -> str:

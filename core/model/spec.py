@@ -42,3 +42,7 @@ class ModelSpec:
                 form = "a likelihood statement" if is_formula else "a formula"
                 detail = f"'{option}' applies only to {form}. Leave it out."
                 raise InputError("model_form", detail, (*path, option))
+        for option in ("censored", "levels") if self.log_likelihood is not None else ():
+            if getattr(self, option) is not None:
+                detail = f"'{option}' needs a response. Write it into 'log_likelihood' instead."
+                raise InputError("model_form", detail, (*path, option))

@@ -11,6 +11,8 @@ from core.language.syntax import Node
 from core.model.frame import unknown_column
 from core.table import Table
 
+FACTOR_CALLS = ("C", "factor", "as.factor")
+
 
 def squeeze(text: str) -> str:
     """Text without the differences of spelling that do not matter in a name."""
@@ -21,8 +23,8 @@ def squeeze(text: str) -> str:
 class Variable:
     """One factor of a term. Variables sort by their first appearance in the formula."""
 
-    order: tuple[int, int]
-    name: str
+    order: int
+    name: str = field(compare=False)
     node: Node = field(compare=False)
 
 
@@ -75,6 +77,8 @@ class _Expansion:
         if node.kind == "dot":
             names = [name for name in self.table.names if name not in self.reserved]
             return self.single(*(replace(node, kind="name", word=name) for name in names))
+        if node.is_call(*FACTOR_CALLS) and len(node.children) not in (1, 2):
+            raise node.error("wrong_argument_count", "Write C(column) or C(column, 'baseline').")
         if node.is_call("offset"):
             if len(node.children) != 1:
                 raise node.error("wrong_argument_count", "offset() takes one argument.")
@@ -83,6 +87,8 @@ class _Expansion:
             return self.group(node)
         if node.is_chain("^"):
             return self.power(node)
+        if node.is_chain("+", "-") and "-" not in node.operators:
+            return self.total([self.visit(child) for child in node.children], node)
         if node.is_chain("+", "-", "*", "/", ":"):
             found = self.visit(node.children[0])
             for operator, child in zip(node.operators, node.children[1:], strict=True):
@@ -100,22 +106,30 @@ class _Expansion:
                 raise unknown_column(node, self.table)
             label = name or node.text
             key = label if node.kind == "name" else f"`{squeeze(label)}"
-            variable = Variable((node.start, len(self.variables)), label, node)
+            variable = Variable(len(self.variables), label, node)
             terms.append((self.variables.setdefault(key, variable),))
         return Terms(tuple(terms))
 
+    def total(self, parts: list[Terms], node: Node) -> Terms:
+        intercepts = [part.intercept for part in parts if part.intercept is not None]
+        return Terms(
+            self.distinct((term for part in parts for term in part.terms), node),
+            intercepts[-1] if intercepts else None,
+            tuple({squeeze(each.text): each for part in parts for each in part.offsets}.values()),
+            tuple(group for part in parts for group in part.groups),
+        )
+
     def join(self, left: Terms, operator: str, right: Terms, node: Node) -> Terms:
         if operator == "+":
-            intercept = left.intercept if right.intercept is None else right.intercept
-            terms = self.distinct([*left.terms, *right.terms], node)
-            return Terms(terms, intercept, left.offsets + right.offsets, left.groups + right.groups)
+            return self.total([left, right], node)
         sides = (right,) if operator == "-" else (left, right)
         if any(side.offsets or side.groups for side in sides):
             detail = "An offset or a group term can only be added, with '+'."
             raise node.error("bad_term", detail + " For a negative offset, write offset(-x).")
         if operator == "-":
             intercept = left.intercept if right.intercept is None else not right.intercept
-            kept = tuple(term for term in left.terms if term not in right.terms)
+            removed = set(right.terms)
+            kept = tuple(term for term in left.terms if term not in removed)
             return replace(left, terms=kept, intercept=intercept)
         if not left.terms or not right.terms:
             detail = f"'{operator}' needs a term on each side. Arithmetic goes inside I()."
@@ -136,9 +150,9 @@ class _Expansion:
 
     def power(self, node: Node) -> Terms:
         base, exponent = node.children
-        found, degree = self.visit(base), read_number(exponent)
         if self.is_numeric(base.bare):  # R would silently read x^2 as x
             return self.single(node, name=f"I({node.text.replace('**', '^')})")
+        found, degree = self.visit(base), read_number(exponent)
         if degree < 1 or not degree.is_integer():
             detail = "A power of terms must be a whole number, 1 or more. Arithmetic goes in I()."
             raise exponent.error("bad_term", detail)
@@ -149,11 +163,11 @@ class _Expansion:
 
     def is_numeric(self, node: Node) -> bool:
         if node.kind == "name":
-            return not self.table[node.word].is_factor
-        return node.kind == "call" and not node.is_call("C", "factor", "poly", "offset")
+            return node.word in self.table and not self.table[node.word].is_factor
+        return node.kind == "call" and not node.is_call(*FACTOR_CALLS, "poly", "offset")
 
     def group(self, node: Node) -> Terms:
-        effects, by = self.sorted(node.children[0]), self.sorted(node.children[1])
+        effects, by = (expand(side, self.table, self.reserved) for side in node.children)
         nested = any(side.groups or side.offsets for side in (effects, by))
         if nested or not by.terms or (effects.intercept is False and not effects.terms):
             detail = "Write a group term in its own parentheses, such as (1 | g) or (1 + x | g/h)."
