@@ -10,7 +10,7 @@ from core.criteria.tempered import LearningCoefficient
 from core.description import Description, describe
 from core.evaluation.evidence import free_energy, tempered_criteria
 from core.evaluation.prediction import PREDICTIVE, predictive_criteria
-from core.mle import Fit, fit_mle
+from core.mle import MleResult, fit_mle
 from core.model import Model
 from core.posterior import PosteriorSummary, no_posterior, summarise_posterior
 from core.sample.chains import Chains
@@ -28,7 +28,7 @@ class Evaluation(Description):
     criteria: dict[str, Criterion]
     training_loss: float | None
     rlct: LearningCoefficient | None
-    mle: Fit | None
+    mle: MleResult | None
     posterior: PosteriorSummary | None
 
 
@@ -39,6 +39,8 @@ def evaluate(
     *,
     level: float = 0.95,
     seed: int = 0,
+    leave_out: str | None = None,
+    pointwise: bool = False,
 ) -> Evaluation:
     """Does only the work that the wanted criteria need: AIC and BIC alone need no prior."""
     found: dict[str, Criterion] = {}
