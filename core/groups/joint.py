@@ -20,6 +20,7 @@ from core.kernel.rowsum import RowSum
 from core.kernel.surface import Total
 from core.kernel.tiles import TILE_CELLS, cut, spread
 from core.model.model import Model
+from core.model.shape import single_peaked
 from core.model.space import Space, Unconstrained
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ class Joint:
         parts = [piece for part in inside for piece in self.standard.rewrite(part)]
         self.priors = [block for part in self.standard.priors for block in self._blocks(part)]
         self.blocks = [block for part in parts for block in self._blocks(part)] + self.priors
+        self.rows = sum(len(block.weights) for block in self.blocks)
         self.exact = all(block.calculus.quadratic for block in self.blocks)
         self.recipes = [self._block(recipe.value) for recipe in self.standard.recipes]
         self.pattern = self._pattern()
@@ -74,7 +76,7 @@ class Joint:
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
         rows = max(len(block.weights) for block in self.blocks)
-        most = min(max(TILE_CELLS // rows, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
+        most = min(max(TILE_CELLS // 2 // rows, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
         return cut(walkers, most)
 
     def parameters(self, points: Array) -> Array:
@@ -85,6 +87,15 @@ class Joint:
         """Standard effects at which to begin the search for a mode."""
         point = self.model.space.unconstrain(self.model.start[None])[0, self.model.fixed :]
         return np.where(self.standard.centred[self.standard.is_effect], 0, point)
+
+    @cached_property
+    def concave(self) -> bool:
+        """Whether the effects are known to have one mode, whatever the search starts from."""
+        return (
+            single_peaked(self.model)
+            and all(block.calculus.quadratic for block in self.priors)
+            and not any(block.calculus.seconds for block in self.recipes)
+        )
 
     def value(self, theta: Array, effects: Array) -> Array:
         total = np.zeros(theta.shape[1])

@@ -41,7 +41,10 @@ class Mode:
 def find_mode(joint: Joint, theta: Array, start: Array | None = None) -> Mode:
     """Each walker's result depends on its own parameters and on `start`, and on nothing else."""
     if not joint.exact:
-        return _climb(joint, theta, joint.start if start is None else start)
+        mode = _climb(joint, theta, joint.start if start is None else start)
+        if start is not None and (lost := np.flatnonzero(~mode.factor.definite)).size:
+            mode.put(lost, _climb(joint, theta[:, lost], joint.start))
+        return mode
     value, gradient, entries = joint.expand(theta, None)
     factor = factorise(joint.pattern, entries)
     white = factor.whiten(gradient)

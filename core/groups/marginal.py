@@ -13,6 +13,7 @@ from core.groups.levels import ByGroup
 from core.kernel.surface import Surface
 from core.model.model import Model
 
+_SHARED_CELLS = 50_000  # walkers × rows
 _STEP = 1e-4  # of a coordinate's size, for differences of the gradient
 _WIDEST_STEP = 1e-2  # in standard errors
 
@@ -26,29 +27,27 @@ class Marginal:
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
         theta = self.joint.parameters(points)
-        inside = self._by_batch(lambda some: find_mode(self.joint, some).log_integral, theta)
+        start = self._common_start(theta)
+        inside = self._by_batch(lambda some: find_mode(self.joint, some, start).log_integral, theta)
         return inside + self.joint.outside.value(theta.T)
 
     @np.errstate(all="ignore")
-    def gradient(self, points: Array, start: Array | None = None) -> tuple[Array, Array]:
-        def inside(theta: Array) -> Array:
-            mode = find_mode(self.joint, theta, start)
-            return np.vstack([mode.log_integral, scores(self.joint, theta, mode)])
-
+    def gradient(self, points: Array) -> tuple[Array, Array]:
         theta = self.joint.parameters(points)
-        found, (values, gradients) = (
-            self._by_batch(inside, theta),
-            self.joint.outside.gradient(theta.T),
-        )
-        gradients = np.where(np.isnan(found[:1]), np.nan, found[1:]).T + gradients
+        start = self._common_start(theta)
+
+        def inside(some: Array) -> Array:
+            mode = find_mode(self.joint, some, start)
+            return np.vstack([mode.log_integral, scores(self.joint, some, mode)])
+
+        found = self._by_batch(inside, theta)
+        values, gradients = self.joint.outside.gradient(theta.T)
+        gradients += np.where(np.isnan(found[:1]), np.nan, found[1:]).T
         return values + found[0], self.joint.space.pull_back(points, gradients)
 
     @np.errstate(all="ignore")
     def hessian(self, point: Array, basis: Array) -> Array:
         """By central differences of the exact gradient."""
-        joint, start = self.joint, None
-        if not joint.exact:
-            start = find_mode(joint, joint.parameters(point[None])).effects[:, 0]
         reach = (np.abs(basis.T) / np.maximum(np.abs(point), 1)).max(axis=1, initial=0)
         steps = _STEP / np.where(reach > 0, reach, 1)
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
@@ -56,12 +55,20 @@ class Marginal:
             if not len(open_):
                 break
             moves = (basis[:, open_] * steps[open_]).T
-            up, down = np.split(self.gradient(point + np.vstack([moves, -moves]), start)[1], 2)
+            up, down = np.split(self.gradient(point + np.vstack([moves, -moves]))[1], 2)
             hessian[open_] = (up - down) @ basis / (2 * steps[open_, None])
             widths = steps * np.sqrt(np.abs(np.diagonal(hessian)))
             open_ = np.flatnonzero(~(widths <= _WIDEST_STEP))
             steps[open_] *= np.fmax(np.nan_to_num(0.1 * _WIDEST_STEP / widths[open_]), 1e-3)
         return (hessian + hessian.T) / 2
+
+    def _common_start(self, theta: Array) -> Array | None:
+        """The mode of a typical walker, where that saves the others more steps than it costs."""
+        joint = self.joint
+        if joint.exact or theta.shape[1] * joint.rows < _SHARED_CELLS or theta.shape[1] < 4:
+            return None
+        middle = np.median(theta, axis=1, keepdims=True)
+        return find_mode(joint, middle).effects[:, 0] if joint.concave else None
 
     def _by_batch(self, work: Callable[[Array], Array], theta: Array) -> Array:
         batches = self.joint.batches(theta.shape[1])

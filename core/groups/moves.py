@@ -7,20 +7,23 @@ moves are accepted by the true joint density, so the approximation's error costs
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import emcee
 import numpy as np
-from scipy import sparse
 
 from core.arrays import Array
 from core.groups.joint import Joint, in_parallel
 from core.groups.laplace import find_mode
-from core.kernel.surface import Total
-from core.sample.moves import HamiltonianMove
+from core.sample.moves.hamiltonian import leapfrog
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.target import Target
+
+_MOST_LEAPS = 32
+_DIVERGENCE = 1000.0  # an error in energy, in nats
+_CAUTIOUS_SHARE = 0.15  # of the walkers take short steps, which get away from a steep wall
 
 
 class _Batch:
@@ -78,16 +81,17 @@ class Conditional:
             mine.theta[:, walkers] = theirs.theta[:, walkers]
             mine.mode.put(walkers, theirs.mode.take(walkers))
 
-    def _gather(self, method: Any, deviations: Array) -> Array:
+    def _gather(self, method: Callable[[_Batch, Array], Array], deviations: Array) -> Array:
         pairs = list(zip(self._batches, self._slices, strict=True))
         return np.hstack(in_parallel(lambda pair: method(pair[0], deviations[pair[1]]), pairs)).T
 
 
-class EffectsMove(HamiltonianMove):
+class EffectsMove(emcee.moves.Move):
     """Moves φ with z held, then z along a Hamiltonian trajectory.
 
     `fixed` is the target of φ under the approximation. With the conditional it makes the target
-    prior(φ) × marginal(φ)^(β − 1) × joint(φ, effects), which is the posterior at β = 1.
+    prior(φ) × marginal(φ)^(β − 1) × joint(φ, effects), which is the posterior at β = 1. The move keeps
+    its walkers' z and modes, and hands emcee the model's own coordinates.
     """
 
     name = "laplace_hamiltonian"
@@ -101,16 +105,17 @@ class EffectsMove(HamiltonianMove):
         points: Array,
         rng: np.random.Generator,
     ) -> None:
-        self.joint, self.fixed, self.points = joint, fixed, points
+        self.joint, self.fixed, self.points, self.rng = joint, fixed, points, rng
         self._anchor = find_mode(joint, joint.parameters(points[:1])).effects[:, 0]
         self._conditional = Conditional(joint, points, self._anchor)
-        if not np.isfinite(self._conditional.log_marginal).all():
-            self._anchor = joint.start  # from there, `fixed` found a mode at each of the points
-            self._conditional = Conditional(joint, points, self._anchor)
         self._log_fixed = self._density(points, self._conditional)
-        self._deviations = emcee.State(np.zeros((len(points), joint.size)), np.zeros(len(points)))
-        target = Target(self._conditional, Total([]))  # type: ignore[arg-type]
-        super().__init__(target, rng, sparse.eye_array(joint.size), joint.size**-0.25)
+        self._deviations, self._log_rest = (
+            np.zeros((joint.size, len(points))).T,
+            np.zeros(len(points)),
+        )
+        self.adapting = True  # the step and the stride
+        self.step = min(1.3 * joint.size**-0.25, 0.8)
+        self.cautious = self.divergences = 0  # trajectories at a short step; those that failed
 
         # Each walker leaps to a draw of the proposal, or else strides part of the way to one.
         self.leaping, self.stride = 0.5, min(0.7, 1.5 / math.sqrt(max(points.shape[1], 1)))
@@ -119,24 +124,23 @@ class EffectsMove(HamiltonianMove):
 
     def use(self, proposal: Proposal) -> None:
         self.proposal, self.leaps, self.landed = proposal, 0, 0
-        if self.points.size:
+        normal = proposal
+        if len(proposal.weights) > 1:
             sample = proposal.draw(self.rng, 200 * self.points.shape[1])
-            normal = proposal
-            if len(proposal.weights) > 1:
-                normal = fit_normal(sample, np.full(len(sample), 1 / len(sample)))
-            self._normal = replace(normal, heavy=0)
+            normal = fit_normal(sample, np.full(len(sample), 1 / len(sample)))
+        self._normal = replace(normal, heavy=0)
 
     @property
     def state(self) -> tuple[Array, Array]:
         """The model's own coordinates, and the log density of φ and z."""
-        effects = self._conditional.coordinates(self._deviations.coords)
-        return np.hstack([self.points, effects]), self._log_fixed + self._deviations.log_prob
+        effects = self._conditional.coordinates(self._deviations)
+        return np.hstack([self.points, effects]), self._log_fixed + self._log_rest
 
     @np.errstate(all="ignore")
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, Array]:
         if self.points.size:
             self._move_fixed()
-        _, accepted = super().propose(model, self._deviations)
+        accepted = self._move_deviations()
         state.coords, state.log_prob = self.state
         return state, accepted
 
@@ -157,16 +161,37 @@ class EffectsMove(HamiltonianMove):
             for each in (offered, points)
         )
 
-        conditional, deviations = Conditional(self.joint, offered, self._anchor), self._deviations
-        log_fixed, rest = self._density(offered, conditional), conditional.value(deviations.coords)
-        log_odds = log_fixed + rest - self._log_fixed - deviations.log_prob + back - there
+        conditional = Conditional(self.joint, offered, self._anchor)
+        log_fixed, rest = self._density(offered, conditional), conditional.value(self._deviations)
+        log_odds = log_fixed + rest - self._log_fixed - self._log_rest + back - there
         accepted = np.isfinite(log_odds) & (log_odds > -rng.standard_exponential(walkers))
         self._conditional.adopt(conditional, accepted)
         self.points = np.where(accepted[:, None], offered, points)
         self._log_fixed = np.where(accepted, log_fixed, self._log_fixed)
-        deviations.log_prob = np.where(accepted, rest, deviations.log_prob)
+        self._log_rest = np.where(accepted, rest, self._log_rest)
 
         self.leaps += int(leaps.sum())
         self.landed += int(accepted[leaps].sum())
         if self.adapting and not leaps.all():
             self.stride = min(1.0, self.stride * math.exp(accepted[~leaps].mean() - 0.45))
+
+    def _move_deviations(self) -> Array:
+        rng, start, walkers = self.rng, self._deviations, len(self.points)
+        cautious = rng.random(walkers) < _CAUTIOUS_SHARE
+        factors = np.where(cautious, 0.1 ** rng.uniform(0.3, 1.3, walkers), 1)
+        steps = self.step * factors * rng.uniform(0.8, 1.2, walkers)
+        leaps = min(math.ceil(rng.uniform(1.2, 1.9) / self.step), _MOST_LEAPS)  # a quarter turn
+        momenta = rng.standard_normal(start.shape[::-1]).T  # in memory, walkers stay the last axis
+        end, rest, gain = leapfrog(
+            self._conditional.gradient, start, momenta, steps[:, None], leaps
+        )
+        accepted = np.isfinite(gain) & (gain > -rng.standard_exponential(walkers))
+        self._deviations = np.where(accepted[:, None], end, start)
+        self._log_rest = np.where(accepted, rest, self._log_rest)
+
+        self.cautious += int(cautious.sum())
+        self.divergences += int((np.isfinite(gain) & (gain < -_DIVERGENCE))[cautious].sum())
+        if self.adapting and not cautious.all():
+            chances = np.nan_to_num(np.exp(np.minimum(gain[~cautious], 0)))
+            self.step = float(np.clip(self.step * math.exp(chances.mean() - 0.8), 1e-4, 0.9))
+        return accepted

@@ -37,8 +37,9 @@ def with_effects(
     most = _FIRST_NUMBERS // model.space.dimension  # draws
     if joint.exact:
         return _Completed(joint, fixed, rng, _whole_chains(most // _FEWEST_STEPS, walkers), most)
-    rows = sum(len(block.weights) for block in joint.blocks)
-    affordable = min(max(_CHEAP_CELLS // rows, _FEWEST_WALKERS), _FIRST_NUMBERS // joint.cells)
+    affordable = min(
+        max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS), _FIRST_NUMBERS // joint.cells
+    )
     run = _warm_up(joint, fixed, _whole_chains(affordable, walkers), rng)
     draws = min(walkers * steps * fixed.efficiency / run.efficiency, most)
     run.extend(max(_FEWEST_STEPS, math.ceil(draws / len(run.points))))
@@ -107,12 +108,21 @@ class _Completed:
         return by_step.swapaxes(0, 1).copy(), run.log_prob[self._walkers, steps][:, :count]
 
 
+class _Walked(Run):
+    """A run of one `EffectsMove`."""
+
+    @property
+    def divergences(self) -> float:
+        ((move, _),) = self.weighted_moves
+        return move.divergences / max(move.cautious, 1)
+
+
 def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
     """Tunes the move, and carries its proposal from Laplace's posterior to the true one."""
     assert fixed.proposal
     move = EffectsMove(joint, fixed.target, fixed.proposal, fixed.points[walkers, -1], rng)
     start, log_prob = move.state
-    run = Run(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
+    run = _Walked(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
     size = move.points.shape[1]
 
     def advance(steps: int) -> Array:
@@ -122,7 +132,6 @@ def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator)
         run.keep(slice(0))
         return points
 
-    move.adapting = True
     advance(_ROUND)
     calm = 0
     for _ in range(_MOST_ROUNDS):
