@@ -9,7 +9,7 @@ from core.arrays import Array
 from core.kernel.surface import Surface
 
 _FLATTEST = 1e-14  # a scaled curvature below this is rounding
-_LENGTHS = np.array([4, 2, 0.5, 0.25, 0.06, 0.01])  # as multiples of Newton's step
+_LENGTHS = np.array([8, 4, 2, 0.5, 0.25, 0.06, 0.01])  # as multiples of Newton's step
 _DAMPINGS = (10.0 ** np.arange(-10, 3, 1.5), 10.0 ** np.arange(3, 40, 2))
 
 
@@ -100,8 +100,9 @@ def _step(
     newton = local.steps(np.zeros(1))
     if local.concave:
         (reached,), (gradient,) = surface.gradient(point + newton)
-        kept = reached - value >= 0.25 * local.decrement
-        if kept and np.isfinite(reached) and np.isfinite(gradient).all():
+        # A rise well past the promise marks an exponential slope, which longer steps cross sooner.
+        kept = 0.25 * local.decrement <= reached - value <= 1.24 * local.decrement + 1e-7
+        if kept and np.isfinite(gradient).all():
             return point + newton[0], reached, gradient
     first = [newton, _LENGTHS[:, None] * newton, local.steps(_DAMPINGS[0])]
     if not local.concave:  # at a saddle the slope gives no direction, but the curvature does

@@ -1,0 +1,189 @@
+"""Maximum likelihood: search, check the point reached, and report it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from core.arrays import Array
+from core.criteria.criterion import Criterion, finite
+from core.description import Description, describe
+from core.distributions.law import Mixture
+from core.errors import Notice
+from core.model import Model
+from core.optimize.check import Finding, check
+from core.optimize.driver import Search, search
+from core.optimize.estimates import MOST_PROFILED, Estimate, Estimator, IntervalChoice
+from core.optimize.options import OptimizerOptions
+from core.optimize.outcome import Outcome, interpret, names_of
+from core.optimize.problem import Problem
+from core.optimize.run import Runner
+
+__all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
+
+_TRACE_CELLS = 1_000_000
+_SINGULAR = Notice(
+    "singular_model",
+    "A mixture is a singular model, for which AIC and BIC have the wrong penalty. Use WAIC or WBIC.",
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    iteration: int
+    log_likelihood: float | None
+    parameters: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Effect:
+    estimate: float | None  # the conditional mode
+    sd: float | None
+
+
+@dataclass(frozen=True)
+class MleResult(Description):
+    parameters: dict[str, Estimate]
+    derived: dict[str, Estimate]
+    effects: dict[str, Effect]
+    covariance: list[list[float]]  # in the order of `parameters`; NaN where `se` is None
+    log_likelihood: float | None
+    converged: bool
+    method: str
+    iterations: int
+    restarts: int
+    trace: list[Step] | None
+    criteria: dict[str, Criterion]
+    point: Array = field(repr=False, compare=False)  # in the model's fixed coordinates
+
+
+def fit_mle(
+    model: Model,
+    options: OptimizerOptions | None = None,
+    *,
+    interval: IntervalChoice | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    hints: Array | None = None,
+) -> MleResult:
+    """`hints` are further points to start from, such as posterior draws."""
+    options, problem = options or OptimizerOptions(), Problem(model)
+    runner = Runner(problem, np.random.default_rng(seed))
+    with np.errstate(all="ignore"):
+        found = search(runner, options, hints)
+        finding = check(runner.terrain, found.run, exact=options.textbook and not found.gain)
+        theta, sds = problem.marginal.effects(finding.point)
+        outcome = interpret(problem, finding, theta)
+        estimator = Estimator(runner.terrain, finding, outcome, interval, level)
+        parameters = {model.names[at]: estimator.parameter(at) for at in problem.reported}
+        derived = {name: estimator.derived(each) for name, each in model.derived.items()}
+        loadings = estimator.loadings[problem.reported]
+        covariance = (loadings @ loadings.T).tolist()
+    doubts = [*outcome.doubts, *_spike_notice(model, found)]
+    remarks = _remarks(problem, found, finding, outcome, derived, interval)
+    return MleResult(
+        **vars(describe(model, *doubts, *remarks)),
+        parameters=parameters,
+        derived=derived,
+        effects={
+            model.names[at]: Effect(finite(theta[at]), finite(sds[at]))
+            for at in model.space.free[model.fixed :]
+        },
+        covariance=covariance,
+        log_likelihood=outcome.log_likelihood,
+        converged=outcome.converged,
+        method=options.method,
+        iterations=len(found.run.path) - 1,
+        restarts=found.restarts,
+        trace=_trace(problem, found.run.path) if options.trace else None,
+        criteria=_criteria(model, theta, outcome.log_likelihood, doubts),
+        point=finding.point,
+    )
+
+
+def _criteria(
+    model: Model, theta: Array, log_likelihood: float | None, doubts: list[Notice]
+) -> dict[str, Criterion]:
+    if log_likelihood is None:
+        return dict.fromkeys(("aic", "bic"), Criterion.absent(doubts[0]))
+    n, d, fitted = model.n, model.d, model.weights > 0
+    rows = None if model.effects else model.rows.pointwise(theta[None])[0, model.distinct_row[fitted]]
+
+    def fields(price: float) -> dict:
+        return {
+            "deviance": price * d - 2 * log_likelihood,
+            "penalty": d,
+            "conditional": False if model.effects else None,
+            "pointwise": None if rows is None else price * d / n - 2 * rows,
+            "weights": model.weights[fitted],
+        }
+
+    doubts = doubts + [_SINGULAR] * isinstance(model.law, Mixture)
+    return {
+        "aic": Criterion.of_loss(n=n, **fields(2)).doubted(*doubts),
+        "bic": Criterion.of_evidence(**fields(np.log(n))).doubted(*doubts),
+    }
+
+
+def _spike_notice(model: Model, found: Search) -> Iterator[Notice]:
+    if found.passed_spike:
+        mixture = isinstance(model.law, Mixture)
+        cause = "a component collapses onto" if mixture else "the density piles up on"
+        yield Notice(
+            "component_collapse" if mixture else "unbounded_likelihood",
+            f"The likelihood is unbounded where {cause} a few rows. This fit is the highest sound"
+            " maximum that was found away from there.",
+        )
+
+
+def _remarks(
+    problem: Problem,
+    found: Search,
+    finding: Finding,
+    outcome: Outcome,
+    derived: dict[str, Estimate],
+    interval: IntervalChoice | None,
+) -> Iterator[Notice]:
+    """What is worth knowing, but casts no doubt on the maximum."""
+    model = problem.model
+    if len(model.aliased):
+        yield Notice(
+            "collinear",
+            f"Dropped as collinear with earlier terms: {names_of(problem, model.aliased)}.",
+        )
+    if found.gain and not np.isnan(model.given_start).all():
+        yield Notice(
+            "better_maximum",
+            "The given start did not lead to the highest maximum; a restart found this one. Set"
+            " 'restarts' to 0 to see where the start leads.",
+        )
+    if found.run.handed_over > 0.01:
+        yield Notice(
+            "finished_by_newton",
+            f"The method stopped {found.run.handed_over:.3g} below the maximum log-likelihood, and"
+            " Newton steps finished the climb.",
+        )
+    if finding.kind == "kink":
+        yield Notice(
+            "non_smooth",
+            "The likelihood has corners, so there is no observed information: standard errors come"
+            " from the spread of the rows' scores. As with a median, nearby values may fit as well.",
+        )
+    if interval is None and outcome.at_end.sum() > MOST_PROFILED:
+        message = "Too many parameters are on a boundary to profile unasked. Set 'interval'."
+        yield Notice("intervals_omitted", message)
+    for name in (name for name, each in derived.items() if each.estimate is None):
+        yield Notice("derived_undefined", f"'{name}' has no finite and unique value at this fit.")
+
+
+def _trace(problem: Problem, path: list[Array]) -> list[Step]:
+    """Every step, or evenly spaced ones where all would be too many to send."""
+    count = min(len(path), max(2, _TRACE_CELLS // max(len(problem.model.names), 1)))
+    iterations = np.linspace(0, len(path) - 1, count).round().astype(int)
+    points = np.array(path)[iterations]
+    names = [problem.model.names[at] for at in problem.reported]
+    thetas = problem.theta(points)[:, problem.reported].tolist()
+    return [
+        Step(int(iteration), finite(height), dict(zip(names, theta, strict=True)))
+        for iteration, height, theta in zip(iterations, problem.height(points), thetas, strict=True)
+    ]

@@ -1,0 +1,72 @@
+"""Sorts the directions at a summit into those that the data determines and those it does not."""
+
+import numpy as np
+
+from core.arrays import Array
+from core.optimize.climb import Quadratic, Summit, climb
+from core.optimize.problem import Problem
+
+_SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
+
+
+def regular_axes(problem: Problem, summit: Summit) -> Array | None:
+    """Axes one standard error long, if the summit is plainly a smooth, strict maximum."""
+    if not summit.converged:
+        return None
+    local = Quadratic.of(np.zeros(problem.size), summit.hessian, summit.basis)
+    if local.curvatures.min(initial=1) < _SUSPECT:
+        return None
+    axes = local.axes / np.sqrt(local.curvatures)
+    # One axis that runs off to an asymptote spoils a step along all of them together.
+    shares = 1.5 + np.cos(np.arange(axes.shape[1]))
+    step = 0.1 * axes @ shares / (np.linalg.norm(shares) or 1)
+    drops = summit.value - problem.height(summit.point + np.array([step, -step]))
+    return axes if not len(shares) or (np.abs(drops / 0.005 - 1) < 0.3).all() else None
+
+
+def split_axes(problem: Problem, point: Array, scaled: Array, noise: float) -> tuple[Array, Array]:
+    """The firm axes, one standard error long, and the loose ones, within the directions `scaled`.
+
+    A small curvature is believed if the profile likelihood falls as it predicts, on both sides.
+    """
+    (value,) = problem.height(point[None])
+    hessian = np.nan_to_num(problem.surface.hessian(point, scaled), posinf=0, neginf=0)
+    curvatures, rotation = np.linalg.eigh(-hessian)
+    curvatures, axes = curvatures[::-1], scaled @ rotation[:, ::-1]
+    expected = max(5e-4, 30 * noise)
+
+    def falls(step: Array, others: Array) -> bool:
+        drop = value - problem.height((point + step)[None])[0]
+        if drop > 4 * expected:  # the ridge may bend away from the axis
+            drop = value - climb(problem.surface, point + step, others, 20, expected / 10).value
+        return bool(expected / 4 < drop < 4 * expected)
+
+    firm = int((curvatures > _SUSPECT).sum())
+    while firm < len(curvatures) and curvatures[firm] > 1e-16:
+        step = axes[:, firm] * np.sqrt(2 * expected / curvatures[firm])
+        if not (falls(step, axes[:, :firm]) and falls(-step, axes[:, :firm])):
+            break
+        firm += 1
+    return axes[:, :firm] / np.sqrt(curvatures[:firm]), axes[:, firm:]
+
+
+def polish(problem: Problem, point: Array, axes: Array) -> tuple[Array, float]:
+    """Newton steps judged by the slope, which resolves digits that the value cannot.
+
+    Returns the point, and the rise that is still promised there.
+    """
+    best, least = point, np.inf
+    for _ in range(6):
+        slopes = problem.surface.gradient(point[None])[1][0] @ axes
+        if not (promised := float(slopes @ slopes) / 2) < least / 4:
+            break
+        best, least, point = point, promised, point + axes @ slopes
+        if promised < 1e-22:
+            return point, promised
+    return best, least
+
+
+def restandardise(problem: Problem, point: Array, axes: Array) -> Array:
+    """Axes that are nearly standard, made exactly so by the curvature along them."""
+    curvatures, rotation = np.linalg.eigh(np.nan_to_num(-problem.surface.hessian(point, axes)))
+    return axes @ rotation / np.sqrt(curvatures) if (curvatures > 0).all() else axes

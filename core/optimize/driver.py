@@ -1,0 +1,123 @@
+"""Runs the optimizer from the start, looks for higher maxima elsewhere, and keeps the best."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from core.arrays import Array
+from core.distributions.law import Mixture, Single
+from core.errors import InputError
+from core.model.shape import single_peaked
+from core.optimize.images import preferred_image
+from core.optimize.options import OptimizerOptions
+from core.optimize.probes import NEGLIGIBLE, rounding
+from core.optimize.problem import Problem
+from core.optimize.run import Run, Runner
+from core.optimize.spikes import spurious, unbounded
+from core.optimize.starts import propose_starts
+
+_MOST_HINTS = 3
+
+
+@dataclass(frozen=True)
+class Search:
+    run: Run  # the one that is reported
+    restarts: int = 0
+    gain: float = 0.0  # over the run from the start
+    passed_spike: bool = False  # whether a higher but degenerate maximum was left aside
+
+
+def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Search:
+    problem = runner.problem
+    first = runner.run(problem.start, options)
+    count = _restarts(problem, first, options)
+    runs = [first]
+    if count:
+        scouting = OptimizerOptions(max_iterations=options.max_iterations)
+        runs += [runner.run(start, scouting) for start in _starts(runner, count, hints)]
+    elif not problem.model.exchangeable and np.isfinite(first.summit.value):
+        return Search(first)
+    best, slack, passed_spike = _choose(problem, runs)
+    started = not np.isnan(problem.model.given_start).all()
+    if best.stop == "finished" and not options.textbook:
+        led_there = started and best is first and len(first.path) <= 40
+        point = best.summit.point
+        if ((image := preferred_image(problem, point, slack, not led_there)) != point).any():
+            summit = runner.terrain.ascend(image, problem.basis)
+            best = replace(best, path=[*best.path, summit.point], summit=summit)
+    gain = best.summit.value - np.nan_to_num(first.summit.value, nan=-np.inf, neginf=-np.inf)
+    return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike)
+
+
+def _restarts(problem: Problem, first: Run, options: OptimizerOptions) -> int:
+    model = problem.model
+    if options.restarts is not None or not problem.basis.size:
+        return options.restarts if options.restarts and problem.basis.size else 0
+    if not np.isfinite(first.summit.value):
+        return 6
+    if options.textbook or (first.stop == "iteration_limit" and len(first.path) <= 100):
+        return 0  # the user wants to see this very iteration
+    if isinstance(model.law, Mixture):
+        return 3 if model.effects else 4 * len(model.law.components)
+    if single_peaked(model) or (model.effects and model.spec.formula):
+        return 0 if first.summit.converged else 2
+    return 2 if model.spec.formula or model.effects else 6
+
+
+def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
+    problem = runner.problem
+    starts = list(propose_starts(problem, count, runner.rng))
+    if runner.regression:
+        starts = [runner.regression.refine(start) for start in [problem.start, *starts]]
+        # Many starts reach one least-squares fit, and need only one climb from it.
+        heights = problem.height(np.array(starts)).round(4)
+        starts = [starts[i] for i in np.sort(np.unique(heights, return_index=True)[1])]
+    if hints is not None and len(hints):
+        hints = problem.admit(hints)
+        starts += list(hints[np.argsort(-problem.height(hints))[:_MOST_HINTS]])
+    return starts
+
+
+def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:
+    """The highest run, the slack within which heights tie, and whether a spike was higher still.
+
+    A tie goes to the first run, or else to the maximum nearest the start.
+    """
+    runs = [run for run in runs if np.isfinite(run.summit.value)]
+    if not runs:
+        raise _impossible(problem)
+    ranked = sorted(runs, key=lambda run: -run.summit.value)
+    law = problem.model.law
+    # With normal errors, a spike is a perfect fit, which no lesser maximum should hide.
+    if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
+        top = next((run for run in ranked if not _degenerate(problem, run)), None)
+    else:
+        top = ranked[0]
+    if top is None or (top is not ranked[0] and not top.summit.converged):
+        return ranked[0], NEGLIGIBLE, False
+    slack = NEGLIGIBLE + 10 * min(rounding(problem, top.summit.point), 0.3)
+    tied = [run for run in runs if abs(run.summit.value - top.summit.value) <= slack]
+    tied = [run for run in tied if run.stop == "finished"] or [top]
+    nearest = min(tied, key=lambda run: np.abs(np.arcsinh(run.summit.point - problem.start)).sum())
+    best = tied[0] if tied[0] is runs[0] else nearest
+    return best, slack, top is not ranked[0]
+
+
+def _degenerate(problem: Problem, run: Run) -> bool:
+    summit = run.summit
+    return unbounded(problem, summit.point, summit.value, summit.converged) or spurious(
+        problem, summit.point
+    )
+
+
+def _impossible(problem: Problem) -> InputError:
+    model = problem.model
+    values = model.all_rows.pointwise(model.start[None])[0]
+    bad = model.frame.positions[~np.isfinite(values) & (model.weights > 0)]
+    row = int(bad[0]) + 1 if len(bad) else None
+    detail = (
+        "The likelihood is zero or undefined at the start, and everywhere else that was tried."
+        + (f" Row {row} is the first at fault." if row else "")
+        + " Correct the data or the model, or give a 'start' at which every row is possible."
+    )
+    return InputError("impossible_data", detail, model.path, row)

@@ -1,0 +1,164 @@
+"""Estimates, standard errors and intervals, for parameters and for functions of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from core.algebra import symbol
+from core.algebra.program import BY_BOTH
+from core.arrays import Array
+from core.criteria.criterion import finite
+from core.distributions.law import Single
+from core.kernel.rowsum import RowSum
+from core.model.domains import positions_of
+from core.optimize.check import Finding
+from core.optimize.outcome import Outcome, undetermined
+from core.optimize.profile import Profile
+from core.optimize.regression import scale_position
+from core.optimize.rough import Terrain
+
+IntervalChoice = Literal["wald", "profile"]
+IntervalMethod = Literal["wald", "profile", "student_t", "chi_square"]
+MOST_PROFILED = 25  # boundary parameters that get a profile interval without being asked
+
+
+@dataclass(frozen=True)
+class Estimate:
+    estimate: float | None
+    se: float | None = None
+    interval: tuple[float | None, float | None] | None = None  # None for an infinite end
+    interval_method: IntervalMethod | None = None
+
+
+@dataclass(frozen=True)
+class Estimator:
+    terrain: Terrain
+    finding: Finding
+    outcome: Outcome
+    choice: IntervalChoice | None
+    level: float
+
+    @cached_property
+    def loadings(self) -> Array:
+        """L with L Lᵀ the covariance of theta. A parameter without a standard error has NaN."""
+        problem, finding, outcome = self.terrain.problem, self.finding, self.outcome
+        if finding.firm is None:
+            return np.full((len(outcome.theta), 1), np.nan)
+        loadings = np.pad(problem.movement(finding.point, finding.firm), ((0, 0), (0, 1)))
+        loadings[outcome.unknown | outcome.at_end] = np.nan
+        loadings[problem.positions[finding.stepped]] = np.nan
+        return loadings
+
+    def parameter(self, position: int) -> Estimate:
+        problem, outcome = self.terrain.problem, self.outcome
+        model, at_end = problem.model, outcome.at_end[position]
+        value, error = outcome.theta[position], float(np.linalg.norm(self.loadings[position]))
+        ends = np.array([model.lower[position], model.upper[position]], float)
+        estimate = None if outcome.unknown[position] else float(value)
+        by_default = self.finding.kind == "wall" or (at_end and outcome.at_end.sum() <= MOST_PROFILED)
+        if self._profiles(by_default) and position not in model.aliased:
+            points = self._profile_parameter(position, error)
+            for side, point in enumerate(points):
+                if point is not None:
+                    ends[side] = problem.theta(point[None])[0, position]
+            return _estimate(estimate, error, ends, "profile")
+        if np.isnan(error):
+            return Estimate(estimate)
+        if self._residual_freedom and position == scale_position(model):
+            tails = [(1 - self.level) / 2, (1 + self.level) / 2]
+            exact = value * np.sqrt(model.n / special.chdtri(self._residual_freedom, tails))
+            return _estimate(estimate, error, np.clip(exact, *ends), "chi_square")
+        return self._symmetric(value, error, ends, np.array([position]))
+
+    @np.errstate(all="ignore")
+    def derived(self, function: RowSum) -> Estimate:
+        problem, finding, outcome = self.terrain.problem, self.finding, self.outcome
+        model = problem.model
+        reads = positions_of([function.expression], model.inputs)
+        (value,) = function.value(outcome.theta[None])
+        slopes = function.gradient(problem.theta(finding.point[None]))[1][:, reads]
+
+        def movement(directions: Array) -> Array:
+            return slopes @ problem.movement(finding.point, directions)[reads]
+
+        if finding.loose is not None:
+            known = not undetermined(finding, movement)[0]
+        else:
+            known = not outcome.unknown[reads].any()
+        if not (known and np.isfinite(value)) or np.isin(reads, model.aliased).any():
+            return Estimate(None)
+        held = np.isin(reads, problem.positions[finding.stepped]) | ~np.isin(reads, problem.reported)
+        if finding.firm is None or held.any():
+            return Estimate(float(value))
+        error, at_end = float(np.linalg.norm(movement(finding.firm))), outcome.at_end[reads].any()
+        if self._profiles(at_end):
+            surface = problem.of_points(function)
+            stride = error
+            if at_end:  # how far the boundary's own interval moves it
+                sides = [self._profile_parameter(at, np.nan) for at in reads[outcome.at_end[reads]]]
+                points = [point for side in sides for point in side if point is not None]
+                stride += np.abs(surface.value(np.array([finding.point, *points])) - value).max() / 2
+            if stride > 0:
+                found = self._profile.of_function(surface, stride)
+                ends = [np.nan if each is None else surface.value(each[None])[0] for each in found]
+                return _estimate(float(value), np.nan if at_end else error, np.array(ends), "profile")
+        if at_end or not np.isfinite(error):
+            return Estimate(float(value))
+        return self._symmetric(value, error, np.array([-np.inf, np.inf]), reads)
+
+    def _profiles(self, by_default: bool) -> bool:
+        possible = self.outcome.converged or self.finding.kind == "asymptote"
+        return possible and (self.choice == "profile" or (self.choice is None and by_default))
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return Profile(self.terrain, self.finding, special.ndtri((1 + self.level) / 2))
+
+    def _profile_parameter(self, position: int, error: float) -> list[Array | None]:
+        problem = self.terrain.problem
+        model = problem.model
+        if not any(len(t.positions) > 1 and position in t.positions for t in model.space.transforms):
+            points = self._profile.of_coordinate(model.space.coordinate[position])
+            only_upper = np.isinf(model.lower[position]) and np.isfinite(model.upper[position])
+            return points[::-1] if only_upper else points  # its coordinate then runs backwards
+        function = problem.of_points(RowSum(symbol("it"), {"it": int(position)}, np.ones(1)))
+        stride = error if error > 0 else 0.2 * abs(model.start[position]) or 0.1
+        return self._profile.of_function(function, stride)
+
+    def _symmetric(self, value: float, error: float, ends: Array, reads: Array) -> Estimate:
+        model, tail = self.terrain.problem.model, (1 + self.level) / 2
+        method: IntervalMethod = "wald"
+        factor = special.ndtri(tail)
+        if (freedom := self._residual_freedom) and not np.isin(reads, self._scale_reads).any():
+            method, factor = "student_t", special.stdtrit(freedom, tail) * np.sqrt(model.n / freedom)
+        interval = np.clip(value + factor * error * np.array([-1, 1]), *ends)
+        return _estimate(float(value), error, interval, method)
+
+    @cached_property
+    def _scale_reads(self) -> Array:
+        model = self.terrain.problem.model
+        assert isinstance(model.law, Single)
+        return positions_of(model.law.arguments[1:], model.inputs)
+
+    @cached_property
+    def _residual_freedom(self) -> int:
+        """Positive for normal errors with one unknown scale, unless another interval was chosen."""
+        model, firm = self.terrain.problem.model, self.finding.firm
+        law = model.law
+        if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
+            return 0
+        mean, scale = law.arguments
+        censored = model.censored and model.censored["none"] < model.n
+        if self.choice or censored or model.effects or firm is None or len(self._scale_reads) != 1:
+            return 0
+        shaped = any(model.inputs.kind(factor) == BY_BOTH for factor in scale.factors)
+        shared = self._scale_reads[0] in positions_of([mean], model.inputs)
+        pinned = self.outcome.at_end[self._scale_reads[0]]
+        return 0 if shaped or shared or pinned else max(model.n - firm.shape[1] + 1, 0)
+
+
+def _estimate(value: float | None, error: float, ends: Array, method: IntervalMethod) -> Estimate:
+    return Estimate(value, finite(error), (finite(ends[0]), finite(ends[1])), method)

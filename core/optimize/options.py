@@ -1,0 +1,41 @@
+"""How the user asks for a likelihood to be maximised."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.errors import InputError
+
+Method = Literal[
+    "auto",
+    "gradient_ascent",
+    "newton_raphson",
+    "bfgs",
+    "lbfgs",
+    "trust_region",
+    "nelder_mead",
+    "differential_evolution",
+]
+
+
+@dataclass(frozen=True)
+class OptimizerOptions:
+    """None leaves a setting to the method."""
+
+    method: Method = "auto"
+    learning_rate: float | None = None
+    tolerance: float | None = None  # on each step with a learning rate, and otherwise in nats
+    max_iterations: int | None = None
+    restarts: int | None = None
+    trace: bool = False
+
+    def __post_init__(self) -> None:
+        if self.textbook and self.method not in ("gradient_ascent", "newton_raphson"):
+            detail = (
+                f"'{self.method}' chooses its own steps. Leave out 'learning_rate', or use"
+                " 'gradient_ascent' or 'newton_raphson'."
+            )
+            raise InputError("unused_option", detail, ("optimizer", "learning_rate"))
+
+    @property
+    def textbook(self) -> bool:
+        return self.learning_rate is not None

@@ -1,0 +1,36 @@
+"""Measures a likelihood by its values, which stay truthful where its derivatives do not."""
+
+import numpy as np
+
+from core.arrays import Array
+from core.optimize.problem import Problem
+
+NEGLIGIBLE = 1e-6  # nats
+
+
+@np.errstate(all="ignore")
+def rounding(problem: Problem, point: Array) -> float:
+    """How much the log-likelihood changes with the last bits of the point."""
+    signs = np.sign(np.cos(np.outer([1, 2], 2.4 * np.arange(len(point)))))
+    shifts = 4 * np.finfo(float).eps * np.vstack([0 * point, signs, -signs])
+    centre, *others = problem.height(point * (1 + shifts))
+    return float(np.nan_to_num(np.sort(np.abs(others - centre))[1], nan=np.inf, posinf=np.inf))
+
+
+@np.errstate(all="ignore")
+def reach(problem: Problem, point: Array, basis: Array, drop: float) -> Array:
+    """`basis`, each direction stretched until the likelihood falls by `drop` on one side.
+
+    These lengths follow the units of the data, even where the curvature has vanished.
+    """
+    floor = problem.height(point[None])[0] - drop
+    exponents, fell = np.zeros(basis.shape[1]), np.zeros(basis.shape[1], bool)
+    for stride in 2.0 ** np.arange(7, -2, -1):  # bisects each length's binary exponent
+        steps = (basis * 2**exponents).T
+        heights = problem.height(np.vstack([point + steps, point - steps]))
+        falls = heights.reshape(2, -1).min(axis=0) < floor
+        exponents += np.where(falls, -stride, stride)
+        fell |= falls
+    lengths = np.where(fell, 2**exponents, np.maximum(np.abs(point) @ (basis != 0), 1))
+    # On a log scale, a few units already span all that is plausible.
+    return basis * np.minimum(lengths, 4 / np.abs(basis[problem.bounded]).max(axis=0, initial=0))

@@ -1,0 +1,83 @@
+"""A model as something to maximise."""
+
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Array
+from core.groups.marginal import integrated
+from core.kernel.surface import Rescaled, Surface
+from core.model import Model
+from core.model.space import Unconstrained
+
+
+class Problem:
+    """Points here have only the model's fixed coordinates: group effects are integrated out."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.size = model, model.fixed
+        self.marginal = integrated(model)
+        self.surface: Surface = self.marginal.likelihood
+        self._aliased = model.space.coordinate[model.aliased]
+        self.basis = np.delete(model.basis, self._aliased, axis=1)
+        self.start = self.locate(model.start[None])[0]
+        self.positions = model.space.free[: self.size]  # in theta, of each coordinate
+
+    @cached_property
+    def reported(self) -> Array:
+        """The positions in theta of all but the group effects."""
+        space = self.model.space
+        return np.setdiff1d(np.arange(space.size), space.free[self.size :])
+
+    @cached_property
+    def bounded(self) -> Array:
+        """The coordinates that reach an end of some range only at infinity."""
+        space = self.model.space
+        own = [space.coordinate[each.positions[: each.size]].ravel() for each in space.transforms]
+        return np.intersect1d(np.concatenate([np.empty(0, int), *own]), np.arange(self.size))
+
+    def locate(self, theta: Array) -> Array:
+        """The points of some parameter vectors."""
+        return self.admit(self.model.space.unconstrain(theta)[:, : self.size])
+
+    def admit(self, points: Array) -> Array:
+        """The points, with 0 for each coefficient that is dropped from the fit."""
+        points = np.array(points, float)
+        points[:, self._aliased] = 0
+        return points
+
+    @np.errstate(all="ignore")
+    def theta(self, points: Array) -> Array:
+        """The parameters at some points. The group effects among them mean nothing."""
+        return self.model.space.constrain(self.padded(points))
+
+    @np.errstate(all="ignore")
+    def movement(self, point: Array, directions: Array) -> Array:
+        """How the parameters move along each direction: parameters × directions."""
+        return self.model.space.push_forward(self.padded(point), self.padded(directions.T).T)
+
+    def padded(self, points: Array) -> Array:
+        effects = np.zeros((*points.shape[:-1], self.model.space.dimension - self.size))
+        return np.concatenate([points, effects], axis=-1)
+
+    def of_points(self, surface: Surface) -> Surface:
+        """A surface of theta as one of points."""
+        space = self.model.space
+        embedding = np.eye(space.dimension, self.size)
+        return Rescaled(Unconstrained(surface, space), np.zeros(space.dimension), embedding)
+
+    def height(self, points: Array) -> Array:
+        """The log-likelihoods, with −∞ wherever there is none."""
+        values = self.surface.value(points) if len(points) else np.empty(0)
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def holding(self, coordinates: Array, basis: Array | None = None) -> Array:
+        """The directions within `basis` that leave some coordinates where they are."""
+        basis = self.basis if basis is None else basis
+        for coordinate in coordinates:
+            row = basis[coordinate]
+            if row.any():
+                pivot = int(np.abs(row).argmax())
+                basis = np.delete(basis - np.outer(basis[:, pivot], row / row[pivot]), pivot, 1)
+                basis[coordinate] = 0
+        return basis

@@ -1,0 +1,113 @@
+"""Profile-likelihood intervals: the values that a likelihood-ratio test would not reject."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from core.arrays import Array
+from core.kernel.surface import Surface, Total
+from core.optimize.check import Finding
+from core.optimize.climb import climb
+from core.optimize.edges import survey
+from core.optimize.rough import Terrain
+
+_DOUBLINGS = 14
+# From a target and a nearby point: the best point with that target.
+Solver = Callable[[float, Array], Array]
+
+
+@dataclass(frozen=True)
+class Profile:
+    terrain: Terrain
+    finding: Finding
+    z: float  # the normal quantile of the level
+
+    def of_coordinate(self, coordinate: int) -> list[Array | None]:
+        """The points at both ends, or None where the likelihood never falls far enough."""
+        problem, finding = self.terrain.problem, self.finding
+        others = problem.holding(np.array([coordinate]))
+        firm = problem.basis[:, :0] if finding.firm is None else finding.firm
+        error = float(np.linalg.norm(firm[coordinate]))
+        trend = firm @ firm[coordinate] / error**2 if error else np.eye(problem.size)[coordinate]
+        ended = [] if finding.ends is None else np.flatnonzero(finding.ends)
+        ended = np.setdiff1d(ended, [coordinate]).astype(int)
+
+        def solve(target: float, near: Array) -> Array:
+            starts = np.array([near + (target - near[coordinate]) * trend, near])
+            starts[:, coordinate] = target
+            start = starts[problem.height(starts).argmax()]
+            point = self.terrain.ascend(start, others, 50, 1e-8).point
+            if len(ended):  # they may leave their boundary as this one moves
+                point = self.terrain.ascend(survey(problem, point, ended)[0], others, 50, 1e-8).point
+            return point
+
+        here = finding.point[coordinate]
+        stride = self.z * error or 0.05 * abs(here) or 1.0
+        if coordinate in problem.bounded:
+            stride = min(stride, 2.0) if error else 2.0
+        end = 0 if finding.ends is None else finding.ends[coordinate]
+        return [None if s == end else self._end(solve, here, s * stride) for s in (-1, 1)]
+
+    def of_function(self, function: Surface, error: float) -> list[Array | None]:
+        """The same for any function of a point. A penalty draws it towards each target; however
+        near it gets, the point is the best one with its value of the function."""
+        problem, finding = self.terrain.problem, self.finding
+        inside = finding.point
+        if finding.ends is not None:  # at an end, a coordinate has no slope to follow
+            inside = np.where(finding.ends, problem.start + 3 * finding.ends, inside)
+
+        def solve(target: float, near: Array) -> Array:
+            surface = Total([problem.surface, _Penalty(function, target, 0.05 * error)])
+            start = inside if near is finding.point else near
+            return climb(surface, start, problem.basis, 60).point
+
+        (here,) = function.value(finding.point[None])
+        return [self._end(solve, here, side * self.z * error) for side in (-1, 1)]
+
+    def _end(self, solve: Solver, here: float, stride: float) -> Array | None:
+        problem, finding = self.terrain.problem, self.finding
+        solved, excesses = {here: finding.point}, {here: -self.z}
+
+        def excess(target: float) -> float:
+            """The root of the deviance is nearly linear in the target, so few steps find it."""
+            if target not in solved:
+                inner = [known for known in solved if excesses[known] < 1]
+                solved[target] = solve(target, solved[min(inner, key=lambda t: abs(t - target))])
+                drop = finding.value - problem.height(solved[target][None])[0]
+                excesses[target] = min(np.sqrt(2 * max(drop, 0)) - self.z, 10)
+            return excesses[target] * (abs(excesses[target]) > 1e-6)
+
+        inner = here
+        for doubling in range(_DOUBLINGS):
+            outer = here + stride * 2**doubling
+            if excess(outer) >= 0:
+                root = brentq(excess, inner, outer, xtol=1e-7 * abs(stride), disp=False)
+                excess(root)
+                overflowed = abs(excesses[root]) > 0.5 and doubling > 6
+                return None if overflowed else solved[root]
+            inner = outer
+        return None
+
+
+@dataclass(frozen=True)
+class _Penalty:
+    """−½ ((function − target) / width)²."""
+
+    function: Surface
+    target: float
+    width: float
+
+    def value(self, points: Array) -> Array:
+        return -0.5 * ((self.function.value(points) - self.target) / self.width) ** 2
+
+    def gradient(self, points: Array) -> tuple[Array, Array]:
+        values, gradients = self.function.gradient(points)
+        misses = (values - self.target) / self.width
+        return -0.5 * misses**2, -misses[:, None] * gradients / self.width
+
+    def hessian(self, point: Array, basis: Array) -> Array:
+        (value,), (gradient,) = self.function.gradient(point[None])
+        bending = (value - self.target) * self.function.hessian(point, basis)
+        return -(np.outer(gradient @ basis, gradient @ basis) + bending) / self.width**2

@@ -1,0 +1,113 @@
+"""One run of one optimizer from one start."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Array
+from core.kernel.surface import Rescaled
+from core.optimize.climb import Summit, climb
+from core.optimize.methods import SCALED_METHODS, textbook
+from core.optimize.methods.task import Task
+from core.optimize.options import OptimizerOptions
+from core.optimize.problem import Problem
+from core.optimize.regression import Regression
+from core.optimize.rough import Terrain
+
+_NEWTON_ITERATIONS = 200
+_PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
+_SCALED_ITERATIONS = 2_000
+_ROUNDS = 8
+_MANY_ROWS, _SUBSAMPLE = 40_000, 10_000
+
+
+@dataclass(frozen=True)
+class Run:
+    path: list[Array]  # the start, then the point after each iteration
+    summit: Summit  # where it ended
+    stop: textbook.Stop = "finished"
+    handed_over: float = 0.0  # the rise that the method left to Newton's
+
+
+class Runner:
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self.problem, self.rng, self.terrain = problem, rng, Terrain(problem)
+
+    @cached_property
+    def regression(self) -> Regression | None:
+        return Regression.of(self.problem, _SUBSAMPLE)
+
+    def run(self, start: Array, options: OptimizerOptions) -> Run:
+        problem, path, limit = self.problem, [start], options.max_iterations
+        if not problem.basis.size or np.isinf(problem.height(start[None])[0]):
+            return self._stopped(path, "finished")
+        if options.textbook:
+            return self._stopped(path, textbook.iterate(problem, start, options, path.append))
+        scaled = options.method in SCALED_METHODS
+        if scaled:
+            self._scaled(path, options)
+            if limit and len(path) > limit:
+                return self._stopped(path[: limit + 1], "iteration_limit")
+        left_at = path[-1]
+        summit = self._newton(path, options)
+        if limit and len(path) > limit + summit.converged:
+            return self._stopped(path[: limit + 1], "iteration_limit")
+        gain = summit.value - problem.height(left_at[None])[0] if scaled else 0.0
+        return Run(path, summit, handed_over=gain)
+
+    def _stopped(self, path: list[Array], stop: textbook.Stop) -> Run:
+        return Run(path, climb(self.problem.surface, path[-1], self.problem.basis, 0, 1e-6), stop)
+
+    def _newton(self, path: list[Array], options: OptimizerOptions) -> Summit:
+        problem, tolerance = self.problem, min(options.tolerance or 1, 1e-10)
+
+        def ascend(most: int) -> Summit:
+            if options.max_iterations:
+                most = min(most, options.max_iterations + 1 - len(path))
+            return self.terrain.ascend(path[-1], problem.basis, max(most, 0), tolerance, path.append)
+
+        def leap(point: Array) -> None:
+            new, old = problem.height(np.array([point, path[-1]]))
+            if new > old:
+                path.append(point)
+
+        if options.method != "auto":
+            return ascend(options.max_iterations or _NEWTON_ITERATIONS)
+        if problem.model.rows.rows > _MANY_ROWS and not problem.model.effects:
+            leap(self._subsample_fit(path[-1]))
+        summit = ascend(_PATIENCE)
+        if summit.converged:
+            return summit
+        if self.regression:
+            leap(self.regression.refine(path[-1]))
+        elif summit.iterations < _PATIENCE:
+            return summit
+        return ascend(options.max_iterations or (_PATIENCE if self.regression else _NEWTON_ITERATIONS))
+
+    def _subsample_fit(self, start: Array) -> Array:
+        rows = self.problem.model.rows
+        chosen = np.sort(self.rng.choice(rows.rows, max(_SUBSAMPLE, rows.rows // 25), False))
+        surface = self.problem.of_points(rows.take(chosen, rows.weights[chosen]))
+        # Loosely, so that a level which the subsample separates stays near its start.
+        return climb(surface, start, self.problem.basis, 30, 0.2).point
+
+    @np.errstate(all="ignore")
+    def _scaled(self, path: list[Array], options: OptimizerOptions) -> None:
+        """Runs the method in rounds, scaled anew by the curvature where the last one ended."""
+        problem, tolerance = self.problem, options.tolerance or 1e-9
+        for _ in range(_ROUNDS):
+            origin = path[-1]
+            curvatures = np.abs(np.diagonal(problem.surface.hessian(origin, problem.basis)))
+            scales = np.where((curvatures > 1e-100) & (curvatures < np.inf), curvatures**-0.5, 1)
+            surface = Rescaled(problem.surface, origin, problem.basis * scales)
+            left = (options.max_iterations or _SCALED_ITERATIONS) + 1 - len(path)
+
+            def visit(point: Array, surface: Rescaled = surface) -> None:
+                path.append(surface.locate(point))
+
+            task = Task(surface, len(scales), problem.model.n, left, tolerance, self.rng, visit)
+            if left > 0:
+                SCALED_METHODS[options.method](task)
+            if not np.diff(problem.height(np.array([origin, path[-1]])))[0] > max(tolerance, 1e-3):
+                return

@@ -1,0 +1,103 @@
+"""Proposes starting points on the scales that the data suggests, and keeps the promising ones."""
+
+import numpy as np
+
+from core.arrays import Array
+from core.distributions.law import Mixture
+from core.kernel.predictor import Predictor
+from core.optimize.probes import reach
+from core.optimize.problem import Problem
+from core.optimize.regression import Regression
+
+_LINEAGES = 16
+_CHILDREN = 12
+_POOL = 1024
+_SCREENING_ROWS = 256
+
+
+def propose_starts(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+    """Up to `count` points where the likelihood exists, the most promising first."""
+    model = problem.model
+    if model.spec.formula or model.effects or isinstance(model.law, Mixture):
+        points = _around_start(problem, (2 if model.effects else 6) * count, rng)
+        scores = problem.height(points)
+    else:
+        points, scores = _evolve(problem, max(count, _LINEAGES), rng)
+    # Equal scores are one start found twice, or a plateau.
+    order = np.unique(-scores, return_index=True)[1]
+    return points[order[np.isfinite(scores[order])][:count]]
+
+
+def _around_start(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+    """Scattered about as widely as single rows are, or else on the way to draws from the prior."""
+    spread = reach(problem, problem.start, problem.basis, problem.model.n / 4)
+    points = problem.start + 0.6 * rng.standard_normal((count, spread.shape[1])) @ spread.T
+    towards = rng.random((count // 3, 1)) * (_from_prior(problem, count // 3, rng) - problem.start)
+    points[: count // 3] = np.where(np.isfinite(towards), problem.start + towards, points[0])
+    return points
+
+
+def _from_prior(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+    model = problem.model
+    return problem.locate(model.priors.draw(rng, np.tile(model.start, (count, 1))))
+
+
+@np.errstate(all="ignore")
+def _evolve(problem: Problem, lineages: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each lineage tries new values for a few coordinates at a time, and keeps what helps."""
+    regression = Regression.of(problem, _SCREENING_ROWS)
+    searched = regression.curved if regression else np.arange(problem.size)
+    pool = _guesses(problem, rng)
+    parents, scores = np.tile(problem.start, (lineages, 1)), np.full(lineages, -np.inf)
+    shape, each = (lineages * _CHILDREN, len(searched)), np.arange(lineages)
+    for generation in range(min(1 + 2 * len(searched), 14)):
+        children = np.repeat(parents, _CHILDREN, axis=0)
+        own = children[:, searched]
+        fresh = pool[rng.integers(_POOL, size=shape), searched]
+        nudged = own + (fresh - own) * 10 ** rng.uniform(-3, 0, shape)
+        chance = rng.random(shape)
+        changed = (chance <= chance.min(axis=1, keepdims=True, initial=1)) | (chance < 0.15)
+        own = np.where(changed, np.where(rng.random(shape) < 0.7, fresh, nudged), own)
+        lost = np.repeat(np.isinf(scores), _CHILDREN)[:, None] & (generation % 3 < 2)
+        children[:, searched] = np.where(lost, fresh, own)
+        children, tried = (
+            regression.solve(children) if regression else (children, problem.height(children))
+        )
+        best = each * _CHILDREN + tried.reshape(lineages, -1).argmax(axis=1)
+        better = tried[best] > scores
+        parents[better], scores[better] = children[best[better]], tried[best[better]]
+    return parents, scores
+
+
+def _guesses(problem: Problem, rng: np.random.Generator) -> Array:
+    """Points whose coordinates are separate guesses. A parameter may be a place on a column's
+    axis, a length or a rate on it, a pure number, or as its start, its prior or its range says."""
+    model, shape = problem.model, (_POOL, len(problem.model.names))
+    columns, own = [], {}
+    for source in model.rows.inputs.values():
+        if isinstance(source, np.ndarray):
+            columns.append(source)
+        elif isinstance(source, Predictor) and source.matrix is not None:
+            own |= {at: len(columns) + i for i, at in enumerate(source.columns)}
+            columns += list(source.matrix)
+    rows = rng.integers(model.rows.rows, size=_POOL)
+    table = np.array([column[rows] for column in columns] or [np.ones(_POOL)])
+    which = rng.integers(len(table), size=shape)
+    for position, column in own.items():
+        which[: 3 * _POOL // 4, position] = column
+    places = table[which, rng.integers(_POOL, size=shape)]
+    lengths = np.where(rng.random(shape) < 0.7, table.std(axis=1)[which], np.abs(places))
+    factors = 10 ** rng.normal(0, 0.7, shape) * rng.choice([1, 1, -1], shape)
+    kinds = [
+        places,
+        lengths * factors,
+        factors / lengths,
+        factors,
+        model.start * np.abs(factors) ** 2,
+        model.lower + (model.upper - model.lower) * rng.random(shape),
+    ]
+    guesses = np.array([*map(problem.locate, kinds), _from_prior(problem, _POOL, rng)])
+    usable = np.isfinite(guesses) & (guesses != problem.start)
+    chosen = (usable * rng.random(guesses.shape)).argmax(axis=0)
+    guesses = np.take_along_axis(guesses, chosen[None], axis=0)[0]
+    return np.where(usable.any(axis=0), guesses, problem.start + rng.normal(0, 2, guesses.shape))
