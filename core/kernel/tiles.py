@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -16,6 +18,10 @@ TILE_CELLS = 48_000  # for work that passes over its arrays many times
 KERNEL_CELLS = 160_000  # for a kernel's few passes, where the cost of each call matters more
 _FEWEST_ROWS = 4096  # shorter runs waste NumPy's inner loops
 _TILES_PER_THREAD = 2  # fewer do not repay starting one
+
+# glibc returns large blocks to the system, and faults them in again page by page, until it has
+# seen a larger one freed. This one is never touched, and halves the time of a small request.
+np.empty(30 << 20, np.uint8)
 
 
 def cores() -> int:

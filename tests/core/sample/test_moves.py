@@ -1,0 +1,115 @@
+"""Every move goes through the same test of its stationary distribution."""
+
+from dataclasses import replace
+
+import emcee
+import numpy as np
+import pytest
+from scipy import stats
+
+from core.kernel.surface import Total
+from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
+from core.sample.options import Deadline
+from core.sample.proposal import Proposal
+from core.sample.run import Run
+from core.sample.target import Target
+
+SHAPE = 3.0
+WALKERS = 2000
+
+
+class Skewed:
+    """exp(a) is gamma(3, 1), and b is normal about a with sd 1."""
+
+    def value(self, points):
+        return self.gradient(points)[0]
+
+    def gradient(self, points):
+        a, b = points.T
+        with np.errstate(all="ignore"):
+            value = SHAPE * a - np.exp(a) - (b - a) ** 2 / 2
+            return value, np.column_stack([SHAPE - np.exp(a) + b - a, a - b])
+
+
+TARGET = Target(Skewed(), Total([]))
+ONE = replace(Proposal.single(np.array([0.7, 1.2]), np.array([[0.8, 0], [0.5, 1.1]])), heavy=0.3)
+TWO = ONE.joined(Proposal.single(np.array([1.5, 2.0]), 0.3 * np.eye(2)), 0.5)
+
+
+class WithoutHastingsRatio(IndependenceMove):
+    def offer(self, points, log_density):
+        offered, density, _ = super().offer(points, log_density)
+        return offered, density, density - log_density
+
+
+class WithoutTheWayBack(HamiltonianMove):
+    """Chooses a component by nearness, and forgets to correct for it."""
+
+    def offer(self, points, log_density):
+        self.calls = 0
+        return super().offer(points, log_density)
+
+    def _log_nearness(self, points):
+        self.calls += 1
+        if self.calls == 1:
+            self.nearness = 4 * super()._log_nearness(points)
+        return self.nearness
+
+
+def least_p_value(make_move, walkers=WALKERS, steps=80):
+    """Of the walkers' last points against the exact marginals, from a start far off."""
+    rng = np.random.default_rng(1)
+    start = rng.normal([-0.5, 2], 0.3, (walkers, 2))
+    run = Run(TARGET, start, [(make_move(rng), 1)], rng, Deadline(60))
+    run.extend(steps)
+    a, b = run.points[:, -1].T
+    return min(
+        stats.kstest(np.exp(a), stats.gamma(SHAPE).cdf).pvalue,
+        stats.kstest(b - a, stats.norm.cdf).pvalue,
+        stats.kstest((b - a) ** 2, stats.chi2(1).cdf).pvalue,
+        stats.pearsonr(a, b - a).pvalue,
+    )
+
+
+MOVES = {
+    "independence": lambda rng: IndependenceMove(TARGET, rng, ONE),
+    "independence from a mixture": lambda rng: IndependenceMove(TARGET, rng, TWO),
+    "differential": lambda rng: DifferentialMove(TARGET, rng, ONE.draw(rng, 200)),
+    "hamiltonian": lambda rng: HamiltonianMove(TARGET, rng, ONE),
+    "hamiltonian with local scales": lambda rng: HamiltonianMove(TARGET, rng, TWO),
+    "stretch": lambda rng: emcee.moves.StretchMove(),
+    "de": lambda rng: emcee.moves.DEMove(),
+}
+BIASED = {
+    "no Hastings ratio": lambda rng: WithoutHastingsRatio(TARGET, rng, ONE),
+    "no way back": lambda rng: WithoutTheWayBack(TARGET, rng, TWO),
+}
+
+
+@pytest.mark.parametrize("name", MOVES)
+def test_move_reaches_its_target(name):
+    walkers = 600 if name == "de" else WALKERS  # emcee lists all pairs of walkers
+    assert least_p_value(MOVES[name], walkers) > 1e-3
+
+
+@pytest.mark.parametrize("name", BIASED)
+def test_a_biased_move_fails_the_same_test(name):
+    assert least_p_value(BIASED[name]) < 1e-6
+
+
+def test_a_proposal_draws_from_its_own_density():
+    """The mean of target over proposal is the target's mass."""
+    points = TWO.draw(np.random.default_rng(0), 200_000)
+    ratios = np.exp(TARGET.log_density(points) - TWO.log_density(points))
+    assert ratios.mean() == pytest.approx(2 * np.sqrt(2 * np.pi), rel=0.01)
+
+
+def test_a_proposal_with_light_tails_is_not_trusted():
+    def longest_wait(proposal):
+        rng = np.random.default_rng(0)
+        move = IndependenceMove(TARGET, rng, proposal)
+        Run(TARGET, ONE.draw(rng, 100), [(move, 1)], rng, Deadline(60)).extend(100)
+        return move.longest_wait
+
+    assert longest_wait(ONE) < 10
+    assert longest_wait(replace(ONE, roots=0.3 * ONE.roots, heavy=0)) > 100

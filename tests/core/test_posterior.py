@@ -1,0 +1,261 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from core.errors import InputError
+from core.kernel import tiles
+from core.model import ModelSpec, build_model
+from core.posterior import sample_posterior
+from core.sample import SamplerOptions
+from core.sample.diagnostics import mean_error
+from core.table import Table
+
+RNG = np.random.default_rng(7)
+X = RNG.standard_normal(120)
+NOISE = RNG.standard_normal(120)
+TWO_GROUPS = np.concatenate([NOISE[:70] - 2.5, NOISE[70:] + 2.5])
+
+
+def sample(data, options=None, beta=1.0, seed=0, **model):
+    built = build_model(ModelSpec(**model), Table(data))
+    options = SamplerOptions(**{"min_ess": 3000} | (options or {}))
+    return sample_posterior(built, options, inverse_temperature=beta, seed=seed)
+
+
+def assert_moments(result, **truth):
+    """The mean and the variance, each within four of its Monte Carlo errors."""
+    assert result.converged, result.warnings
+    for name, (mean, sd) in truth.items():
+        found = result.parameters.get(name) or result.derived[name]
+        assert abs(found.mean - mean) < 4 * found.mcse, name
+        squares = (result.draws[name] - mean) ** 2
+        assert abs(squares.mean() - sd**2) < 4 * mean_error(squares[None])[0], name
+        assert found.sd == pytest.approx(result.draws[name].std(ddof=1)), name
+
+
+def on_grid(log_density, *axes):
+    """Gives the mean and sd of any function of the axes, by quadrature."""
+    grid = np.meshgrid(*axes, indexing="ij")
+    weights = special.softmax(log_density(*grid))
+
+    def moments(function):
+        values = function(*grid)
+        mean = (weights * values).sum()
+        return mean, np.sqrt((weights * (values - mean) ** 2).sum())
+
+    return moments
+
+
+def codes(result):
+    return [warning.code for warning in result.warnings]
+
+
+@pytest.mark.parametrize("moves", ["auto", "stretch", "de"])
+@pytest.mark.parametrize("beta", [1.0, 0.3])
+def test_a_conjugate_posterior_with_only_the_likelihood_tempered(moves, beta):
+    model = {"likelihood": "y ~ poisson(rate)", "priors": {"rate": "gamma(2, 1)"}}
+    options = {"moves": moves, "min_ess": 2000}
+    result = sample({"y": [0, 3, 1, 2]}, options, beta, **model, derived={"wait": "log(rate)"})
+    shape, rate = 2 + 6 * beta, 1 + 4 * beta
+    truth = stats.gamma(shape, scale=1 / rate)
+    log_moments = special.psi(shape) - np.log(rate), np.sqrt(special.polygamma(1, shape))
+    assert_moments(result, rate=(truth.mean(), truth.std()), wait=log_moments)
+    assert truth.cdf(result.parameters["rate"].interval) == pytest.approx([0.025, 0.975], abs=0.012)
+    assert result.diagnostics.moves == ["independence" if moves == "auto" else moves]
+
+
+def test_flat_priors_give_students_t_for_a_regression_on_calendar_years():
+    year, y = np.arange(2000.0, 2012), NOISE[:12] + 0.3 * np.arange(12)
+    priors = {"Intercept": "flat()", "year": "flat()", "sigma": "half_flat()"}
+    result = sample({"year": year, "y": y}, formula="y ~ year", priors=priors)
+    fit = stats.linregress(year, y)
+    assert_moments(result, year=(fit.slope, fit.stderr * np.sqrt(10 / 7)))
+
+
+def test_many_coefficients_are_sampled_by_hamiltonian_steps():
+    """One row for each of 40 rates, whose posteriors are known gammas."""
+    y = np.arange(40) % 4
+    model = {"likelihood": "y ~ poisson(rate[g])", "priors": {"rate": "gamma(1, 1)"}}
+    result = sample({"y": y, "g": np.arange(40)}, **model)
+    assert "hamiltonian" in result.diagnostics.moves
+    assert_moments(
+        result, **{f"rate[{g}]": ((1 + y[g]) / 2, (1 + y[g]) ** 0.5 / 2) for g in range(8)}
+    )
+
+
+def test_a_prior_in_conflict_with_the_data_gives_two_modes():
+    y = 8.5 + 0.3 * NOISE[:12]
+    priors = {"mu": "normal(0, 1)", "sigma": "half_cauchy(1)"}
+    result = sample({"y": y}, likelihood="y ~ normal(mu, sigma)", priors=priors)
+
+    def log_density(mu, log_sigma):
+        squares = len(y) * ((mu - y.mean()) ** 2 + y.var()) * np.exp(-2 * log_sigma)
+        return -(mu**2) / 2 - np.log1p(np.exp(2 * log_sigma)) - 11 * log_sigma - squares / 2
+
+    moments = on_grid(log_density, np.linspace(-5, 11, 1500), np.linspace(-3, 5, 500))
+    assert 0.05 < moments(lambda mu, _: mu > 6)[0] < 0.95
+    assert_moments(result, mu=moments(lambda mu, _: mu))
+
+
+def test_a_narrow_mode_among_many_is_found_from_a_wrong_start():
+    t = np.linspace(0, 1, 50) ** 1.3 * 60
+    y = np.sin(7.3 * t) + 0.5 * NOISE[:50]
+    model = {"likelihood": "y ~ normal(sin(f * t), 0.5)", "priors": {"f": "uniform(0, 10)"}}
+    result = sample({"t": t, "y": y}, **model, start={"f": 2})
+    grid = np.linspace(0, 10, 100_001)
+    moments = on_grid(lambda f: -2 * ((y - np.sin(np.outer(f, t))) ** 2).sum(axis=1), grid)
+    assert result.diagnostics.annealed
+    assert_moments(result, f=moments(lambda f: f))
+
+
+def test_a_change_point_has_a_stepped_posterior():
+    t = np.arange(30.0)
+    y = NOISE[:30] + 1.2 * (t > 17)
+    model = {"likelihood": "y ~ normal(1.2 * (t > c), 1)", "priors": {"c": "uniform(0, 30)"}}
+    grid = np.arange(0.005, 30, 0.01)
+    moments = on_grid(lambda c: -0.5 * ((y - 1.2 * (t > c[:, None])) ** 2).sum(axis=1), grid)
+    assert_moments(sample({"t": t, "y": y}, **model), c=moments(lambda c: c))
+
+
+@pytest.mark.parametrize("y", [TWO_GROUPS[40:100], NOISE[:60]], ids=["apart", "spare"])
+def test_mixture_components_are_reported_in_order(y):
+    priors = {"w": "beta(2, 2)", "a": "normal(0, 2)", "b": "normal(0, 2)"}
+    result = sample(
+        {"y": y}, likelihood="y ~ mixture(w, normal(a, 1), normal(b, 1))", priors=priors
+    )
+
+    def log_density(w, a, b):
+        rows = (
+            w * np.exp(-((each - a) ** 2) / 2) + (1 - w) * np.exp(-((each - b) ** 2) / 2)
+            for each in y
+        )
+        return sum(map(np.log, rows)) + np.log(w * (1 - w)) - (a**2 + b**2) / 8
+
+    means = np.linspace(-6, 6, 141)
+    moments = on_grid(log_density, np.arange(0.01, 1, 0.02), means, means + 0.04)
+    assert result.diagnostics.relabelled
+    assert_moments(
+        result,
+        a=moments(lambda w, a, b: np.minimum(a, b)),
+        b=moments(lambda w, a, b: np.maximum(a, b)),
+        w=moments(lambda w, a, b: np.where(a < b, w, 1 - w)),
+    )
+
+
+def test_components_with_different_priors_keep_their_labels():
+    priors = {"a": "normal(2, 1)", "b": "normal(-2, 1)"}
+    model = {"likelihood": "y ~ mixture(w, normal(a, 1), normal(b, 1))", "priors": priors}
+    result = sample({"y": TWO_GROUPS}, **model)
+    assert not result.diagnostics.relabelled
+    assert result.parameters["a"].mean == pytest.approx(TWO_GROUPS[70:].mean(), abs=0.15)
+
+
+def test_components_that_differ_in_scale_are_ordered_by_it():
+    y = np.concatenate([NOISE - NOISE.mean(), 8 * (X - X.mean())])
+    found = sample({"y": y}, {"min_ess": 500}, formula="y ~ 1", components=2).parameters
+    assert found["sigma[1]"].interval[1] < 2 < 5 < found["sigma[2]"].interval[0]
+
+
+def test_mirror_images_in_sign_both_appear():
+    y = 1.5 * np.tanh(X) + NOISE
+    priors = {"a": "normal(0, 1)", "b": "normal(0, 1)"}
+    result = sample(
+        {"x": X, "y": y},
+        likelihood="y ~ normal(a * tanh(b * x), 1)",
+        priors=priors,
+        derived={"ab": "a * b"},
+    )
+
+    def log_density(a, b):
+        return (
+            -(a**2 + b**2 + sum((v - a * np.tanh(b * u)) ** 2 for u, v in zip(X, y, strict=True)))
+            / 2
+        )
+
+    moments = on_grid(log_density, *[np.linspace(-5, 5, 301)] * 2)
+    assert_moments(result, a=moments(lambda a, b: a), ab=moments(lambda a, b: a * b))
+
+
+def test_annealing_on_samples_of_the_rows_ends_at_the_whole_posterior():
+    y = np.random.default_rng(0).standard_cauchy(3000) + 4
+    result = sample({"y": y}, likelihood="y ~ cauchy(m, 1)", priors={"m": "normal(0, 100)"})
+    moments = on_grid(
+        lambda m: -np.log1p((y - m[:, None]) ** 2).sum(axis=1), np.linspace(3.7, 4.3, 400)
+    )
+    assert_moments(result, m=moments(lambda m: m))
+
+
+DECAY = {"t": np.arange(10.0), "y": 5 * np.exp(-np.arange(10.0)) + 0.1 * NOISE[:10]}
+FLAT = {"a": "flat()", "b": "flat()"}
+IMPROPER = {
+    "separation": (
+        {"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]},
+        {"likelihood": "y ~ bernoulli(logistic(a + b * x))", "priors": FLAT},
+    ),
+    "two rows": (
+        {"y": [1, 2]},
+        {"likelihood": "y ~ normal(a, b)", "priors": {"a": "flat()", "b": "half_flat()"}},
+    ),
+    "collinear": (
+        {"x": X, "y": NOISE},
+        {"likelihood": "y ~ normal(a * x + 2 * b * x, 1)", "priors": FLAT},
+    ),
+    "product": (
+        {"x": X, "y": X + NOISE},
+        {"likelihood": "y ~ normal(a * b * x, 1)", "priors": FLAT},
+    ),
+    "far plateau": (
+        DECAY,
+        {
+            "likelihood": "y ~ normal(a * exp(-b * t), 0.1)",
+            "priors": {"a": "normal(0, 9)", "b": "half_flat()"},
+        },
+    ),
+    "empty component": (
+        {"y": TWO_GROUPS},
+        {"likelihood": "y ~ mixture(w, normal(a, 1), normal(b, 1))", "priors": FLAT},
+    ),
+    "perfect fit": ({"x": [1, 2, 3, 4, 5], "y": [2, 4, 6, 8, 10]}, {"formula": "y ~ x"}),
+}
+
+
+@pytest.mark.parametrize("name", IMPROPER)
+def test_an_improper_posterior_is_named_and_has_no_numbers(name):
+    data, model = IMPROPER[name]
+    result = sample(data, {"max_seconds": 5}, **model)
+    assert not result.converged
+    assert codes(result) == ["improper_posterior"]
+    assert {each.mean for each in result.parameters.values()} == {None}
+
+
+def test_mass_beyond_floating_point_is_not_called_converged():
+    result = sample(
+        {"y": [1, 1, 1]}, likelihood="y ~ bernoulli(p)", priors={"p": "beta(0.01, 0.01)"}
+    )
+    assert not result.converged
+    assert "beyond_precision" in codes(result)
+
+
+def test_running_out_of_time_is_said():
+    result = sample({"x": X, "y": NOISE}, {"min_ess": 1e7, "max_seconds": 0.05}, formula="y ~ x")
+    assert not result.converged
+    assert codes(result) == ["time_limit"]
+
+
+def test_a_parameter_without_a_prior_is_refused_with_a_suggestion():
+    with pytest.raises(InputError, match=r'"k": "normal\(0, 30\)"') as caught:
+        sample(DECAY, likelihood="y ~ normal(exp(-k * t), s)", start={"k": 3})
+    assert caught.value.field == ("model", "priors")
+
+
+def test_the_seed_alone_decides_the_numbers(monkeypatch):
+    x = np.random.default_rng(0).standard_normal(3000)
+    data, model = (
+        {"x": x, "y": 1.0 * (np.roll(x, 1) < x)},
+        {"formula": "y ~ x", "family": "bernoulli"},
+    )
+    found = []
+    for cores, seed in ((1, 0), (3, 0), (3, 1)):
+        monkeypatch.setattr(tiles, "cores", lambda cores=cores: cores)
+        found.append(sample(data, seed=seed, **model).parameters)
+    assert found[0] == found[1] != found[2]
