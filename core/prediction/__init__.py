@@ -1,0 +1,1 @@
+"""What a model says of observations: simulations, predictions and predictive checks."""
