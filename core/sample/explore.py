@@ -151,4 +151,7 @@ def settle(
         )
         if (settled and not missed) or deadline.passed:
             break
+    # Thin arms hold too few points to be fitted, but the hotter populations covered them.
+    for hotter in population.trail[-3:-1]:
+        proposal = proposal.joined(hotter, 0.02 if quality > 0.7 else 0.1)
     return population, proposal, quality

@@ -25,6 +25,7 @@ class Population:
     points: Array
     step: float | None = None  # the Hamiltonian step, once one has been tuned
     known: Array | None = None  # the target's log density at the points
+    trail: tuple[Proposal, ...] = ()  # fitted at each temperature on the way here
 
     @cached_property
     def log_density(self) -> Array:
@@ -64,7 +65,8 @@ def anneal(
         target = target.tempered(beta if rise == beta - target.beta else target.beta + rise)
         chosen = resample(weights, len(points), rng)
         known = (log_prior + target.beta * values)[chosen]
-        population = Population(target, points[chosen], population.step, known)
+        trail = (*population.trail, proposal)
+        population = Population(target, points[chosen], population.step, known, trail)
         population = stir(population, replace(proposal, heavy=0.2), rng, deadline, rough=True)[0]
     return population
 
@@ -79,7 +81,7 @@ def carry(
     if effective_share(weights := normalised(change)) > _SURVIVING / 2:
         chosen = resample(weights, len(weights), rng)
         known = (population.log_density + change)[chosen]
-        return Population(target, population.points[chosen], population.step, known)
+        return replace(population, target=target, points=population.points[chosen], known=known)
     carried = anneal(replace(population, target=between), 1, rng, deadline)
     return replace(carried, target=target)
 
@@ -130,7 +132,7 @@ def stir(
         hamiltonian.adapting = True
         advance([(hamiltonian, 1)], (1 if step else 4) * rounds)
         step = hamiltonian.step
-    return Population(target, points, step, log_prob), independent.quality
+    return replace(population, points=points, step=step, known=log_prob), independent.quality
 
 
 def mixed_moves(

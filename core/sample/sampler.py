@@ -19,7 +19,12 @@ from core.sample.peaks import Peak, as_proposal, find_peak
 from core.sample.pilot import Pilot, fit_proposal
 from core.sample.population import Population, anneal, mixed_moves, resample, stir
 from core.sample.proposal import Proposal
-from core.sample.propriety import improper_coordinates, require_no_collapse, require_proper
+from core.sample.propriety import (
+    improper_coordinates,
+    is_logged,
+    require_no_collapse,
+    require_proper,
+)
 from core.sample.run import CHAINS, Run
 from core.sample.target import Target
 
@@ -95,12 +100,17 @@ class Sampler:
         model = self.model
         if model.priors.log_concave and not model.space.transforms:
             return True
-        starts = []
-        draws = np.sort(prior_points(model, 65, self.rng), axis=0)
+        draws = np.sort(prior_points(model, 101, self.rng), axis=0)
         loose = improper_coordinates(model)
         draws[:, loose] = peak.point[loose]
-        if not ((draws[0] <= peak.point) & (peak.point <= draws[-1])).all():
-            starts.append(draws[32])
+        with np.errstate(all="ignore"):  # how far beyond the prior's central 80%, in its widths
+            beyond = np.fmax(draws[10] - peak.point, peak.point - draws[90]) / (
+                draws[90] - draws[10]
+            )
+        is_scale = is_logged(model, np.arange(model.fixed))
+        if (beyond[~is_scale] > 0.7).any():
+            return False
+        starts = [draws[50]] if (beyond > 0.5 * is_scale).any() else []
         if _pull(target, peak) > _SLIGHT_PULL + model.fixed:
             # The likelihood's own peak, kept finite by a trace of the prior.
             from_data = find_peak(target.tempered(100 * target.beta), peak.point, peak.root)
@@ -176,7 +186,7 @@ class Sampler:
             starts = np.vstack([around[0], scouts])
         folding = folding.fitted_to(population.points)
         target = _folded(target, folding)
-        population = Population(target, folding.fold(population.points), population.step)
+        population = replace(population, target=target, points=folding.fold(population.points))
         peaks = [] if deadline.passed else climb_from(starts, model, target, folding)
         population, proposal, quality = settle(population, peaks, rng, deadline)
         self._explored = population, folding, starts
