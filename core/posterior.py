@@ -88,8 +88,8 @@ def no_posterior(model: Model, cause: Notice) -> PosteriorSummary:
 
 def summarise_posterior(chains: Chains) -> PosteriorSummary:
     model, found, warnings = chains.model, chains.summary, list(chains.faults)
-    columns = (found.mean, found.sd, found.median, found.lower, found.upper)
-    columns += (found.ess_bulk, found.ess_tail, found.r_hat, found.mcse)
+    columns = [found.mean, found.sd, found.median, found.lower, found.upper]
+    columns += [found.ess_bulk, found.ess_tail, found.r_hat, found.mcse]
     summaries = {}
     for name, row in zip([*model.names, *model.derived], np.array(columns).T.tolist(), strict=True):
         mean, sd, median, lower, upper, *checks = (x if math.isfinite(x) else None for x in row)

@@ -35,7 +35,7 @@ class Folding:
         return Labels(self.model, self.sets, self.keys, flipped)
 
     def inside(self, points: Array) -> Array:
-        signs = (points[:, [flip[0] for flip in self.flips]] >= 0).all(axis=1)
+        signs = np.all(points[:, [flip[0] for flip in self.flips]] >= 0, axis=1)
         return signs & self.labels.in_order(to_theta(self.model, points)) if self.sets else signs
 
     def fold(self, points: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A target's total mass, by bridge sampling between its draws and a proposal (Meng and Wong 1996)."""
+"""A target's mass, by bridge sampling between its draws and a proposal (Meng and Wong 1996)."""
 
 import math
 

@@ -10,6 +10,8 @@ from core.optimize.climb import climb
 from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target
 
+NEGLIGIBLE = 20  # nats of mass below the heaviest peak
+
 
 @dataclass(frozen=True)
 class Peak:
@@ -47,7 +49,7 @@ def distinct(peaks: Iterable[Peak | None]) -> list[Peak]:
     """Those that may hold a share of the mass, each once, the heaviest first."""
     kept: list[Peak] = []
     for peak in sorted(filter(None, peaks), key=lambda peak: -peak.log_mass):
-        heavy_enough = not kept or peak.log_mass > kept[0].log_mass - 20
+        heavy_enough = not kept or peak.log_mass > kept[0].log_mass - NEGLIGIBLE
         if heavy_enough and not any(other.covers(peak.point) for other in kept):
             kept.append(peak)
     return kept

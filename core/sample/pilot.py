@@ -45,7 +45,7 @@ def fit_proposal(
 ) -> Pilot:
     size = laplace.means.shape[1]
     count = max(1000, 6 * size**2)
-    best = _trial(target, laplace, max(256, 2 * walkers, 16 * size), rng)
+    best = _trial(target, laplace, max(256, 2 * walkers, min(16 * size, 2048)), rng)
     if best.share > 0.3:
         # The plain mean estimates what is known, so subtracting it cancels most of the noise.
         shifted = replace(

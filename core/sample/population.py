@@ -10,7 +10,7 @@ from core.arrays import Array
 from core.kernel.surface import Total
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline
-from core.sample.proposal import Proposal, fit_mixture, fit_normal, most_components, normalised
+from core.sample.proposal import Proposal, fit_mixture, most_components, normalised
 from core.sample.run import Moves, Run
 from core.sample.target import Target
 

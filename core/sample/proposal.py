@@ -27,7 +27,7 @@ class Proposal:
         return cls(np.ones(1), mean[None], root[None])
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array]:
+    def whitening(self) -> tuple[Array, Array]:
         sizes = np.linalg.norm(self.roots, axis=2, keepdims=True)  # so that units do not matter
         inverses = np.linalg.inv(self.roots / sizes) / sizes.swapaxes(1, 2)
         log_volumes = np.linalg.slogdet(self.roots / sizes)[1] + np.log(sizes).sum(axis=(1, 2))
@@ -57,7 +57,7 @@ class Proposal:
     @np.errstate(all="ignore")
     def log_parts(self, points: Array) -> Array:
         """The log of each component's weight times its density: components × points."""
-        inverses, log_heights = self._whitening
+        inverses, log_heights = self.whitening
         size, nu = points.shape[1], _TAIL_FREEDOM
         standard = (points - self.means[:, None]) @ inverses
         distances = np.einsum("kij,kij->ki", standard, standard)
@@ -95,7 +95,7 @@ def fit_normal(points: Array, weights: Array) -> Proposal:
     shrinkage = 1e-24 if count > _POINTS_PER_PARAMETER * size else size / (size + count)
     stacked = np.vstack([centred * math.sqrt(1 - shrinkage), np.diag(spreads) * shrinkage**0.5])
     stacked[-size:] += np.diag(1e-15 * np.abs(mean))
-    return Proposal.single(mean, np.linalg.qr(stacked, "r").T)
+    return Proposal.single(mean, np.asarray(np.linalg.qr(stacked, "r")).T)
 
 
 def most_components(points: Array, weights: Array) -> int:
@@ -110,7 +110,7 @@ def fit_mixture(
     whole = fit_normal(points, weights)
     if count < 2:
         return whole
-    standard = (points - whole.means) @ whole._whitening[0][0]
+    standard = (points - whole.means) @ whole.whitening[0][0]
     size, effective = points.shape[1], 1 / (weights @ weights)
     distances = np.full((1, len(points)), np.inf)
     for _ in range(count):

@@ -1,11 +1,12 @@
-"""Whether a posterior's mass is finite."""
+"""Whether a posterior exists: every parameter has a prior, and the mass is finite."""
 
 import itertools
+import math
 
 import numpy as np
 
 from core.arrays import Array
-from core.errors import Notice
+from core.errors import InputError, Notice
 from core.kernel.surface import Rescaled, Surface
 from core.model import Model
 from core.optimize.climb import climb
@@ -23,6 +24,27 @@ class ImproperPosteriorError(Exception):
         which = "posterior" if beta == 1 else f"posterior tempered to β = {beta:.3g}"
         super().__init__(f"The {which} is improper: {cause}")
         self.notice = Notice("improper_posterior", str(self))
+
+
+def require_priors(model: Model) -> None:
+    """Refuses a parameter with no prior, suggesting one of about the size of its start."""
+    if not model.priors.missing:
+        return
+    suggestions = []
+    for key, positions in model.priors.missing.items():
+        start, lower, upper = (
+            float(each[positions[0]]) for each in (model.start, model.lower, model.upper)
+        )
+        size = 10 * (abs(start) or 1)
+        text = f"half_normal({size:.2g})" if lower == 0 else f"normal(0, {size:.2g})"
+        if math.isfinite(upper - lower):
+            text = f"uniform({lower:g}, {upper:g})"
+        suggestions.append(f'"{key}": "{text}"')
+    detail = (
+        f"Sampling needs a prior for {', '.join(model.priors.missing)}. Add to 'priors' what you"
+        f" believe of each, for example {{{', '.join(suggestions[:10])}}}."
+    )
+    raise InputError("prior_missing", detail, (*model.path, "priors"))
 
 
 def improper_coordinates(model: Model) -> Array:

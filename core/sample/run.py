@@ -13,7 +13,7 @@ from core.sample.proposal import Proposal
 from core.sample.target import Target
 
 CHAINS = 4  # the walkers form this many independent ensembles
-_MOST_AHEAD = 16_384  # proposals in one batch
+_MOST_AHEAD = 8_192  # proposals in one batch
 
 Moves = Sequence[tuple[emcee.moves.Move, float]]
 
@@ -84,7 +84,7 @@ class Run:
             sampler = emcee.EnsembleSampler(
                 *coords.shape, target.log_density, moves=moves, vectorize=True
             )
-            seeded = np.random.RandomState(rng.integers(2**32)).get_state()  # noqa: NPY002
+            seeded = np.random.RandomState(rng.integers(2**32)).get_state()
             state = emcee.State(coords, log_prob=known, random_state=seeded)
             self._walks.append(
                 sampler.sample(state, iterations=None, store=False, skip_initial_state_check=True)

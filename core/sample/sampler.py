@@ -11,18 +11,18 @@ from core.errors import InputError
 from core.groups.marginal import integrated
 from core.model import Model
 from core.model.shape import single_peaked
-from core.sample.explore import climb_from, from_prior, population_size, prior_points, settle
+from core.sample.conflict import priors_agree
+from core.sample.explore import climb_from, from_prior, population_size, settle
 from core.sample.folding import Folding, find_folding, to_points
-from core.sample.moves import IndependenceMove
+from core.sample.moves import HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.peaks import Peak, as_proposal, find_peak
 from core.sample.pilot import Pilot, fit_proposal
 from core.sample.population import Population, anneal, mixed_moves, resample, stir
 from core.sample.proposal import Proposal
 from core.sample.propriety import (
-    improper_coordinates,
-    is_logged,
     require_no_collapse,
+    require_priors,
     require_proper,
 )
 from core.sample.run import CHAINS, Run
@@ -31,7 +31,6 @@ from core.sample.target import Target
 _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
 _LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
-_SLIGHT_PULL = 4
 _FEWEST_STEPS = 8
 
 
@@ -66,11 +65,11 @@ class Sampler:
         one_peak = peak is not None and single_peaked(model) and model.smooth
         around = (peak.point, peak.root) if peak else (self._start, model.basis)
         if model.priors.improper:
-            require_proper(model, target, *around, concave=one_peak)
+            require_proper(model, target, *around, one_peak)
         if peak is None or not peak.resolved:
             require_no_collapse(model, target, self._start)
 
-        if peak and one_peak and self._priors_agree(target, peak):
+        if peak and one_peak and priors_agree(model, target, peak, self.rng):
             self._start = peak.point
             pilot = fit_proposal(
                 target, as_proposal([peak]), self._walkers(), self.rng, self.deadline
@@ -95,31 +94,6 @@ class Sampler:
         run.extend(_FEWEST_STEPS)
         return Warm(run, Folding(self.model, [], []), annealed=False)
 
-    def _priors_agree(self, target: Target, peak: Peak) -> bool:
-        """A prior in conflict with the data can make a second peak, between the two or at either."""
-        model = self.model
-        if model.priors.log_concave and not model.space.transforms:
-            return True
-        draws = np.sort(prior_points(model, 101, self.rng), axis=0)
-        loose = improper_coordinates(model)
-        draws[:, loose] = peak.point[loose]
-        with np.errstate(all="ignore"):  # how far beyond the prior's central 80%, in its widths
-            beyond = np.fmax(draws[10] - peak.point, peak.point - draws[90]) / (
-                draws[90] - draws[10]
-            )
-        is_scale = is_logged(model, np.arange(model.fixed))
-        if (beyond[~is_scale] > 0.7).any():
-            return False
-        starts = [draws[50]] if (beyond > 0.5 * is_scale).any() else []
-        if _pull(target, peak) > _SLIGHT_PULL + model.fixed:
-            # The likelihood's own peak, kept finite by a trace of the prior.
-            from_data = find_peak(target.tempered(100 * target.beta), peak.point, peak.root)
-            starts += [from_data.point] if from_data else []
-        others = filter(None, (find_peak(target, start, model.basis) for start in starts))
-        return all(
-            peak.covers(other.point) or other.log_mass < peak.log_mass - 20 for other in others
-        )
-
     def _independent(self, target: Target, pilot: Pilot, ess: float) -> Run | None:
         if not pilot.share > _LEAST_SHARE:
             return None
@@ -135,7 +109,7 @@ class Sampler:
             log_prob=pilot.log_density[chosen],
             efficiency=pilot.acceptance / (2 - pilot.acceptance),
         )
-        # Resampling leaves the walkers close to the target; these steps part the ones that coincide.
+        # Resampling leaves the walkers close to the target; these steps part any that coincide.
         if burn_in := int(6 * (1 - pilot.share)):
             run.extend(burn_in)
             run.keep(slice(0))
@@ -200,6 +174,9 @@ class Sampler:
         start = np.resize(
             self.rng.permutation(population.points), (self._walkers(), self.model.fixed)
         )
+        efficiency = max(0.1, 0.85 * quality / (2 - quality))
+        if any(isinstance(move, HamiltonianMove) and share > 0.5 for move, share in moves):
+            efficiency = 0.25
         run = Run(
             population.target,
             start,
@@ -207,7 +184,7 @@ class Sampler:
             self.rng,
             self.deadline,
             proposal,
-            efficiency=0.05 if stock else max(0.1, 0.85 * quality / (2 - quality)),
+            efficiency=0.05 if stock else efficiency,
             ensembles=CHAINS if stock else 1,
         )
         run.extend(math.ceil(1 / run.efficiency))
@@ -221,34 +198,5 @@ class Sampler:
         return CHAINS * max(least, math.ceil((self.options.walkers or usual) / CHAINS))
 
 
-def _pull(target: Target, peak: Peak) -> float:
-    """How far the prior holds the peak from the likelihood's, as a squared distance in its sds."""
-    slope = target.prior.gradient(peak.point[None])[1][0] @ peak.root
-    curvatures, axes = np.linalg.eigh(target.prior.hessian(peak.point, peak.root))
-    from_data = 1 + curvatures  # the whole curvature is 1 in this basis
-    return float((slope @ axes) ** 2 @ (1 / from_data)) if from_data.min() > 0.1 else math.inf
-
-
 def _folded(target: Target, folding: Folding) -> Target:
     return replace(target, inside=folding.inside if folding.log_images else None)
-
-
-def require_priors(model: Model) -> None:
-    """Refuses a parameter with no prior, suggesting one of about the size of its start."""
-    if not model.priors.missing:
-        return
-    suggestions = []
-    for key, positions in model.priors.missing.items():
-        start, lower, upper = (
-            float(each[positions[0]]) for each in (model.start, model.lower, model.upper)
-        )
-        size = 10 * (abs(start) or 1)
-        text = f"half_normal({size:.2g})" if lower == 0 else f"normal(0, {size:.2g})"
-        if math.isfinite(upper - lower):
-            text = f"uniform({lower:g}, {upper:g})"
-        suggestions.append(f'"{key}": "{text}"')
-    detail = (
-        f"Sampling needs a prior for {', '.join(model.priors.missing)}. Add to 'priors' what you"
-        f" believe of each, for example {{{', '.join(suggestions[:10])}}}."
-    )
-    raise InputError("prior_missing", detail, (*model.path, "priors"))

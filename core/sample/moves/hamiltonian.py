@@ -66,8 +66,8 @@ class HamiltonianMove(MetropolisMove):
         offered = points + _times(shifts, roots.mT)
 
         cautious = factors == _STEP_FACTORS.min()
-        self.cautious += np.count_nonzero(cautious)
-        self.divergences += np.count_nonzero(cautious & (gain < -_DIVERGENCE) & (gain > -np.inf))
+        self.cautious += int(cautious.sum())
+        self.divergences += int((cautious & (gain < -_DIVERGENCE) & (gain > -np.inf)).sum())
         if self.adapting and (factors == 1).any():
             chances = np.nan_to_num(np.exp(np.minimum(gain[factors == 1], 0)))
             self.step = min(max(self.step * math.exp(1.5 * (chances.mean() - 0.65)), 1e-6), 1.5)

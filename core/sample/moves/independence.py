@@ -60,6 +60,6 @@ class IndependenceMove(MetropolisMove):
         )
         self._waiting = list(zip(*by_step, strict=True))
         self._largest = max(self._largest, ratios.max())
-        self._log_total = np.logaddexp(self._log_total, log_sum_exp(ratios))
-        self._log_squares = np.logaddexp(self._log_squares, log_sum_exp(2 * ratios))
+        self._log_total = float(np.logaddexp(self._log_total, log_sum_exp(ratios)))
+        self._log_squares = float(np.logaddexp(self._log_squares, log_sum_exp(2 * ratios)))
         self._count += len(ratios)

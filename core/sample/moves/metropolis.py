@@ -34,6 +34,6 @@ class MetropolisMove(emcee.moves.Move):
         state.coords = np.where(accepted[:, None], points, state.coords)
         state.log_prob = np.where(accepted, log_density, state.log_prob)
         self.proposed += len(points)
-        self.accepted += np.count_nonzero(accepted)
+        self.accepted += int(np.count_nonzero(accepted))
         self.on_accept(accepted, state.coords)
         return state, accepted
