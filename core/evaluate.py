@@ -1,15 +1,25 @@
 """How well one model predicts, and how probable it makes the data."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import LearningCoefficient
 from core.description import Description, describe
+from core.errors import InputError, Notice, suggest
 from core.evaluation.evidence import free_energy, tempered_criteria
-from core.evaluation.prediction import PREDICTIVE, predictive_criteria
+from core.evaluation.judgement import NEED_REGULARITY, evidence_gap, judge
+from core.evaluation.pointwise import Pointwise, list_pointwise
+from core.evaluation.prediction import (
+    PREDICTIVE,
+    Prediction,
+    finish_prediction,
+    sample_for_prediction,
+)
+from core.evaluation.units import Groups, Rows, Units
 from core.mle import MleResult, fit_mle
 from core.model import Model
 from core.posterior import PosteriorSummary, no_posterior, summarise_posterior
@@ -20,6 +30,7 @@ from core.sample.sampler import Sampler
 
 CRITERIA = ("aic", "bic", "dic", "waic", "wbic", "loo", "free_energy")
 USUAL_CRITERIA = CRITERIA[:5]
+_FROM_THE_MLE = frozenset({"aic", "bic"})
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
 
 
@@ -30,6 +41,17 @@ class Evaluation(Description):
     rlct: LearningCoefficient | None
     mle: MleResult | None
     posterior: PosteriorSummary | None
+    pointwise: Pointwise | None
+
+
+@dataclass
+class _Sampled:
+    criteria: dict[str, Criterion] = field(default_factory=dict)
+    rlct: LearningCoefficient | None = None
+    tempered_points: Array | None = None
+    prediction: Prediction | None = None
+    posterior: PosteriorSummary | None = None
+    hints: Array | None = None
 
 
 def evaluate(
@@ -42,41 +64,79 @@ def evaluate(
     leave_out: str | None = None,
     pointwise: bool = False,
 ) -> Evaluation:
-    """Does only the work that the wanted criteria need: AIC and BIC alone need no prior."""
-    found: dict[str, Criterion] = {}
-    training_loss = rlct = mle = posterior = hints = None
-    if set(criteria) - {"aic", "bic"}:
-        deadline = Deadline(options.max_seconds)
-        sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
-        if "wbic" in criteria:
-            tempered = tempered_criteria(sampler, deadline.share(0.45))
-            found["wbic"], rlct = tempered.wbic, tempered.rlct
-        try:
-            chains = Chains(sampler, level=level)
-        except ImproperPosteriorError as error:
-            posterior = no_posterior(model, error.notice)
-            found |= dict.fromkeys([*PREDICTIVE, "free_energy"], Criterion.absent(error.notice))
-        else:
-            own_deadline = deadline.share(0.8 if "free_energy" in criteria else 1)
-            measured, predictive = predictive_criteria(chains, criteria, own_deadline)
-            found, training_loss = found | measured, predictive.training_loss
-            posterior = summarise_posterior(chains)
-            if "free_energy" in criteria:
-                found["free_energy"] = free_energy(sampler, chains.warm, deadline).doubted(
-                    *chains.faults
-                )
-            if chains.warm.annealed:
-                last = chains.warm.run.points[:, -1]
-                hints = last[np.argsort(-sampler.integrated.likelihood.value(last))[:_HINTS]]
-    if {"aic", "bic"} & set(criteria):
-        mle = fit_mle(model, level=level, seed=seed, hints=hints)
-        found |= mle.criteria
-    warnings = [notice for part in (mle, posterior) if part for notice in part.warnings]
+    """Does only the work that the wanted criteria need: AIC and BIC alone need no prior.
+
+    `Criterion.pointwise` is for each of `model.rows`. With `leave_out`, a column, WAIC and LOO
+    predict new levels of it, and theirs is for each level.
+    """
+    for name in sorted(set(criteria) - set(CRITERIA)):
+        detail = f"There is no criterion '{name}'.{suggest(name, CRITERIA)}"
+        raise InputError("unknown_criterion", detail, ("criteria",))
+    units = Rows(model) if leave_out is None else Groups(model, leave_out)
+    sampled, mle = _Sampled(), None
+    if set(criteria) - _FROM_THE_MLE:
+        sampled = _sample(units, criteria, options, level, seed)
+    found = sampled.criteria
+    if set(criteria) & set(NEED_REGULARITY):
+        mle = fit_mle(model, level=level, seed=seed, hints=sampled.hints)
+        found |= {name: _by_distinct_row(model, each) for name, each in mle.criteria.items()}
+    found, rlct = judge(model, found, mle, sampled.rlct, sampled.tempered_points)
+    if mle:
+        judged = {name: found[name] for name in mle.criteria}
+        mle = replace(mle, criteria=judged) if _FROM_THE_MLE & set(criteria) else None
+    found = {name: found[name] for name in CRITERIA if name in criteria}
+
+    warnings = [notice for part in (mle, sampled.posterior) if part for notice in part.warnings]
+    if leave_out is not None and not {"waic", "loo"} & set(criteria):
+        warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))
     return Evaluation(
-        **vars(describe(model, *warnings)),
-        criteria={name: found[name] for name in CRITERIA if name in criteria},
-        training_loss=training_loss,
+        **vars(describe(model, *warnings, *evidence_gap(found))),
+        criteria=found,
+        training_loss=sampled.prediction.training_loss if sampled.prediction else None,
         rlct=rlct,
         mle=mle,
-        posterior=posterior,
+        posterior=sampled.posterior,
+        pointwise=list_pointwise(units, found, sampled.prediction) if pointwise else None,
     )
+
+
+def _sample(
+    units: Units, wanted: Collection[str], options: SamplerOptions, level: float, seed: int
+) -> _Sampled:
+    """Each stage gets a share of the time that the earlier ones have left."""
+    model, deadline, found = units.model, Deadline(options.max_seconds), _Sampled()
+    sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
+    if "wbic" in wanted:
+        tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
+        found.criteria["wbic"], found.rlct = tempered.wbic, tempered.rlct
+    try:
+        chains = Chains(sampler, level=level)
+    except ImproperPosteriorError as error:
+        found.posterior = no_posterior(model, error.notice)
+        absent = Criterion.absent(error.notice)
+        found.criteria |= dict.fromkeys([*PREDICTIVE, "free_energy"], absent)
+        return found
+
+    share = 0.8 if "free_energy" in wanted else 1
+    first = deadline.share(share * (0.8 if "loo" in wanted else 1))
+    drawn = sample_for_prediction(chains, units, wanted, first)
+    found.posterior = summarise_posterior(chains)
+    found.prediction = finish_prediction(chains, units, drawn, wanted, deadline.share(share))
+    found.criteria |= found.prediction.criteria
+    if "free_energy" in wanted:
+        found.criteria["free_energy"] = free_energy(sampler, chains.warm, deadline).doubted(
+            *chains.faults
+        )
+    if chains.warm.annealed:
+        last = chains.warm.run.points[:, -1]
+        found.hints = last[np.argsort(-sampler.integrated.likelihood.value(last))[:_HINTS]]
+    return found
+
+
+def _by_distinct_row(model: Model, criterion: Criterion) -> Criterion:
+    """The MLE gives a value for each fitted row, repeats included."""
+    if criterion.pointwise is None:
+        return criterion
+    values = np.empty(model.rows.rows)
+    values[model.distinct_row[model.weights > 0]] = criterion.pointwise
+    return replace(criterion, pointwise=values)

@@ -16,5 +16,7 @@ def evaluate(request: EvaluateRequest) -> EvaluateResponse:
         request.sampler.options(),
         level=request.level,
         seed=request.seed,
+        leave_out=request.leave_out,
+        pointwise=request.pointwise,
     )
     return EvaluateResponse.model_validate(result)

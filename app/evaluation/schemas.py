@@ -9,7 +9,7 @@ from app.examples import CARS
 from app.fitting.schemas import MleResponse
 from app.modelling import ModelRequest, ModelResult
 from app.posterior.schemas import PosteriorSummary, SamplerSchema
-from app.schemas import example
+from app.schemas import ResponseSchema, example
 
 CriterionName = Literal["aic", "bic", "dic", "waic", "wbic", "loo", "free_energy"]
 
@@ -21,6 +21,25 @@ class EvaluateRequest(ModelRequest):
         default=["aic", "bic", "dic", "waic", "wbic"], min_length=1
     )
     sampler: SamplerSchema = SamplerSchema()
+    leave_out: str | None = Field(
+        default=None, description="A column: `waic` and `loo` then predict whole new groups of it."
+    )
+    pointwise: bool = Field(default=False, description="Return each row's part of the criteria.")
+
+
+class Pointwise(ResponseSchema):
+    """Each list has an entry for every row sent, null if it was not used; or for every group."""
+
+    groups: list[str] | None = Field(description="With `leave_out`, the level of each entry.")
+    deviance: dict[str, list[float | None]] = Field(
+        description="By criterion. Each times its row's weight, they add up to `deviance`."
+    )
+    pareto_k: list[float | None] | None = Field(
+        description="Comes with `loo`. Null where the importance ratios have no tail to fit."
+    )
+    refitted: list[int] = Field(
+        description="The entries, from 1, whose part of `loo` comes from a fit without them."
+    )
 
 
 class EvaluateResponse(ModelResult):
@@ -31,3 +50,4 @@ class EvaluateResponse(ModelResult):
     rlct: LearningCoefficient | None = Field(description="Comes with `wbic`.")
     mle: MleResponse | None = Field(description="Comes with `aic` or `bic`.")
     posterior: PosteriorSummary | None = Field(description="Comes with any other criterion.")
+    pointwise: Pointwise | None = Field(description="On request.")

@@ -70,7 +70,7 @@ class Predictive:
             return waic
         message = (
             f"The posterior variance of the log-likelihood is above {LARGEST_VARIANCE} for "
-            f"{self._listed(rows[np.argsort(-variance[rows])])}, reaching {variance.max():.3g}, "
+            f"{self.listed(rows[np.argsort(-variance[rows])])}, reaching {variance.max():.3g}, "
             "so WAIC may be too hopeful. Use loo instead."
         )
         return waic.doubted(Notice("high_pointwise_variance", message))
@@ -89,7 +89,7 @@ class Predictive:
         if not (rows := np.setdiff1d(self.suspects, list(refits), assume_unique=True)).size:
             return loo
         message = (
-            f"Pareto k is above {largest_trusted_k(len(series)):.2g} for {self._listed(rows)}: "
+            f"Pareto k is above {largest_trusted_k(len(series)):.2g} for {self.listed(rows)}: "
             "leaving out such a row moves the posterior too far for importance sampling. Refit "
             "without it, use K-fold cross-validation, or try a model with heavier tails."
         )
@@ -140,14 +140,14 @@ class Predictive:
         return sweep(lambda _: self.block(one), draws, self.weights[one], loo=True)[1].left_out
 
     def _impossible(self, criterion: str, values: Array) -> Criterion:
-        rows = self._listed(np.flatnonzero(~np.isfinite(values)))
+        rows = self.listed(np.flatnonzero(~np.isfinite(values)))
         message = (
             f"Some draws give no probability to {rows}, so {criterion} does not exist. "
             "Use a model under which every row is possible."
         )
         return Criterion.absent(Notice("not_finite", message))
 
-    def _listed(self, rows: Array) -> str:
+    def listed(self, rows: Array) -> str:
         others = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
         return ", ".join(self.name(int(row)) for row in rows[:_ROWS_NAMED]) + others
 

@@ -10,34 +10,33 @@ from core.criteria.controls import stein_controls
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import FEWEST_ROWS, TOO_FEW_ROWS, Tempered, tempered
 from core.errors import Notice
+from core.evaluation.mass import log_mass, unmixed
 from core.evaluation.precision import shortfall
 from core.kernel.tiles import TILE_CELLS, cut
-from core.sample.diagnostics import mixing
-from core.sample.mass import Bridge
 from core.sample.options import Deadline
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.run import as_chains
 from core.sample.sampler import Sampler, Warm
-from core.sample.stopping import mixing_shortfall, sample_until
+from core.sample.stopping import sample_until
 
 _RLCT_PRECISION = 0.05  # of its size
 _DRAWS_FOR_ROW_MEANS = 256
 
 
-def tempered_criteria(sampler: Sampler, deadline: Deadline) -> Tempered:
+def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, Array | None]:
+    """With the draws that they come from, as draws × fixed coordinates."""
     model, options = sampler.model, sampler.options
     if model.n < FEWEST_ROWS:
-        return Tempered.absent(TOO_FEW_ROWS)
+        return Tempered.absent(TOO_FEW_ROWS), None
     try:
         warm = sampler.warm_up(1 / math.log(model.n), options.min_ess)
     except ImproperPosteriorError as error:
-        return Tempered.absent(error.notice)
+        return Tempered.absent(error.notice), None
     run, rounds = warm.run, []
     row_means = None if model.effects else _row_means(sampler, run.points)
 
     def measure() -> float:
-        points = as_chains(run.points)
-        needed = mixing_shortfall(*mixing(np.moveaxis(points, 2, 0)), options.min_ess)
+        needed = unmixed(run, options.min_ess)
         log_likelihood, controls = _series(warm, use_controls=model.smooth)
         found = tempered(
             log_likelihood,
@@ -53,7 +52,7 @@ def tempered_criteria(sampler: Sampler, deadline: Deadline) -> Tempered:
 
     faults = sample_until(run, measure, deadline)
     wbic = replace(rounds[-1].wbic, conditional=False if model.effects else None)
-    return Tempered(wbic.doubted(*faults), rounds[-1].rlct.doubted(*faults))
+    return Tempered(wbic.doubted(*faults), rounds[-1].rlct.doubted(*faults)), np.vstack(run.points)
 
 
 def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:
@@ -88,14 +87,10 @@ def free_energy(sampler: Sampler, warm: Warm, deadline: Deadline) -> Criterion:
             " marginal probability. Give proper priors, or use loo."
         )
         return Criterion.absent(Notice("improper_prior", message))
-    bridge, rounds = Bridge(warm.run, sampler.rng), []
-
-    def measure() -> float:
-        log_mass, error = bridge.log_mass()
-        deviance = -2 * (log_mass + warm.folding.log_images)
-        conditional = False if model.effects else None
-        rounds.append(Criterion.of_evidence(deviance, mcse=2 * error, conditional=conditional))
-        return shortfall(rounds[-1:], sampler.options) if math.isfinite(error) else 4.0
-
-    faults = sample_until(warm.run, measure, deadline)
-    return rounds[-1].doubted(*faults)
+    mass = log_mass(sampler, warm, sampler.options.tolerance(None) / 2, deadline)
+    if not math.isfinite(mass.log):
+        message = "The draws and their fitted proposal do not overlap enough to weigh. Use wbic."
+        return Criterion.absent(Notice("no_overlap", message)).doubted(*mass.faults)
+    conditional = False if model.effects else None
+    found = Criterion.of_evidence(-2 * mass.log, mcse=2 * mass.mcse, conditional=conditional)
+    return found.doubted(*mass.faults)

@@ -1,62 +1,111 @@
 """DIC, WAIC and LOO, from the posterior."""
 
+import math
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core.arrays import Array
 from core.criteria.criterion import Criterion
-from core.criteria.predictive import Predictive, predictive
+from core.criteria.predictive import Predictive, Refit
+from core.errors import Notice
 from core.evaluation.precision import shortfall
-from core.model import Model
+from core.evaluation.refit import refit
+from core.evaluation.support import binding_units
+from core.evaluation.units import Rows, Units
 from core.sample.chains import Chains
 from core.sample.options import Deadline
-from core.sample.run import CHAINS
 
 PREDICTIVE = ("dic", "waic", "loo")
+_FOR_REFITS = 0.7  # of LOO's allowed error; the rest, in quadrature, is importance sampling's
 
 
-def predictive_criteria(
-    chains: Chains, wanted: Collection[str], deadline: Deadline
+@dataclass(frozen=True)
+class Prediction:
+    criteria: dict[str, Criterion]
+    training_loss: float | None
+    pareto_k: Array | None  # of each unit
+    refitted: list[int]
+
+
+def sample_for_prediction(
+    chains: Chains, units: Units, wanted: Collection[str], deadline: Deadline
 ) -> tuple[dict[str, Criterion], Predictive]:
-    """Extends the chains until the wanted ones are precise enough."""
-    model, rounds = chains.model, []
+    """Extends the chains until the wanted criteria are precise enough, refits apart."""
+    options, rounds = chains.sampler.options, []
 
     def measure() -> float:
-        rounds.append(_measure(model, chains, wanted))
-        return shortfall(rounds[-1][0].values(), chains.sampler.options)
+        found = units.read(chains.theta, loo="loo" in wanted)
+        criteria = {"waic": found.waic()} if "waic" in wanted else {}
+        if "dic" in wanted:
+            by_row = (
+                found if isinstance(units, Rows) else Rows(chains.model).read(chains.theta, False)
+            )
+            criteria["dic"] = _dic(chains, by_row)
+        rounds.append((criteria, found))
+        needed = shortfall(criteria.values(), options)
+        if "loo" not in wanted:
+            return needed
+        # No number of draws steadies a suspect's ratios, so its noise must not ask for more.
+        settled = {int(unit): Refit(found.by_row.log_density[unit], 0) for unit in found.suspects}
+        share = 1 - _FOR_REFITS**2 if settled or not chains.model.smooth else 1
+        return max(needed, shortfall([found.loo(settled)], options) / share)
 
     chains.sample(deadline, measure)
-    criteria, found = rounds[-1]
-    conditional = True if model.effects else None
-    return {
-        name: replace(each, conditional=conditional).doubted(*chains.faults)
-        for name, each in criteria.items()
-    }, found
+    return rounds[-1]
 
 
-def _measure(
-    model: Model, chains: Chains, wanted: Collection[str]
-) -> tuple[dict[str, Criterion], Predictive]:
-    theta, rows = chains.flat, model.rows
-
-    def name(row: int) -> str:
-        return f"row {model.frame.positions[np.argmax(model.distinct_row == row)] + 1}"
-
-    found = predictive(
-        lambda some: rows.pointwise(theta, some),
-        rows=rows.rows,
-        draws=len(theta),
-        chains=CHAINS,
-        weights=rows.weights,
-        loo="loo" in wanted,
-        name=name,
+def finish_prediction(
+    chains: Chains,
+    units: Units,
+    sampled: tuple[dict[str, Criterion], Predictive],
+    wanted: Collection[str],
+    deadline: Deadline,
+) -> Prediction:
+    """Refits what importance sampling cannot reach, which may extend `chains.warm.run`."""
+    (criteria, found), n = sampled, chains.model.n
+    criteria, binding, refits = dict(criteria), np.empty(0, int), dict[int, Refit]()
+    if {"waic", "loo"} & set(wanted):
+        binding = binding_units(units, chains.draws.points, chains.sampler.rng)
+    if "waic" in wanted:
+        criteria["waic"] = criteria["waic"].doubted(*_moving_support(found, binding, "Use loo"))
+    if "loo" in wanted:
+        suspects = np.concatenate([binding, np.setdiff1d(found.suspects, binding, True)])
+        faults: list[Notice] = []
+        if suspects.size:
+            tolerance = _FOR_REFITS * chains.sampler.options.tolerance(found.loo().se) / 2
+            refits, faults = refit(chains, units, suspects, tolerance, deadline)
+        missed = np.setdiff1d(binding, list(refits))
+        criteria["loo"] = found.loo(refits).doubted(
+            *_moving_support(found, missed, "Refit without it"), *faults
+        )
+    for name in criteria.keys() - {"dic"}:
+        deviance = criteria[name].deviance  # per row, even where the units are groups
+        watanabe = None if deviance is None else deviance / (2 * n)
+        criteria[name] = replace(criteria[name], watanabe=watanabe, conditional=units.conditional)
+    loss = found.training_loss
+    return Prediction(
+        {name: each.doubted(*chains.faults) for name, each in criteria.items()},
+        None if loss is None else loss * math.fsum(units.weights) / n,
+        found.by_row.pareto_k if "loo" in wanted else None,
+        sorted(refits),
     )
 
-    def dic() -> Criterion:
-        mean = theta.mean(axis=0, keepdims=True)
-        slope = np.nan_to_num(model.likelihood.gradient(mean)[1][0])
-        return found.dic(rows.pointwise(mean)[0], (theta - mean) @ slope)
 
-    measures = {"dic": dic, "waic": found.waic, "loo": found.loo}
-    return {name: measures[name]() for name in PREDICTIVE if name in wanted}, found
+def _dic(chains: Chains, found: Predictive) -> Criterion:
+    model, theta = chains.model, chains.flat
+    mean = theta.mean(axis=0, keepdims=True)
+    slope = np.nan_to_num(model.likelihood.gradient(mean)[1][0])
+    dic = found.dic(model.rows.pointwise(mean)[0], (theta - mean) @ slope)
+    return replace(dic, conditional=True if model.effects else None)
+
+
+def _moving_support(found: Predictive, binding: Array, cure: str) -> list[Notice]:
+    if not binding.size:
+        return []
+    message = (
+        f"A parameter's range is cut off by {found.listed(binding)} alone, so the draws cannot show"
+        f" how the model would predict it. {cure} instead."
+    )
+    return [Notice("moving_support", message)]

@@ -1,0 +1,125 @@
+"""Weighs the evidence against each criterion's assumptions, and says what to use instead."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from core.arrays import Array
+from core.criteria.criterion import Criterion
+from core.criteria.tempered import LearningCoefficient
+from core.errors import Notice
+from core.evaluation.regularity import Regularity, examine
+from core.mle import MleResult
+from core.model import Model
+
+NEED_REGULARITY = ("aic", "bic", "dic")
+_INSTEAD = {"aic": "waic or loo", "dic": "waic or loo", "bic": "free_energy or wbic"}
+_ROWS_PER_PARAMETER = 10
+_FEW_ROWS, _MANY_TRIALS = 30, 5
+_LOW, _HIGH = 2 / 3, 4 / 3  # times d/2: the λ that a regular model shows at usual sizes
+_WIDE_GAP = 6  # in deviance, a Bayes factor of 20
+
+
+def judge(
+    model: Model,
+    criteria: Mapping[str, Criterion],
+    mle: MleResult | None,
+    rlct: LearningCoefficient | None,
+    tempered_points: Array | None,
+) -> tuple[dict[str, Criterion], LearningCoefficient | None]:
+    """Adds what only the model can show to the doubts that the criteria already carry."""
+    trials = _trials(model)
+    small, lumped = list(_small_sample(model, trials)), list(_lumped_trials(model, trials))
+    irregular, regularity = list[Notice](), None
+    if mle:
+        # A model is judged by its fit, whatever its kind.
+        irregular = [each for each in mle.criteria["aic"].reasons if each.code != "singular_model"]
+        if not irregular:
+            regularity = examine(model, mle.point)
+            irregular = list(regularity.singular)
+    if rlct and rlct.estimate is not None:
+        singular, biased = _learning(model, rlct, regularity, tempered_points)
+        rlct = rlct.doubted(*_advised([*small, *biased], "free_energy to weigh models"), *lumped)
+        irregular += singular if rlct.reliable else []
+    misspecified = regularity.misspecified if regularity else []
+
+    judged = {}
+    for name, each in criteria.items():
+        if name in NEED_REGULARITY:
+            if name != "dic":  # its reasons are the fit's, which come back with advice
+                each = replace(each, reliable=True, reasons=[])
+            doubts = irregular + (misspecified if name != "bic" else [])
+            instead = "free_energy" if name == "bic" else "loo"
+            each = each.doubted(*_advised(doubts, _INSTEAD[name]), *_advised(small, instead))
+        judged[name] = each.doubted(*lumped) if name in ("bic", "wbic", "waic", "loo") else each
+    return judged, rlct
+
+
+def evidence_gap(criteria: Mapping[str, Criterion]) -> Iterator[Notice]:
+    """Only a warning: the theory lets WBIC differ from the free energy by Oₚ(√log n)."""
+    wbic, exact = criteria.get("wbic"), criteria.get("free_energy")
+    if not (wbic and exact) or wbic.deviance is None or exact.deviance is None:
+        return
+    gap = wbic.deviance - exact.deviance
+    if abs(gap) > _WIDE_GAP + 2 * math.hypot(wbic.mcse or 0, exact.mcse or 0):
+        yield Notice(
+            "wbic_gap",
+            f"WBIC is {abs(gap):.3g} {'above' if gap > 0 else 'below'} the free energy that it"
+            " approximates, as wide priors or few rows can make it. Prefer free_energy.",
+        )
+
+
+def _advised(findings: list[Notice], instead: str) -> list[Notice]:
+    return [Notice(each.code, f"{each.message} Use {instead} instead.") for each in findings]
+
+
+def _trials(model: Model) -> float:
+    """How many observations the rows hold: more than n only where they are binomial."""
+    for law in model.law.singles() if model.law else ():
+        if law.family.name == "binomial" and model.inputs.is_data(law.arguments[0]):
+            return float((model.weights * model.inputs.data(law.arguments[0])).sum())
+    return model.n
+
+
+def _small_sample(model: Model, trials: float) -> Iterator[Notice]:
+    if trials < _ROWS_PER_PARAMETER * model.d:
+        yield Notice(
+            "small_sample",
+            f"It rests on a large-sample approximation, but there are only {trials:.0f}"
+            f" observations for d = {model.d}: fewer than {_ROWS_PER_PARAMETER} a parameter.",
+        )
+
+
+def _lumped_trials(model: Model, trials: float) -> Iterator[Notice]:
+    each = trials / model.n
+    if each >= _MANY_TRIALS and model.n < max(_FEW_ROWS, _ROWS_PER_PARAMETER * model.d, each):
+        yield Notice(
+            "few_binomial_rows",
+            f"There are {trials:,.0f} trials, but it counts rows: n = {model.n}. Use the family"
+            " 'bernoulli' instead, with a row for the successes and one for the failures, and"
+            " their counts as 'weights'.",
+        )
+
+
+def _learning(
+    model: Model, rlct: LearningCoefficient, regularity: Regularity | None, points: Array | None
+) -> tuple[list[Notice], list[Notice]]:
+    """What λ says against the model's regularity, and against its own estimate."""
+    assert rlct.estimate is not None
+    half, slack = model.d / 2, 2 * (rlct.mcse or 0) + 1e-9
+    found = f"λ is estimated at {rlct.estimate:.3g}, where a regular model has d/2 = {half:g}"
+    if model.smooth and rlct.estimate - slack > _HIGH * half:
+        message = (
+            f"{found} and none has more: the tempered posterior straddles modes, or the prior"
+            " pulls against the data."
+        )
+        return [], [Notice("above_half_d", message)]
+    if rlct.estimate + slack >= _LOW * half:
+        return [], []
+    if regularity and points is not None:
+        # A firm prior lowers the estimate too, even where the likelihood is exactly Gaussian.
+        gaussian = regularity.gaussian_variance(points) / math.log(model.n) ** 2
+        if not regularity.singular and not rlct.estimate < _LOW**2 * gaussian:
+            message = f"{found}, but only because the prior outweighs the tempered likelihood."
+            return [], [Notice("strong_prior", message)]
+    return [Notice("singular_model", f"{found}: the model is singular for these data.")], []

@@ -1,0 +1,41 @@
+"""The log of the data's marginal probability, to a wanted precision."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.errors import Notice
+from core.sample.diagnostics import mixing
+from core.sample.mass import Bridge
+from core.sample.options import Deadline
+from core.sample.run import Run, as_chains
+from core.sample.sampler import Sampler, Warm
+from core.sample.stopping import mixing_shortfall, sample_until
+
+
+@dataclass(frozen=True)
+class Mass:
+    log: float
+    mcse: float
+    faults: list[Notice]
+
+
+def log_mass(sampler: Sampler, warm: Warm, tolerance: float, deadline: Deadline) -> Mass:
+    """From a run over the fixed coordinates at β = 1, which it extends as needed."""
+    bridge, rounds = Bridge(warm.run, sampler.rng), []
+
+    def measure() -> float:
+        rounds.append(bridge.log_mass())
+        error = rounds[-1][1]
+        needed = (error / tolerance) ** 2 if math.isfinite(error) else 4.0
+        return max(needed, unmixed(warm.run, sampler.options.min_ess))
+
+    faults = sample_until(warm.run, measure, deadline)
+    value, error = rounds[-1]
+    return Mass(value + warm.folding.log_images, error, faults)
+
+
+def unmixed(run: Run, min_ess: float) -> float:
+    """The factor by which the draws must grow for every coordinate to be well mixed."""
+    return mixing_shortfall(*mixing(np.moveaxis(as_chains(run.points), 2, 0)), min_ess)

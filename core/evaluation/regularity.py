@@ -1,0 +1,136 @@
+"""Tests what AIC, BIC and DIC assume, from the likelihood alone: that it is nearly Gaussian about
+its maximum, and that the model could have made the data."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from core.arrays import Array
+from core.errors import Notice
+from core.kernel.tiles import TILE_CELLS, cut
+from core.model import Model
+from core.optimize.climb import Quadratic, climb
+from core.optimize.problem import Problem
+
+_PROBE = 3.0  # standard errors
+_RUNGS = (1.5, _PROBE, 6, 12, 24)
+_NEARLY = 1.4  # a fall within this factor of a Gaussian's needs no closer look
+_FAR = 4  # and one beyond this factor is not a Gaussian's
+_REGION = 0.01  # the tail left out of the confidence region
+_MOST_PROFILES = 8
+_LONGEST_LOG = 12  # a bounded coordinate moved this far is as good as at its end
+_SANDWICH_NOISE = 4.0  # over √n, a log ratio that a true model rarely shows
+_SANDWICH_RATIO = 1.25  # and one that hardly matters
+
+
+@dataclass(frozen=True)
+class Regularity:
+    """`axes` are independent at `point`, and one standard error long; None at a corner."""
+
+    point: Array
+    axes: Array | None
+    singular: list[Notice]
+    misspecified: list[Notice]
+
+    def gaussian_variance(self, points: Array) -> float:
+        """That of the log-likelihood over some points, had it been exactly Gaussian."""
+        if self.axes is None or self.axes.shape[0] != self.axes.shape[1]:
+            return math.nan
+        standard = np.linalg.solve(self.axes, (points - self.point).T)
+        return float(np.var((standard**2).sum(axis=0) / 2))
+
+
+@np.errstate(all="ignore")
+def examine(model: Model, point: Array) -> Regularity:
+    """`point` is a strict maximum inside the parameters' range."""
+    problem = Problem(model)
+    hessian = problem.surface.hessian(point, problem.basis)
+    if not hessian.size or not np.isfinite(hessian).all():
+        return Regularity(point, None, [], [])
+    local = Quadratic.of(0 * point, hessian, problem.basis)
+    if not local.curvatures.min() > 1e-12:
+        return Regularity(point, None, [], [])
+    axes = local.axes / np.sqrt(local.curvatures)
+    singular = _shape(problem, point, axes)
+    return Regularity(point, axes, singular, [] if singular else _sandwich(problem, point, axes))
+
+
+def _shape(problem: Problem, point: Array, axes: Array) -> list[Notice]:
+    """Straight lines clear most parameters in one batch. The others are profiled, since a ridge
+    that only bends is a matter of coordinates, and does AIC no harm."""
+    errors = np.linalg.norm(axes, axis=1)
+    moving = np.flatnonzero(errors > 0)
+    lines = axes[moving] @ axes.T / errors[moving, None]  # one standard error, the rest following
+    lines, moving = np.vstack([lines, -lines]), np.tile(moving, 2)
+    top, *heights = problem.height(np.vstack([point, point + _PROBE * lines]))
+    oddness = np.abs(np.log(np.maximum(top - np.array(heights), 0) / (_PROBE**2 / 2)))
+    odd = np.flatnonzero(oddness > math.log(_NEARLY))
+    depth = chdtri(len(set(moving[odd])) or 1, _REGION) / 2
+    for way in odd[np.argsort(-oddness[odd], kind="stable")][:_MOST_PROFILES]:
+        name = problem.model.names[problem.positions[moving[way]]]
+        falls = top - _profile(problem, point, axes, moving[way], lines[way], top - depth)
+        if falls.max() < depth:
+            finding = (
+                f"the data do not pin down '{name}': the log-likelihood falls by only"
+                f" {max(falls.max(), 0):.2g} as it moves {_RUNGS[-1]} standard errors"
+            )
+        elif len(falls) > 1 and not 1 / _FAR < falls[1] / (_PROBE**2 / 2) < _FAR:
+            finding = (
+                f"the log-likelihood falls by {falls[1]:.2g} as '{name}' moves {_PROBE:g} standard"
+                f" errors, where the Fisher information predicts {_PROBE**2 / 2}"
+            )
+        else:
+            continue
+        return [
+            Notice("not_gaussian", f"The fit is at or near a singularity or a boundary: {finding}.")
+        ]
+    return []
+
+
+def _profile(
+    problem: Problem, point: Array, axes: Array, coordinate: int, line: Array, floor: float
+) -> Array:
+    """The highest log-likelihood at each rung along the line, until it is below `floor`."""
+    others = problem.holding(np.array([coordinate]), axes)
+    longest = _LONGEST_LOG / abs(line[coordinate]) if coordinate in problem.bounded else math.inf
+    heights, here, slope, reached = [], point, line, 0.0
+    for rung in _RUNGS:
+        if (step := min(rung, longest) - reached) <= 0:
+            break
+        # Along a bent ridge, going straight on may be a worse start than moving this one alone.
+        alone = np.where(np.arange(len(point)) == coordinate, slope, 0)
+        starts = here + step * np.array([slope, (slope + alone) / 2, alone])
+        summit = climb(problem.surface, starts[problem.height(starts).argmax()], others, 30, 0.01)
+        heights.append(summit.value if np.isfinite(summit.value) else -np.inf)
+        if heights[-1] < floor:
+            break
+        here, slope, reached = summit.point, (summit.point - here) / step, reached + step
+    return np.array(heights)
+
+
+def _sandwich(problem: Problem, point: Array, axes: Array) -> list[Notice]:
+    """Takeuchi's penalty, tr(I⁻¹J), is d where the model holds the truth. It needs independent
+    rows, which group effects deny."""
+    model, d = problem.model, axes.shape[1]
+    if model.effects:
+        return []
+    rows, theta, directions = (
+        model.rows,
+        problem.theta(point[None])[0],
+        problem.movement(point, axes),
+    )
+    penalty = sum(
+        np.square(rows.scores(theta, directions, some)).sum(axis=0) @ rows.weights[some]
+        for some in cut(rows.rows, max(TILE_CELLS // d, 256))
+    )
+    allowed = max(_SANDWICH_NOISE / math.sqrt(model.n), math.log(_SANDWICH_RATIO))
+    if model.n < 2 * d + 2 or not abs(np.log(penalty / d)) > allowed:
+        return []
+    message = (
+        f"The model does not seem to contain the truth: the rows' scores vary {penalty / d:.2g}"
+        f" times as much as its Fisher information implies, so the penalty should be near"
+        f" {penalty:.3g}, not {d}."
+    )
+    return [Notice("misspecified", message)]

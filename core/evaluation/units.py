@@ -1,0 +1,98 @@
+"""What WAIC and LOO predict: new rows, or whole new groups."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from core.arrays import Array
+from core.criteria.predictive import Predictive, predictive
+from core.criteria.sweep import Block
+from core.errors import TooLargeError
+from core.groups.marginal import by_group
+from core.model import Model
+from core.sample.run import CHAINS
+
+MOST_GROUPS = 20_000
+_MOST_CELLS = 50_000_000  # draws × groups, which are held at once
+
+
+class Units(Protocol):
+    model: Model
+    weights: Array  # how often each unit occurs
+    conditional: bool | None
+
+    def block(self, theta: Array) -> Block:
+        """The log-likelihoods of some units at these draws."""
+
+    def read(self, theta: Array, loo: bool) -> Predictive:
+        """From chains × draws × parameters."""
+
+    def without(self, unit: int) -> Array:
+        """The weights of the frame's rows, less one copy of the unit."""
+
+
+class Rows:
+    """The model's distinct rows, given any group effects."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.weights = model, model.rows.weights
+        self.conditional = True if model.effects else None
+
+    def block(self, theta: Array) -> Block:
+        return lambda some: self.model.rows.pointwise(theta, some)
+
+    def read(self, theta: Array, loo: bool) -> Predictive:
+        positions = self.model.frame.positions
+        return _read(self, theta, loo, lambda unit: f"row {positions[self._first(unit)] + 1}")
+
+    def without(self, unit: int) -> Array:
+        weights = self.model.weights.copy()
+        weights[self._first(unit)] -= 1
+        return weights
+
+    def _first(self, unit: int) -> int:
+        return int(np.argmax(self.model.distinct_row == unit))
+
+
+class Groups:
+    """The levels of a column, each with its own group effects integrated out."""
+
+    conditional: bool | None = False
+
+    def __init__(self, model: Model, column: str) -> None:
+        self.model, self._column, self._totals = model, column, by_group(model, column)
+        self.levels = self._totals.levels
+        self.weights = np.ones(len(self.levels))
+        if len(self.levels) > MOST_GROUPS:
+            detail = (
+                f"'{column}' has {len(self.levels):,} levels; the limit for 'leave_out' is"
+                f" {MOST_GROUPS:,}. Leave out by a coarser column."
+            )
+            raise TooLargeError("too_many_levels", detail, ("leave_out",))
+
+    def block(self, theta: Array) -> Block:
+        totals = self._totals(self.model.space.unconstrain(theta)[:, : self.model.fixed])
+        totals[np.isnan(totals)] = -np.inf
+        return lambda some: totals[:, some]
+
+    def read(self, theta: Array, loo: bool) -> Predictive:
+        stride = -(-CHAINS * theta.shape[1] * len(self.levels) // _MOST_CELLS)
+        return _read(self, theta[:, ::stride], loo, lambda unit: f"group '{self.levels[unit]}'")
+
+    def without(self, unit: int) -> Array:
+        labels, codes = self.model.frame[self._column].levels
+        return np.where(codes == labels.index(self.levels[unit]), 0, self.model.weights)
+
+
+def _read(units: Units, theta: Array, loo: bool, name: Callable[[int], str]) -> Predictive:
+    chains, length, size = theta.shape
+    return predictive(
+        units.block(theta.reshape(chains * length, size)),
+        rows=len(units.weights),
+        draws=chains * length,
+        chains=chains,
+        weights=units.weights,
+        loo=loo,
+        name=name,
+    )
