@@ -11,6 +11,8 @@ from app.belief import routes as belief
 from app.belief.conjugate import routes as conjugate
 from app.belief.elicit import routes as elicit
 from app.criteria import routes as criteria
+from app.evaluation import routes as evaluation
+from app.fitting import routes as fitting
 from app.posterior import routes as posterior
 from app.probability import routes as probability
 from app.settings import Settings
@@ -21,7 +23,9 @@ ROUTERS = (
     conjugate.router,
     elicit.router,
     probability.router,
+    fitting.router,
     posterior.router,
+    evaluation.router,
     criteria.router,
     health.router,
 )

@@ -107,7 +107,9 @@ def _criteria(
     if log_likelihood is None:
         return dict.fromkeys(("aic", "bic"), Criterion.absent(doubts[0]))
     n, d, fitted = model.n, model.d, model.weights > 0
-    rows = None if model.effects else model.rows.pointwise(theta[None])[0, model.distinct_row[fitted]]
+    rows = (
+        None if model.effects else model.rows.pointwise(theta[None])[0, model.distinct_row[fitted]]
+    )
 
     def fields(price: float) -> dict:
         return {
@@ -167,7 +169,7 @@ def _remarks(
         yield Notice(
             "non_smooth",
             "The likelihood has corners, so there is no observed information: standard errors come"
-            " from the spread of the rows' scores. As with a median, nearby values may fit as well.",
+            " from the variance of the score. As with a median, nearby values may fit as well.",
         )
     if interval is None and outcome.at_end.sum() > MOST_PROFILED:
         message = "Too many parameters are on a boundary to profile unasked. Set 'interval'."

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from core.arrays import Array
+from core.model.shape import single_peaked
 from core.optimize.axes import polish, regular_axes, restandardise, split_axes
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.edges import survey
@@ -26,6 +27,7 @@ Kind = Literal[
     "iteration_limit",
     "diverged",
 ]
+_LARGE_SAMPLE = 2_000
 _NONE = np.empty(0, int)
 
 
@@ -51,9 +53,9 @@ def check(terrain: Terrain, run: Run, exact: bool) -> Finding:
         return _examine(terrain, summit)
     local = _quadratic(terrain, summit)
     if local and local.decrement <= NEGLIGIBLE and not local.concave:
-        rising = np.abs(local.axes[:, 0]) * np.sqrt(np.abs(np.diagonal(_hessian(terrain, summit))))
-        culprits = np.flatnonzero(rising > 0.3 * rising.max()) if rising.any() else local.axes[:, 0].nonzero()[0]
-        return Finding("saddle", summit.point, summit.value, culprits=culprits)
+        return Finding(
+            "saddle", summit.point, summit.value, culprits=_blame(local.axes[:, 0], local)
+        )
     # A run that stopped short may have had no maximum to reach.
     onward = _examine(terrain, terrain.ascend(summit.point, problem.basis))
     if onward.kind in ("asymptote", "unbounded") and run.stop != "diverged":
@@ -65,14 +67,11 @@ def check(terrain: Terrain, run: Run, exact: bool) -> Finding:
 
 def _examine(terrain: Terrain, summit: Summit) -> Finding:
     problem = terrain.problem
-    if unbounded(problem, summit.point, summit.value, summit.converged) or spurious(
-        problem, summit.point
-    ):
+    if unbounded(problem, summit.point, summit.value) or spurious(problem, summit.point):
         return _spike(terrain, summit)
     if (axes := regular_axes(problem, summit)) is not None:
         point = polish(problem, summit.point, axes)[0]
-        gradient = problem.surface.gradient(summit.point[None])[1][0] if problem.model.n < 1e4 else 0 * point
-        if np.abs(gradient @ axes).max(initial=0) > 1e-8:
+        if problem.model.n < _LARGE_SAMPLE:  # beyond it, so small a step leaves the curvature alone
             axes = restandardise(problem, point, axes)
         return Finding("maximum", point, summit.value, axes)
     for _ in range(6):
@@ -81,7 +80,7 @@ def _examine(terrain: Terrain, summit: Summit) -> Finding:
         before, summit = summit.value, terrain.ascend(point, basis)
         if summit.value <= before + NEGLIGIBLE:
             break
-    if unbounded(problem, summit.point, summit.value, summit.converged):
+    if unbounded(problem, summit.point, summit.value):
         return _spike(terrain, summit)
     return replace(_irregular(terrain, summit), ends=ends)
 
@@ -95,7 +94,7 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
         basis = problem.holding(stepped, basis)
     scaled, noise = reach(problem, point, basis, 0.1), rounding(problem, point)
     if terrain.kinks and summit.converged:
-        firm, loose = terrain.score_axes(point, scaled)
+        firm, loose = terrain.information_axes(point, scaled)
         return Finding("kink", point, summit.value, firm, loose, scaled, stepped=stepped)
     if terrain.walls and summit.converged:
         steps = 1e-4 * Quadratic.of(0 * point, summit.hessian, summit.basis).axes.T
@@ -109,7 +108,9 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
     (value,) = problem.height(polished[None])
     slack = NEGLIGIBLE + 10 * noise
     drifting = np.abs(problem.surface.gradient(point[None])[1][0] @ loose).max(initial=0) > 1e-3
-    if not (promised <= slack and value >= summit.value - slack) or (drifting and not summit.converged):
+    if not (promised <= slack and value >= summit.value - slack) or (
+        drifting and not summit.converged
+    ):
         return _unfinished(terrain, summit, "stalled")
     firm = restandardise(problem, polished, firm)
     finding = Finding("maximum", polished, value, firm, loose, scaled, stepped=stepped)
@@ -122,6 +123,12 @@ def _recedes(terrain: Terrain, finding: Finding) -> bool:
     assert loose is not None and scaled is not None and finding.firm is not None
     if not loose.size:
         return False
+    model = problem.model
+    if model.spec.formula and single_peaked(model) and not model.effects:
+        coefficients = np.isinf(model.lower[problem.positions])
+        lengths = np.linalg.norm(scaled[coefficients], axis=1, keepdims=True)
+        # With collinear columns dropped, nothing else leaves a coefficient loose.
+        return bool((np.abs(loose[coefficients]) > 1e-4 * lengths).any())
     within = np.linalg.pinv(scaled, rcond=0)
     outwards = loose @ ((within @ loose).T @ (within @ point))
 
@@ -129,7 +136,7 @@ def _recedes(terrain: Terrain, finding: Finding) -> bool:
         reached = climb(problem.surface, point + share * outwards, finding.firm, 30).value
         return finding.value - reached if np.isfinite(reached) else np.inf
 
-    return drop(0.5) < 10 * NEGLIGIBLE < max(drop(-0.9), drop(-0.999) * (not finding.firm.size))
+    return drop(0.5) < 10 * NEGLIGIBLE < drop(-1 if single_peaked(model) else -0.98)
 
 
 def _spike(terrain: Terrain, summit: Summit) -> Finding:
@@ -147,22 +154,19 @@ def _spike(terrain: Terrain, summit: Summit) -> Finding:
     return replace(finding, point=rest.point, loose=rest.loose, scaled=rest.scaled)
 
 
-def _hessian(terrain: Terrain, summit: Summit) -> Array:
-    return terrain.problem.surface.hessian(summit.point, np.eye(len(summit.point)))
-
-
 def _quadratic(terrain: Terrain, summit: Summit) -> Quadratic | None:
     gradient = terrain.problem.surface.gradient(summit.point[None])[1][0]
     known = np.isfinite(summit.hessian).all() and np.isfinite(gradient).all()
     return Quadratic.of(gradient, summit.hessian, summit.basis) if known else None
 
 
-@np.errstate(all="ignore")
 def _unfinished(terrain: Terrain, summit: Summit, kind: Kind) -> Finding:
-    """Blames the coordinates that Newton's step would move the most standard errors."""
-    blame = np.ones(len(summit.point))
-    if local := _quadratic(terrain, summit):
-        errors = np.sqrt(local.axes**2 @ (1 / np.maximum(np.abs(local.curvatures), 1e-14)))
-        blame = np.nan_to_num(np.abs(local.steps(np.zeros(1))[0]) / errors)
-    culprits = np.flatnonzero(blame >= blame.max() / 2)
+    local = _quadratic(terrain, summit)
+    culprits = _blame(local.steps(np.zeros(1))[0], local) if local else np.arange(len(summit.point))
     return Finding(kind, summit.point, summit.value, culprits=culprits)
+
+
+def _blame(step: Array, local: Quadratic) -> Array:
+    """The coordinates that a step moves the most, each on its own scale."""
+    moved = np.abs(step) / (np.linalg.norm(local.axes, axis=1) + 1e-300)
+    return np.flatnonzero(moved >= moved.max() / 3)

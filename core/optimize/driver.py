@@ -30,7 +30,7 @@ class Search:
 def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Search:
     problem = runner.problem
     first = runner.run(problem.start, options)
-    count = _restarts(problem, first, options)
+    count = _restarts(runner, first, options)
     runs = [first]
     if count:
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
@@ -49,19 +49,26 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
     return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike)
 
 
-def _restarts(problem: Problem, first: Run, options: OptimizerOptions) -> int:
-    model = problem.model
-    if options.restarts is not None or not problem.basis.size:
-        return options.restarts if options.restarts and problem.basis.size else 0
+def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
+    problem, model = runner.problem, runner.problem.model
+    if not problem.basis.size:
+        return 0
+    if options.restarts is not None:
+        return options.restarts
     if not np.isfinite(first.summit.value):
         return 6
     if options.textbook or (first.stop == "iteration_limit" and len(first.path) <= 100):
         return 0  # the user wants to see this very iteration
     if isinstance(model.law, Mixture):
         return 3 if model.effects else 4 * len(model.law.components)
-    if single_peaked(model) or (model.effects and model.spec.formula):
+    if single_peaked(model) and not model.effects:
+        return 0 if first.summit.converged or np.isnan(model.given_start).all() else 2
+    if model.effects and model.spec.formula:
         return 0 if first.summit.converged else 2
-    return 2 if model.spec.formula or model.effects else 6
+    if model.spec.formula or model.effects:
+        return 2
+    curved = len(runner.regression.curved) if runner.regression else problem.size
+    return int(np.clip(4 * curved - 2, 4, 24 if runner.regression else 10))
 
 
 def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
@@ -71,7 +78,8 @@ def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
         starts = [runner.regression.refine(start) for start in [problem.start, *starts]]
         # Many starts reach one least-squares fit, and need only one climb from it.
         heights = problem.height(np.array(starts)).round(4)
-        starts = [starts[i] for i in np.sort(np.unique(heights, return_index=True)[1])]
+        distinct = np.unique(-heights, return_index=True)[1]
+        starts = [starts[i] for i in np.sort(distinct[: max(4, count // 4)])]
     if hints is not None and len(hints):
         hints = problem.admit(hints)
         starts += list(hints[np.argsort(-problem.height(hints))[:_MOST_HINTS]])
@@ -105,9 +113,7 @@ def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:
 
 def _degenerate(problem: Problem, run: Run) -> bool:
     summit = run.summit
-    return unbounded(problem, summit.point, summit.value, summit.converged) or spurious(
-        problem, summit.point
-    )
+    return unbounded(problem, summit.point, summit.value) or spurious(problem, summit.point)
 
 
 def _impossible(problem: Problem) -> InputError:

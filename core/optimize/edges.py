@@ -11,6 +11,18 @@ _AROUND_START = np.array([1, 2, 4, 6, 8, 10, 13, 16, 20, 25, 32])
 _LEVEL = 1e-10  # nats still to gain, at which a coordinate is as good as at its end
 
 
+def _sides(problem: Problem, coordinate: int) -> tuple[int, ...]:
+    """Cut points can meet, but when they run off to infinity, that is separation."""
+    position = problem.positions[coordinate]
+    if position in problem.joint and np.isinf(problem.model.lower[position]):
+        return (
+            ()
+            if any(position == t.positions[0, 0] for t in problem.model.space.transforms)
+            else (-1,)
+        )
+    return -1, 1
+
+
 def survey(problem: Problem, point: Array, coordinates: Array) -> tuple[Array, Array]:
     """Tries each bounded coordinate across its range, since slopes vanish towards its ends.
 
@@ -28,7 +40,7 @@ def survey(problem: Problem, point: Array, coordinates: Array) -> tuple[Array, A
         if heights.max() > highest:
             best, highest = ladder[heights.argmax()], heights.max()
         lower = heights < value - NEGLIGIBLE
-        for side in (-1, 1):
+        for side in _sides(problem, coordinate):
             ahead = side * (rungs - here)
             # Far enough out, the arithmetic fails; that says nothing of the likelihood.
             falls = lower & (ahead > 0) & (ahead <= 4) & np.isfinite(heights)

@@ -11,7 +11,7 @@ from core.algebra import symbol
 from core.algebra.program import BY_BOTH
 from core.arrays import Array
 from core.criteria.criterion import finite
-from core.distributions.law import Single
+from core.distributions.law import Mixture, Single
 from core.kernel.rowsum import RowSum
 from core.model.domains import positions_of
 from core.optimize.check import Finding
@@ -42,12 +42,19 @@ class Estimator:
     level: float
 
     @cached_property
+    def _firm(self) -> Array | None:
+        """Where components coincide, their errors depend on weights that could be anything."""
+        loose, law = self.finding.loose, self.terrain.problem.model.law
+        redundant = isinstance(law, Mixture) and loose is not None and loose.size
+        return None if redundant else self.finding.firm
+
+    @cached_property
     def loadings(self) -> Array:
         """L with L Lᵀ the covariance of theta. A parameter without a standard error has NaN."""
         problem, finding, outcome = self.terrain.problem, self.finding, self.outcome
-        if finding.firm is None:
+        if self._firm is None:
             return np.full((len(outcome.theta), 1), np.nan)
-        loadings = np.pad(problem.movement(finding.point, finding.firm), ((0, 0), (0, 1)))
+        loadings = np.pad(problem.movement(finding.point, self._firm), ((0, 0), (0, 1)))
         loadings[outcome.unknown | outcome.at_end] = np.nan
         loadings[problem.positions[finding.stepped]] = np.nan
         return loadings
@@ -58,11 +65,13 @@ class Estimator:
         value, error = outcome.theta[position], float(np.linalg.norm(self.loadings[position]))
         ends = np.array([model.lower[position], model.upper[position]], float)
         estimate = None if outcome.unknown[position] else float(value)
-        by_default = self.finding.kind == "wall" or (at_end and outcome.at_end.sum() <= MOST_PROFILED)
+        by_default = self.finding.kind == "wall" or (
+            at_end and outcome.at_end.sum() <= MOST_PROFILED
+        )
         if self._profiles(by_default) and position not in model.aliased:
             points = self._profile_parameter(position, error)
             for side, point in enumerate(points):
-                if point is not None:
+                if point is not None and value != ends[side]:
                     ends[side] = problem.theta(point[None])[0, position]
             return _estimate(estimate, error, ends, "profile")
         if np.isnan(error):
@@ -90,21 +99,27 @@ class Estimator:
             known = not outcome.unknown[reads].any()
         if not (known and np.isfinite(value)) or np.isin(reads, model.aliased).any():
             return Estimate(None)
-        held = np.isin(reads, problem.positions[finding.stepped]) | ~np.isin(reads, problem.reported)
-        if finding.firm is None or held.any():
+        held = np.isin(reads, problem.positions[finding.stepped]) | ~np.isin(
+            reads, problem.reported
+        )
+        if self._firm is None or held.any():
             return Estimate(float(value))
-        error, at_end = float(np.linalg.norm(movement(finding.firm))), outcome.at_end[reads].any()
+        error, at_end = float(np.linalg.norm(movement(self._firm))), outcome.at_end[reads].any()
         if self._profiles(at_end):
             surface = problem.of_points(function)
             stride = error
             if at_end:  # how far the boundary's own interval moves it
                 sides = [self._profile_parameter(at, np.nan) for at in reads[outcome.at_end[reads]]]
                 points = [point for side in sides for point in side if point is not None]
-                stride += np.abs(surface.value(np.array([finding.point, *points])) - value).max() / 2
+                stride += (
+                    np.abs(surface.value(np.array([finding.point, *points])) - value).max() / 2
+                )
             if stride > 0:
                 found = self._profile.of_function(surface, stride)
                 ends = [np.nan if each is None else surface.value(each[None])[0] for each in found]
-                return _estimate(float(value), np.nan if at_end else error, np.array(ends), "profile")
+                return _estimate(
+                    float(value), np.nan if at_end else error, np.array(ends), "profile"
+                )
         if at_end or not np.isfinite(error):
             return Estimate(float(value))
         return self._symmetric(value, error, np.array([-np.inf, np.inf]), reads)
@@ -120,12 +135,15 @@ class Estimator:
     def _profile_parameter(self, position: int, error: float) -> list[Array | None]:
         problem = self.terrain.problem
         model = problem.model
-        if not any(len(t.positions) > 1 and position in t.positions for t in model.space.transforms):
+        if position not in problem.joint and self.finding.kind != "wall":
             points = self._profile.of_coordinate(model.space.coordinate[position])
             only_upper = np.isinf(model.lower[position]) and np.isfinite(model.upper[position])
             return points[::-1] if only_upper else points  # its coordinate then runs backwards
         function = problem.of_points(RowSum(symbol("it"), {"it": int(position)}, np.ones(1)))
-        stride = error if error > 0 else 0.2 * abs(model.start[position]) or 0.1
+        if self.finding.kind == "wall":  # kept off the wall, the likelihood shows its width
+            point = self.finding.point
+            error = np.linalg.norm(problem.movement(point, self.terrain.widths(point))[position])
+        stride = error if error > 0 else 0.2 * abs(model.start[position]) or 0.2
         return self._profile.of_function(function, stride)
 
     def _symmetric(self, value: float, error: float, ends: Array, reads: Array) -> Estimate:
@@ -133,7 +151,10 @@ class Estimator:
         method: IntervalMethod = "wald"
         factor = special.ndtri(tail)
         if (freedom := self._residual_freedom) and not np.isin(reads, self._scale_reads).any():
-            method, factor = "student_t", special.stdtrit(freedom, tail) * np.sqrt(model.n / freedom)
+            method, factor = (
+                "student_t",
+                special.stdtrit(freedom, tail) * np.sqrt(model.n / freedom),
+            )
         interval = np.clip(value + factor * error * np.array([-1, 1]), *ends)
         return _estimate(float(value), error, interval, method)
 

@@ -39,13 +39,16 @@ def _standardised(values: Array) -> Array:
     return np.nan_to_num((values - values.mean(axis=0)) / values.std(axis=0), posinf=0, neginf=0)
 
 
+@np.errstate(all="ignore")
 def _with_signs_of_start(problem: Problem, point: Array, floor: float) -> Array:
     """Flips single parameters and pairs, as in b² and a tanh(b x), where that costs nothing."""
     if problem.model.spec.formula:
         return point
     free = np.setdiff1d(np.arange(problem.size), problem.bounded)
     given = problem.model.given_start[problem.positions]
-    wanted = np.where(np.isnan(given), 1e-3, np.sign(given)) * (1 + 1e-3 * np.arange(len(given)))
+    # Where signs conflict, a start of about the right size counts for more. The default is plus.
+    trust = np.sign(given) / (1 + np.abs(np.log(np.abs(given / point))))
+    wanted = np.where(np.nan_to_num(trust), trust, 1e-6 * (1 + np.arange(len(given))))
     for _ in free:
         flips = [
             list(some)

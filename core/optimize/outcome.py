@@ -46,6 +46,7 @@ def interpret(problem: Problem, finding: Finding, theta: Array) -> Outcome:
     loose = np.zeros(len(theta), bool)
     if finding.loose is not None:
         loose = undetermined(finding, lambda axes: problem.movement(finding.point, axes))
+        loose &= ~(at_end & ((theta == model.lower) | (theta == model.upper)))
         at_end &= ~loose
     if kind == "unbounded":
         loose[problem.positions[finding.culprits] if finding.scaled is not None else ...] = True
@@ -108,7 +109,9 @@ def _causes(
             f"The likelihood is unbounded through {culprits}, as when the model fits some rows"
             " exactly. Add rows, simplify the model, or give 'bounds'.",
         )
-    elif kind == "asymptote" and isinstance(law, Single) and law.family.name.startswith(_CLASSIFIERS):
+    elif (
+        kind == "asymptote" and isinstance(law, Single) and law.family.name.startswith(_CLASSIFIERS)
+    ):
         extent, rows = ("Complete", "every") if finding.value > -1e-4 else ("Partial", "some")
         yield Notice(
             "separation",
@@ -124,7 +127,7 @@ def _causes(
         )
     elif loose.any():
         code, cause = "flat_direction", "the likelihood is flat in some direction"
-        if single_peaked(model) and not at_end.any():
+        if single_peaked(model) and not (at_end.any() or model.effects):
             code, cause = "collinear", "their terms are collinear, so the likelihood is flat"
         yield Notice(
             code,

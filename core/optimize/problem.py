@@ -36,6 +36,12 @@ class Problem:
         own = [space.coordinate[each.positions[: each.size]].ravel() for each in space.transforms]
         return np.intersect1d(np.concatenate([np.empty(0, int), *own]), np.arange(self.size))
 
+    @cached_property
+    def joint(self) -> Array:
+        """The positions in theta of weights, cut points and covariances, whose ranges are linked."""
+        own = [t.positions.ravel() for t in self.model.space.transforms if len(t.positions) > 1]
+        return np.concatenate([np.empty(0, int), *own])
+
     def locate(self, theta: Array) -> Array:
         """The points of some parameter vectors."""
         return self.admit(self.model.space.unconstrain(theta)[:, : self.size])

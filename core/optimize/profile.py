@@ -40,7 +40,9 @@ class Profile:
             start = starts[problem.height(starts).argmax()]
             point = self.terrain.ascend(start, others, 50, 1e-8).point
             if len(ended):  # they may leave their boundary as this one moves
-                point = self.terrain.ascend(survey(problem, point, ended)[0], others, 50, 1e-8).point
+                point = self.terrain.ascend(
+                    survey(problem, point, ended)[0], others, 50, 1e-8
+                ).point
             return point
 
         here = finding.point[coordinate]
@@ -59,14 +61,27 @@ class Profile:
             inside = np.where(finding.ends, problem.start + 3 * finding.ends, inside)
 
         def solve(target: float, near: Array) -> Array:
-            surface = Total([problem.surface, _Penalty(function, target, 0.05 * error)])
-            start = inside if near is finding.point else near
-            return climb(surface, start, problem.basis, 60).point
+            penalty = _Penalty(function, target, 0.05 * error)
+            point = inside if near is finding.point else near
+            for width in (1, 1e-2, 1e-4, 1e-6) if finding.kind in ("wall", "kink") else (0,):
+                surface = self.terrain.softened(point, width) if width else problem.surface
+                point = climb(Total([surface, penalty]), point, problem.basis, 60).point
+            return point
+
+        def blocked(target: float, point: Array) -> bool:
+            return bool(abs(function.value(point[None])[0] - target) > 0.5 * error)
 
         (here,) = function.value(finding.point[None])
-        return [self._end(solve, here, side * self.z * error) for side in (-1, 1)]
+        return [self._end(solve, here, side * self.z * error, blocked) for side in (-1, 1)]
 
-    def _end(self, solve: Solver, here: float, stride: float) -> Array | None:
+    def _end(
+        self,
+        solve: Solver,
+        here: float,
+        stride: float,
+        blocked: Callable[[float, Array], bool] | None = None,
+    ) -> Array | None:
+        """`blocked` says whether a point fell short of its target, at an end of the range."""
         problem, finding = self.terrain.problem, self.finding
         solved, excesses = {here: finding.point}, {here: -self.z}
 
@@ -87,6 +102,8 @@ class Profile:
                 excess(root)
                 overflowed = abs(excesses[root]) > 0.5 and doubling > 6
                 return None if overflowed else solved[root]
+            if blocked and blocked(outer, solved[outer]):
+                return solved[outer]
             inner = outer
         return None
 

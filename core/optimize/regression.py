@@ -29,7 +29,7 @@ class Regression:
         rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
         self.mean = RowSum(mean, model.inputs, model.weights).take(rows, model.weights[rows])
         self.target, self.roots = target[rows], np.sqrt(model.weights[rows])
-        self.linear = _linear_positions(self.mean, model)
+        self.linear = _linear_positions(self.mean, problem.joint)
         curved = np.setdiff1d(positions_of([mean], model.inputs), self.linear)
         self.curved = np.flatnonzero(np.isin(problem.positions, curved))  # as coordinates
 
@@ -96,7 +96,9 @@ class Regression:
         values = point[self.curved]
         if 0 < len(values) <= len(self.target) and np.isfinite(values).all():
             tight = {"ftol": 1e-11, "xtol": 1e-14, "gtol": 1e-14, "max_nfev": 120}
-            values = least_squares(residuals, values, jacobian, method="lm", x_scale="jac", **tight).x
+            values = least_squares(
+                residuals, values, jacobian, method="lm", x_scale="jac", **tight
+            ).x
         left = residuals(values)
         if not state:
             return point
@@ -111,7 +113,9 @@ class Regression:
         units[:, :, self.linear] = np.eye(count + 1, count)
         means = self.mean.pointwise(units.reshape(-1, theta.shape[1]))
         means = means.reshape(len(theta), count + 1, -1)
-        return (means[:, :-1] - means[:, -1:]) * self.roots, (self.target - means[:, -1]) * self.roots
+        return (means[:, :-1] - means[:, -1:]) * self.roots, (
+            self.target - means[:, -1]
+        ) * self.roots
 
     def _inside(self, values: Array) -> Array:
         model = self.problem.model
@@ -126,7 +130,9 @@ class Regression:
         if (scale := scale_position(model)) is not None:
             theta[:, scale] = np.sqrt(np.maximum(squares, 1e-200))
             changed = np.append(changed, scale)
-        moved = np.where(np.isin(self.problem.positions, changed), self.problem.locate(theta), points)
+        moved = np.where(
+            np.isin(self.problem.positions, changed), self.problem.locate(theta), points
+        )
         return np.where(np.isfinite(moved), moved, points)
 
 
@@ -140,7 +146,7 @@ def scale_position(model: Model) -> int | None:
     return None
 
 
-def _linear_positions(mean: RowSum, model: Model) -> Array:
+def _linear_positions(mean: RowSum, joint: Array) -> Array:
     """A set of parameters in which the mean is jointly linear."""
     reads = {
         name: {source} if isinstance(source, int) else set(source.parameters.tolist())
@@ -154,8 +160,7 @@ def _linear_positions(mean: RowSum, model: Model) -> Array:
         else reads[name]
         for name, slope in slopes.items()
     }
-    joint = [t.positions.ravel() for t in model.space.transforms if len(t.positions) > 1]
-    barred, linear = set(np.concatenate([[], *joint])), set()
+    barred, linear = set(joint.tolist()), set[int]()
     barred.update(*(reads[name] & needs[name] for name in reads))
     for position in sorted(set().union(*reads.values())):
         needed = set().union(*(needs[name] for name in reads if position in reads[name]))

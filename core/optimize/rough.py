@@ -9,11 +9,13 @@ from core.algebra import Expr, substitute
 from core.algebra.expression import nodes
 from core.algebra.functions import JUMPS, log
 from core.arrays import Array
+from core.errors import Notice
+from core.fisher import expected_information
 from core.kernel.linear import Inputs
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Surface
 from core.model.domains import positions_of
-from core.optimize.climb import Summit, climb
+from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.problem import Problem
 
 _WIDTHS = 10.0 ** -np.arange(1, 11)
@@ -95,16 +97,24 @@ class Terrain:
         expression = substitute(model.expression, smooth)
         return Problem(replace(model, inputs=inputs, expression=expression)).surface
 
-    def score_axes(self, point: Array, scaled: Array) -> tuple[Array | None, Array]:
-        """Firm and loose axes from the spread of the rows' scores, which needs no curvature."""
-        problem, rows = self.problem, self.problem.model.rows
-        if problem.model.effects:
-            return None, scaled[:, :0]
-        scores = rows.scores(problem.theta(point[None])[0], problem.movement(point, scaled))
-        spreads, rotation = np.linalg.eigh(np.nan_to_num((scores * rows.weights) @ scores.T))
+    def widths(self, point: Array) -> Array:
+        """Axes about one standard error long, for a maximum against a wall."""
+        summit = climb(self.softened(point, 1), point, self.problem.basis, 100, 1e-3)
+        local = Quadratic.of(0 * point, np.nan_to_num(summit.hessian), summit.basis)
+        return local.axes / np.sqrt(np.maximum(np.abs(local.curvatures), 1e-6))
+
+    def information_axes(self, point: Array, scaled: Array) -> tuple[Array | None, Array]:
+        """Firm and loose axes from the variance of the score, which needs no curvature."""
+        model, rows = self.problem.model, self.problem.model.rows
+        theta, directions = self.problem.theta(point[None])[0], self.problem.movement(point, scaled)
+        information = expected_information(model, theta, directions)
+        if isinstance(information, Notice):
+            if model.effects or rows.rows <= scaled.shape[1] + 1:
+                return None, scaled[:, :0]
+            scores = rows.scores(theta, directions)
+            information = (scores * rows.weights) @ scores.T
+        spreads, rotation = np.linalg.eigh(np.nan_to_num(information))
         firm, axes = spreads > 1e-10 * spreads.max(initial=0), scaled @ rotation
-        if rows.rows <= len(spreads) + 1:  # too few scores to span the directions
-            return None, scaled[:, :0]
         return axes[:, firm] / np.sqrt(spreads[firm]), axes[:, ~firm]
 
     def _leap(self, summit: Summit, visit: Callable[[Array], None] | None) -> Summit:

@@ -14,11 +14,13 @@ from core.optimize.options import OptimizerOptions
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.optimize.rough import Terrain
+from core.optimize.spikes import unbounded
 
 _NEWTON_ITERATIONS = 200
 _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
 _SCALED_ITERATIONS = 2_000
 _ROUNDS = 8
+_REGRESSION_ROWS = 2_000
 _MANY_ROWS, _SUBSAMPLE = 40_000, 10_000
 
 
@@ -36,7 +38,7 @@ class Runner:
 
     @cached_property
     def regression(self) -> Regression | None:
-        return Regression.of(self.problem, _SUBSAMPLE)
+        return Regression.of(self.problem, _REGRESSION_ROWS)
 
     def run(self, start: Array, options: OptimizerOptions) -> Run:
         problem, path, limit = self.problem, [start], options.max_iterations
@@ -65,7 +67,9 @@ class Runner:
         def ascend(most: int) -> Summit:
             if options.max_iterations:
                 most = min(most, options.max_iterations + 1 - len(path))
-            return self.terrain.ascend(path[-1], problem.basis, max(most, 0), tolerance, path.append)
+            return self.terrain.ascend(
+                path[-1], problem.basis, max(most, 0), tolerance, path.append
+            )
 
         def leap(point: Array) -> None:
             new, old = problem.height(np.array([point, path[-1]]))
@@ -77,13 +81,15 @@ class Runner:
         if problem.model.rows.rows > _MANY_ROWS and not problem.model.effects:
             leap(self._subsample_fit(path[-1]))
         summit = ascend(_PATIENCE)
-        if summit.converged:
+        if summit.converged or unbounded(problem, summit.point, summit.value):
             return summit
         if self.regression:
             leap(self.regression.refine(path[-1]))
         elif summit.iterations < _PATIENCE:
             return summit
-        return ascend(options.max_iterations or (_PATIENCE if self.regression else _NEWTON_ITERATIONS))
+        return ascend(
+            options.max_iterations or (_PATIENCE if self.regression else _NEWTON_ITERATIONS)
+        )
 
     def _subsample_fit(self, start: Array) -> Array:
         rows = self.problem.model.rows

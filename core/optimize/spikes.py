@@ -12,15 +12,16 @@ _FEW_ROWS = 10
 _NARROWER = np.log(10)
 
 
-def unbounded(problem: Problem, point: Array, value: float, converged: bool) -> bool:
+def unbounded(problem: Problem, point: Array, value: float) -> bool:
     """Whether only the precision or the range of floating point has ended the climb."""
     law = problem.model.law
     if (law is not None and law.discrete) or not value > -1e12:
         return False  # probabilities cannot pass 1
-    travelled = np.abs(point - problem.start)
-    if not converged and travelled[problem.bounded].max(initial=0) > 100:
-        slopes = problem.surface.gradient(point[None])[1][0][problem.bounded]
-        if not (np.abs(slopes[travelled[problem.bounded] > 100]) < 0.1).all():
+    on_log_scale = np.isin(np.arange(len(point)), problem.bounded)
+    far = np.abs(point - problem.start) > np.where(on_log_scale, 100, 1e100)
+    if far.any():
+        slopes = problem.surface.gradient(point[None])[1][0] * np.where(on_log_scale, 1, point)
+        if not (np.abs(slopes[far]) < 0.1).all():
             return True
     return 0.3 < rounding(problem, point) < np.inf or value > 1e30
 

@@ -64,7 +64,8 @@ def _evolve(problem: Problem, lineages: int, rng: np.random.Generator) -> tuple[
             regression.solve(children) if regression else (children, problem.height(children))
         )
         best = each * _CHILDREN + tried.reshape(lineages, -1).argmax(axis=1)
-        better = tried[best] > scores
+        # Some lineages stop early: the first hill that a greedy search meets can hide a higher one.
+        better = (tried[best] > scores) & (np.isinf(scores) | (generation <= 2 * each))
         parents[better], scores[better] = children[best[better]], tried[best[better]]
     return parents, scores
 

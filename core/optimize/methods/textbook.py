@@ -25,7 +25,9 @@ def iterate(
             direction = gradient * basis.any(axis=1)
         else:
             try:
-                direction = -basis @ np.linalg.solve(natural.hessian(values, basis), gradient @ basis)
+                direction = -basis @ np.linalg.solve(
+                    natural.hessian(values, basis), gradient @ basis
+                )
             except np.linalg.LinAlgError:
                 return "diverged"
         step = (options.learning_rate or 0) * direction

@@ -1,0 +1,1 @@
+"""Maximum likelihood, the likelihood at a point, and roots."""
