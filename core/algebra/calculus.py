@@ -1,44 +1,70 @@
 """Exact derivatives and substitution."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from core.algebra.expression import ONE, ZERO, Expr, add, multiply, power
+from core.algebra.expression import ONE, ZERO, Expr, Operand, add, multiply, nodes, power
 from core.algebra.functions import FUNCTIONS, apply, log, weigh, where
 
+_OPERATIONS: dict[str, Callable[..., Expr]] = {"add": add, "multiply": multiply, "power": power}
+_MANY_SYMBOLS = 10  # from here, one backward pass for all costs less than a forward pass for each
 
-@lru_cache(maxsize=1 << 14)
+
 def derivative(expr: Expr, name: str) -> Expr:
     """The derivative of `expr` by the symbol `name`."""
     if name not in expr.symbols:
         return ZERO
+    by_name = _backward(expr) if len(expr.symbols) >= _MANY_SYMBOLS else None
+    return _forward(expr, name) if by_name is None else by_name[name]
+
+
+@lru_cache(maxsize=1 << 14)
+def _forward(expr: Expr, name: str) -> Expr:
     if expr.op == "symbol":
         return ONE
     args = expr.args
-    inner = [derivative(arg, name) if name in arg.symbols else ZERO for arg in args]
-    if expr.op == "add":
-        return add(*inner)
+    inner = [_forward(arg, name) if name in arg.symbols else ZERO for arg in args]
     if expr.op == "where":
         return where(args[0], inner[1], inner[2])
     if expr.op == "weigh":
         return inner[0] * args[1] + weigh(args[0], inner[1])
-    changing = [i for i, change in enumerate(inner) if change != ZERO]
+    return add(*(multiply(*_partial(expr, i), d) for i, d in enumerate(inner) if d != ZERO))
+
+
+@lru_cache(maxsize=256)
+def _backward(expr: Expr) -> dict[str, Expr] | None:
+    """Every derivative at once. None if `expr` selects, since a branch not taken may be NaN."""
+    parts = list(nodes([expr]))
+    if any(part.op in ("where", "weigh") for part in parts):
+        return None
+    shares: dict[Expr, list[Expr]] = {expr: [ONE]}
+    for part in reversed(parts):
+        total = add(*shares.pop(part)) if part.args else ZERO
+        for i, arg in enumerate(part.args):
+            shares.setdefault(arg, []).append(
+                multiply(total, *_partial(part, i)) if arg.symbols else ZERO
+            )
+    return {part.name: add(*terms) for part, terms in shares.items() if part.op == "symbol"}
+
+
+def _partial(expr: Expr, position: int) -> tuple[Operand, ...]:
+    """The factors of the derivative of an operation by one of its arguments."""
+    args = expr.args
+    if expr.op == "add":
+        return ()
     if expr.op == "multiply":
-        return add(*(multiply(*args[:i], inner[i], *args[i + 1 :]) for i in changing))
+        return args[:position] + args[position + 1 :]
     if expr.op == "power":
         base, exponent = args
-        partials = (exponent * base ** (exponent - 1), expr * log(base))
-    else:
-        partials = FUNCTIONS[expr.op].partials(expr, *args)  # type: ignore[assignment]
-    return add(*(multiply(partials[i], inner[i]) for i in changing))
+        return (expr, log(base)) if position else (exponent, base ** (exponent - 1))
+    return (FUNCTIONS[expr.op].partials(expr, *args)[position],)
 
 
 def rebuild(expr: Expr, args: list[Expr]) -> Expr:
     """The operation of `expr` on other arguments."""
     if tuple(args) == expr.args:
         return expr
-    build = {"add": add, "multiply": multiply, "power": power}.get(expr.op)
-    return build(*args) if build else apply(expr.op, *args)  # type: ignore[operator]
+    return _OPERATIONS[expr.op](*args) if expr.op in _OPERATIONS else apply(expr.op, *args)
 
 
 def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:

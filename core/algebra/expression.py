@@ -1,6 +1,7 @@
 """Immutable expressions, kept in a canonical form so that equal parts are computed once."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
@@ -77,7 +78,12 @@ Operand = Expr | float
 
 
 def constant(number: float) -> Expr:
-    return Expr("constant", number=float(number) + 0.0)
+    return _constant(float(number) + 0.0)
+
+
+@lru_cache(maxsize=1024)
+def _constant(number: float) -> Expr:
+    return Expr("constant", number=number)
 
 
 def symbol(name: str) -> Expr:

@@ -57,7 +57,8 @@ def log_tail(law: Law, response: Response, y: Expr, codes: Array, draft: Draft) 
 def _require_possible(
     law: Law, response: Response, above: Array, below: Array, draft: Draft
 ) -> None:
-    values, room_above, room_below = response.values, np.False_, np.False_
+    values = response.values
+    room_above, room_below = np.zeros((2, len(values)), bool)
     for single in law.singles():
         family = single.family
         top = len(response.levels) if response.levels else family.support.upper

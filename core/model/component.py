@@ -77,7 +77,7 @@ class Component:
         return Scale(centre, spread, self._linked(mean + 0.9 * (typical - mean), sd, margin))
 
     def _linked(self, mean: float, sd: float, margin: float) -> float:
-        """On the link's scale. Data at the edge of its range moves inside by half an observation."""
+        """On the link's scale. Data at the edge of its range moves in by half an observation."""
         link = LINKS[self.link]
         domains = (FORMULA_FAMILIES[self.family].mean, link.domain)
         if FRACTION in domains:

@@ -13,7 +13,7 @@ from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
 from core.model.draft import Draft
 
-_POSITIVE = (0.0, math.inf)
+_ALL, _POSITIVE = (-math.inf, math.inf), (0.0, math.inf)
 _RANGES = {
     "exp": _POSITIVE,
     "abs": _POSITIVE,
@@ -78,6 +78,9 @@ def value_range(expr: Expr, inputs: Inputs, draft: Draft) -> tuple[float, float]
     if is_parameter(expr, inputs):
         positions = positions_of([expr], inputs).tolist()
         return min(draft.lower[i] for i in positions), max(draft.upper[i] for i in positions)
+    if isinstance(source := inputs.get(expr.name), Predictor):
+        positive = all(draft.lower[i] >= 0 for i in source.parameters.tolist())
+        return _POSITIVE if positive and all(each.min() >= 0 for each in source.arrays) else _ALL
     if expr.op in _RANGES:
         return _RANGES[expr.op]
     ranges = [value_range(arg, inputs, draft) for arg in expr.args]
@@ -97,4 +100,4 @@ def value_range(expr: Expr, inputs: Inputs, draft: Draft) -> tuple[float, float]
             return 0.0, 1.0
         if least >= 0 or (math.isfinite(exponent) and exponent % 2 != 1):
             return _POSITIVE
-    return -math.inf, math.inf
+    return _ALL

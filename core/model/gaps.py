@@ -42,8 +42,9 @@ def close_gaps(parameters: Parameters) -> bool:
         return {n: np.where(zeros[n], share * _smallest(zeroed[n]), zeroed[n]) for n in zeroed}
 
     def approach(share: float) -> Array:
-        known, parameters.moved = set(inputs), moved(share)
+        known, bound, parameters.moved = set(inputs), dict(parameters.bound), moved(share)
         values = at_probes([parameters.expression(node) for node in nodes])[:, gaps]
+        parameters.bound = bound  # the trial leaves no data behind
         for name in set(inputs) - known:
             del inputs[name]
         return values

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Set
+from hashlib import blake2b
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Parameters(ColumnTranslator):
         self.indexed_by: dict[str, Factor] = {}
         self.meanings: dict[str, Expr] = {}  # of all but weights and cut points
         self.arguments: dict[Node, Expr] = {}
+        self.bound: dict[bytes, Expr] = {}  # the symbols of data, by its digest
         self.moved: dict[str, Array] = {}  # columns with their zeros moved aside: see `gaps`
         self._undefined: list[tuple[Node, Array]] = []
 
@@ -112,9 +114,13 @@ class Parameters(ColumnTranslator):
         return super().special(node)
 
     def symbolic(self, value: Value) -> Expr:
-        if isinstance(value, np.ndarray) and value.ndim:
-            return self.draft.inputs.bind(value)
-        return super().symbolic(value)
+        """Equal data gets one symbol, so that the algebra sees the same x twice in x / (k + x)."""
+        if not (isinstance(value, np.ndarray) and value.ndim):
+            return super().symbolic(value)
+        inputs, digest = self.draft.inputs, blake2b(value.tobytes()).digest()
+        if digest not in self.bound:
+            self.bound[digest] = inputs.bind(value)
+        return self.bound[digest]
 
     def unknown(self, node: Node) -> Exception:
         hint = suggest(node.word, [*self.frame.table.names, *sorted(self.declared), *self.guesses])

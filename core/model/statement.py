@@ -39,13 +39,13 @@ class Statement:
         self.declared = _declared(spec, table, path)
 
         trees = [self.body, *self.priors.values()]
-        self.outcome = self.response and response_column(self.response, trees, table)
+        self.outcome = response_column(self.response, trees, table) if self.response else None
         names = [name for tree in [*trees, self.response] if tree for name in tree.names()]
         self.columns = [name for name in names if name in table and name != self.outcome]
 
     def build(self, draft: Draft) -> tuple[Response | None, Law | Expr]:
         parameters, response = Parameters(draft, self.declared, self.priors), None
-        if self.response and self.outcome:
+        if self.response and self.outcome is not None:
             family = family_of(next(_calls(self.body, plain=True))[0])
             response = read_response(self.response, self.outcome, family.name, draft)
             self._find_bare(parameters, response)

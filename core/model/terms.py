@@ -12,6 +12,7 @@ from core.model.frame import unknown_column
 from core.table import Table
 
 FACTOR_CALLS = ("C", "factor", "as.factor")
+_GROUP_FORM = "Write a group term in its own parentheses, such as (1 | g) or (1 + x | g/h)."
 
 
 def squeeze(text: str) -> str:
@@ -56,6 +57,8 @@ class Terms:
 
 def expand(node: Node, table: Table, reserved: Sequence[str]) -> Terms:
     """`reserved` are the columns that '.' leaves out."""
+    if node.is_chain("|", "||"):  # y ~ x + 1 | g would silently have no fixed slope
+        raise node.error("bad_term", _GROUP_FORM)
     return _Expansion(table, reserved).sorted(node)
 
 
@@ -170,7 +173,6 @@ class _Expansion:
         effects, by = (expand(side, self.table, self.reserved) for side in node.children)
         nested = any(side.groups or side.offsets for side in (effects, by))
         if nested or not by.terms or (effects.intercept is False and not effects.terms):
-            detail = "Write a group term in its own parentheses, such as (1 | g) or (1 + x | g/h)."
-            raise node.error("bad_term", detail)
+            raise node.error("bad_term", _GROUP_FORM)
         correlated = node.is_chain("|")
         return Terms(groups=tuple(GroupTerm(effects, term, correlated, node) for term in by.terms))

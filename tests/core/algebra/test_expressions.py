@@ -1,0 +1,114 @@
+"""Random text goes through the parser and the algebra, and must mean what it does to NumPy."""
+
+import mpmath as mp
+import numpy as np
+import pytest
+from scipy import special
+
+from core.algebra import evaluate, symbol
+from core.algebra.special import stirling_error
+from core.kernel.predictor import Lookup, Predictor
+from core.kernel.rowsum import RowSum
+from core.language.parser import parse
+from core.language.translate import USER_FUNCTIONS, Translator
+from tests.core.differences import check_derivatives
+
+SCIPY = {"lgamma": "gammaln", "logistic": "expit", "logit": "logit", "normal_cdf": "ndtr"}
+FUNCTIONS = {
+    name: getattr(special, SCIPY[name]) if name in SCIPY else getattr(np, name)
+    for name in USER_FUNCTIONS
+}
+OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
+
+
+class Symbols(Translator):
+    def name(self, node):
+        return symbol(node.word)
+
+
+def read(text):
+    return Symbols().expression(parse(text))
+
+
+def random_text(rng, values, depth):
+    """Text and its value, which is NaN wherever any part is out of the ordinary."""
+    if depth == 0 or rng.random() < 0.1:
+        text = rng.choice([*"aabbx", "1", "1", "2", "0.5", "3"])
+        return text, values[text] if text in values else np.float64(text)
+    text, value = random_text(rng, values, depth - 1)
+    if rng.random() < 0.35:
+        name = rng.choice([*FUNCTIONS, *["exp", "log"] * 4])
+        text, value = f"{name}({text})", FUNCTIONS[name](value)
+    else:
+        sign, (other, second) = rng.choice([*OPERATORS]), random_text(rng, values, depth - 1)
+        text, value = (
+            f"({text} {sign} {other})",
+            OPERATORS[sign](value, second) + 0 * value * second,
+        )
+    return text, np.where((abs(value) < 1e3) & (abs(value) > 1e-3), value, np.nan)
+
+
+@np.errstate(all="ignore")
+def test_random_expressions_equal_numpy():
+    rng, compared = np.random.default_rng(0), 0
+    theta, x = rng.uniform(-2, 2, (60, 2)), rng.uniform(-2, 2, 80)
+    values = {"a": theta[:, :1], "b": theta[:, 1:], "x": x}
+    inputs = {"a": 0, "b": Predictor(80, lookups=(Lookup(np.ones(80, int)),)), "x": x}
+    for _ in range(400):
+        text, expected = random_text(rng, values, 4)
+        expected = np.broadcast_to(expected, (60, 80))
+        rows, usable = RowSum(read(text), inputs, np.ones(80)), ~np.isnan(expected)
+        found = rows.pointwise(theta)
+        np.testing.assert_allclose(found[usable], expected[usable], 1e-7, err_msg=text)
+        whole = usable.all(axis=1)  # the sum goes through reused buffers
+        np.testing.assert_allclose(rows.value(theta)[whole], found.sum(axis=1)[whole], 1e-9, 1e-9)
+        compared += usable.any()
+    assert compared > 250
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"{name}(a * x + b^2)" for name in USER_FUNCTIONS]
+    + ["a^(b * x)", "x^a / (b^a + x^a)", "(a < x) * b^3 / a^2", "log(1 - exp(-a * x * b))"],
+)
+def test_derivatives(text):
+    rows = RowSum(read(text), {"a": 0, "b": 1, "x": np.array([0.2, 0.9])}, np.array([1.0, 2]))
+    check_derivatives(rows, [0.5, 0.4])
+
+
+def test_derivatives_by_many_symbols():
+    units = " + ".join(f"a{i} * tanh(b{i} * x + a{i}^2)^b{i}" for i in range(6))
+    inputs = {f"{letter}{i}": 2 * i + (letter == "b") for i in range(6) for letter in "ab"}
+    rows = RowSum(read(f"log({units}) * (a0 > 0)"), inputs | {"x": np.arange(3.0)}, np.ones(3))
+    check_derivatives(rows, np.linspace(0.4, 1.5, 12))
+
+
+@pytest.mark.parametrize(
+    ("text", "x", "value"),
+    [
+        ("log(1 + exp(x))", 900, 900),
+        ("log(1 + exp(x))", -50, np.exp(-50)),
+        ("log(1 - logistic(x))", 900, -900),
+        ("log(1 / (1 + exp(-x)))", -900, -900),
+        ("exp(x) / (1 + exp(x))", 900, 1),
+        ("log(exp(x) / (1 + exp(x)))", -900, -900),
+        ("1 - exp(-x)", 1e-20, 1e-20),
+        ("exp(x) - 1", 1e-20, 1e-20),
+        ("log(2 * exp(x))", 900, 900 + np.log(2)),
+        ("log(1 - normal_cdf(x))", 50, special.log_ndtr(-50)),
+        ("sqrt(x^2)", -3, 3),
+    ],
+)
+def test_usual_spellings_survive_extremes(text, x, value):
+    assert evaluate([read(text)], {"x": x})[0] == pytest.approx(value, rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize("order", range(4))
+def test_stirling_error(order):
+    def error(x):
+        return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+    points = [1e-3, 1.5, 14.9, 15.1, 1e6]
+    with mp.workdps(50):
+        expected = [float(mp.diff(error, mp.mpf(x), order)) for x in points]
+    assert stirling_error(order, np.array(points)) == pytest.approx(expected, rel=1e-10, abs=0)

@@ -1,0 +1,113 @@
+"""Every shortcut in the kernel gives the plain sum."""
+
+import numpy as np
+import pytest
+
+from core.algebra import apply, symbol
+from core.kernel import tiles
+from core.kernel.linear import Inputs
+from core.kernel.predictor import Lookup, Predictor
+from core.kernel.reduce import merge_repeats, reduce_rows
+from core.kernel.rowsum import RowSum
+from core.kernel.surface import Rescaled, Total
+from core.kernel.whitening import design_root, whiten
+from tests.core.differences import check_derivatives, slopes
+
+ETA, Y, S = map(symbol, ["eta", "y", "s"])
+SUMS = {
+    "square": (
+        -(((Y - ETA) / S) ** 2) - apply("log", S),
+        lambda eta, y, s: -(((y - eta) / s) ** 2) - np.log(s),
+    ),
+    "signed square": ((Y - 1.5) * ETA**2, lambda eta, y, s: (y - 1.5) * eta**2),
+    "linear": (Y * ETA - apply("exp", ETA), lambda eta, y, s: y * eta - np.exp(eta)),
+    "data alone": (
+        apply("log", Y + S) + S * ETA * Y,
+        lambda eta, y, s: np.log(y + s) + s * eta * y,
+    ),
+}
+
+
+def example(name, rows):
+    """The sum over 7 parameters, and each row's plain value."""
+    rng = np.random.default_rng(0)
+    x, y, group = (
+        rng.integers(0, 3, (2, rows)) / 2,
+        rng.integers(0, 4, rows),
+        rng.integers(2, 6, rows),
+    )
+    eta = Predictor(rows, np.arange(2), x, (Lookup(group, x[0] + 1),), x[1] / 3)
+    expression, plain = SUMS[name]
+    total = RowSum(expression, {"eta": eta, "y": 1.0 * y, "s": 6}, 1.0 * rng.integers(1, 4, rows))
+    return total, lambda t: plain(t[:, :2] @ x + t[:, group] * (x[0] + 1) + x[1] / 3, y, t[:, 6:])
+
+
+THETA = np.random.default_rng(1).uniform(0.3, 1, (300, 7))
+
+
+@pytest.mark.parametrize("name", SUMS)
+@pytest.mark.parametrize("rows", [1, 700])
+def test_shortcuts_equal_the_plain_sum(name, rows):
+    total, plain = example(name, rows)
+    merged = merge_repeats(total)[0]
+    assert merged.rows <= 144
+    for surface in (total, merged, reduce_rows(total, 7), reduce_rows(merged, 7)):
+        assert surface.value(THETA) == pytest.approx(plain(THETA) @ total.weights, rel=1e-11)
+        np.testing.assert_allclose(surface.gradient(THETA)[1], total.gradient(THETA)[1], 1e-9, 1e-9)
+        check_derivatives(surface, THETA[0])
+
+
+def test_a_square_needs_no_more_rows_than_parameters():
+    assert max(part.rows for part in reduce_rows(example("square", 700)[0], 7).parts) <= 7
+
+
+def test_scores_are_each_rows_slopes():
+    total, plain = example("square", 20)
+    np.testing.assert_allclose(
+        total.scores(THETA[0], np.eye(7)), slopes(plain, THETA[0]), 1e-8, 1e-8
+    )
+
+
+def test_tiles_and_threads_change_nothing(monkeypatch):
+    total, _ = example("linear", 9000)
+    results = []
+    for count in (1, 3):
+        monkeypatch.setattr(tiles, "cores", lambda count=count: count)
+        results.append(np.column_stack([total.value(THETA), *total.gradient(THETA)]))
+    assert (results[0] == results[1]).all()
+    np.testing.assert_allclose(results[0][-1, 2:], total.gradient(THETA[-1:])[1][0], 1e-11)
+
+
+@pytest.mark.parametrize(("walkers", "rows"), [(1, 1), (1, 400_001), (777, 1234), (60_000, 3)])
+def test_tiles_cover_each_cell_once(walkers, rows):
+    cover = np.zeros((walkers, rows), int)
+    for tile in tiles.tiles(walkers, rows):
+        assert cover[tile].size <= tiles.KERNEL_CELLS
+        cover[tile] += 1
+    assert (cover == 1).all()
+
+
+def test_composed_surfaces():
+    parts = [example(name, 30)[0] for name in ("square", "linear")]
+    surface = Rescaled(Total(parts, [0.5, 2]), THETA[0], THETA[1:4].T / 10)
+    theta = THETA[:1] + THETA[1] / 10
+    expected = 0.5 * parts[0].value(theta) + 2 * parts[1].value(theta)
+    assert surface.value(np.array([[1.0, 0, 0]])) == pytest.approx(expected)
+    check_derivatives(surface, [0.1, 0.2, -0.3])
+
+
+def test_a_linear_predictor_is_found_however_it_is_written():
+    a, b, x = map(symbol, "abx")
+    inputs = Inputs(3, {"a": 0, "b": 1, "x": np.arange(3.0)})
+    found = inputs.predictor((a + 2 * (b - 1) * x) * (x + 1))
+    np.testing.assert_allclose(found.values(np.array([[2.0, 3]])), [[2, 12, 30]])
+    assert inputs.predictor(a * b * x) is None
+
+
+def test_whitening_is_orthonormal_and_finds_determined_columns():
+    x = np.linspace(100, 101, 50)
+    matrix = np.array([x**0, x, 2 * x + 1, x**2, x**3])
+    basis, determined = whiten(design_root(matrix, np.ones(50)))
+    assert determined.tolist() == [False, False, True, False, False]
+    white = (basis.T @ matrix)[~determined]
+    np.testing.assert_allclose(white @ white.T / 50, np.eye(4), atol=1e-6)
