@@ -11,6 +11,7 @@ from app.belief import routes as belief
 from app.belief.conjugate import routes as conjugate
 from app.belief.elicit import routes as elicit
 from app.criteria import routes as criteria
+from app.distributions import routes as distributions
 from app.evaluation import routes as evaluation
 from app.fitting import routes as fitting
 from app.posterior import routes as posterior
@@ -27,6 +28,7 @@ ROUTERS = (
     posterior.router,
     evaluation.router,
     criteria.router,
+    distributions.router,
     health.router,
 )
 

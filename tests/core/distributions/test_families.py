@@ -114,7 +114,7 @@ def test_an_impossible_argument_draws_nan(name):
 
 @every_family
 def test_derivatives(name):
-    family, arguments, truth, y = case(name)
+    family, arguments, _, y = case(name)
     known = {"a0": np.full(4, 12.0)} if name == "binomial" else {}
     free = arguments[len(known) :]
     known |= {f"a{i}": at for at, i in enumerate(range(len(known), len(arguments)))}

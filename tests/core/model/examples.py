@@ -29,7 +29,7 @@ DATA = {
 
 
 def build(text=None, data=None, held_out=None, **options):
-    """`text` is a formula; `data` replaces columns of `DATA`, or all of it if its length differs."""
+    """`text` is a formula; `data` adds to `DATA`, or replaces it if its length differs."""
     data = DATA | (data or {}) if not data or len(next(iter(data.values()))) == ROWS else data
     return build_model(ModelSpec(formula=text, **options), Table(data), held_out=held_out)
 

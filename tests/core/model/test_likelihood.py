@@ -1,4 +1,4 @@
-"""Each family, link and option against SciPy, and formulas against the same model as a statement."""
+"""Each family, link and option against SciPy, as a formula and as a statement."""
 
 import numpy as np
 import pytest

@@ -1,0 +1,1 @@
+"""Lists what a model can be made of."""
