@@ -22,6 +22,11 @@ class Pilot:
     weights: Array
 
     @property
+    def refitted(self) -> bool:
+        """Whether the normal at the peak had to give way to something with heavier tails."""
+        return self.proposal.heavy > Proposal.heavy
+
+    @property
     def share(self) -> float:
         return effective_share(self.weights)
 

@@ -14,7 +14,7 @@ from core.model.shape import single_peaked
 from core.sample.conflict import priors_agree
 from core.sample.explore import climb_from, from_prior, population_size, settle
 from core.sample.folding import Folding, find_folding, to_points
-from core.sample.moves import HamiltonianMove, IndependenceMove
+from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.peaks import Peak, as_proposal, find_peak
 from core.sample.pilot import Pilot, fit_proposal
@@ -25,7 +25,7 @@ from core.sample.propriety import (
     require_priors,
     require_proper,
 )
-from core.sample.run import CHAINS, Run
+from core.sample.run import CHAINS, Moves, Run
 from core.sample.target import Target
 
 _WALKERS = 128
@@ -65,7 +65,7 @@ class Sampler:
         one_peak = peak is not None and single_peaked(model) and model.smooth
         around = (peak.point, peak.root) if peak else (self._start, model.basis)
         if model.priors.improper:
-            require_proper(model, target, *around, one_peak)
+            require_proper(model, target, around[0], around[1], one_peak)
         if peak is None or not peak.resolved:
             require_no_collapse(model, target, self._start)
 
@@ -98,23 +98,28 @@ class Sampler:
         if not pilot.share > _LEAST_SHARE:
             return None
         move = IndependenceMove(target, self.rng, pilot.proposal)
+        moves: Moves = [(move, 1)]
+        if pilot.refitted:  # far from normal, so local steps must free walkers from its tails
+            archive = pilot.points[resample(pilot.weights, len(pilot.points), self.rng)]
+            moves = [(move, 0.88), (DifferentialMove(target, self.rng, archive), 0.12)]
         chosen = resample(pilot.weights, self._walkers(), self.rng)
         run = Run(
             target,
             pilot.points[chosen],
-            [(move, 1)],
+            moves,
             self.rng,
             self.deadline,
             pilot.proposal,
             log_prob=pilot.log_density[chosen],
-            efficiency=pilot.acceptance / (2 - pilot.acceptance),
+            efficiency=pilot.acceptance / (2 - pilot.acceptance) * moves[0][1] ** 2,
         )
         # Resampling leaves the walkers close to the target; these steps part any that coincide.
         if burn_in := int(6 * (1 - pilot.share)):
             run.extend(burn_in)
             run.keep(slice(0))
         self._begin(run, ess)
-        return run if move.longest_wait < _LONGEST_WAIT or self.deadline.passed else None
+        trusted = move.quality > 0.2 if pilot.refitted else move.longest_wait < _LONGEST_WAIT
+        return run if trusted or self.deadline.passed else None
 
     def _begin(self, run: Run, ess: float) -> None:
         """Takes enough steps to reach `ess`, most times, with no second round of diagnostics."""
@@ -192,7 +197,7 @@ class Sampler:
         return run
 
     def _walkers(self) -> int:
-        """As asked, rounded up to fill the ensembles. emcee's own moves need twice the dimension."""
+        """As asked, rounded up to fill the ensembles. emcee's moves need twice the dimension."""
         least = 2 if self.options.moves == "auto" else 2 * self.model.fixed + 4
         usual = _WALKERS * (1 if self.options.min_ess < 20_000 else 4)
         return CHAINS * max(least, math.ceil((self.options.walkers or usual) / CHAINS))
