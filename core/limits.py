@@ -7,6 +7,7 @@ PARAMETERS = 2_000  # apart from group effects
 GROUP_EFFECTS = 200_000
 EFFECTS_PER_GROUP = 8  # correlated, in one `(terms | group)`
 DESIGN_CELLS = 200_000_000  # rows × coefficients
+DEGREE = 50  # of poly()
 COMPONENTS = 20
 LARGEST_VALUE = 1e150  # of a predictor or a response, whose square must be a number too
 RESPONSE_LEVELS = 100  # of an ordinal or categorical response

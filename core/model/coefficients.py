@@ -86,7 +86,7 @@ def _start(design: Design, level: float) -> Array:
     """Coefficients that hold the predictor as near to one level as they can."""
     if design.baseline:
         return level * np.isin(np.arange(len(design.names)), design.baseline)
-    means = design.matrix @ design.weights / design.weights.sum()
+    means = design.matrix @ design.frame.weights / design.frame.n
     return np.linalg.lstsq(design.root.T @ design.root, means * level)[0]
 
 
@@ -95,7 +95,7 @@ def _moments(design: Design, scale: Scale, j: int) -> tuple[float, float]:
     if j in design.baseline:
         return scale.centre, WIDTH * scale.spread
     gap = 0 if design.baseline else scale.centre - design.mean_offset
-    return 0, WIDTH * np.hypot(scale.spread, gap) / design.centring[1][j]
+    return 0, WIDTH * np.hypot(scale.spread, gap) / design.sizes[j]
 
 
 def _default(design: Design, scale: Scale, j: int) -> str:
@@ -115,5 +115,5 @@ def _centred(design: Design, j: int, positions: Array) -> Predictor:
     mixed = design.lower_order[j].copy()
     mixed[j] = True
     shift = np.array([design.mean_offset if j in design.baseline else 0.0])
-    weights = design.centring[0][j, mixed, None]
+    weights = design.centring[j, mixed, None]
     return Predictor(1, positions[mixed[-len(positions) :]], weights, offset=shift)

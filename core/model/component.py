@@ -116,7 +116,7 @@ class Component:
     def _centred(self, cuts: Array, first: int) -> Predictor:
         """The cut points less the mean of the predictor, whose coefficients begin at `first`."""
         design, ones = self.designs[""], np.ones(len(cuts))
-        means = design.centring[0][0, 1:]
+        means = design.centring[0, 1:]
         columns = np.concatenate([cuts, first + np.arange(len(means))])
         matrix = np.vstack([np.diag(ones), -np.outer(means, ones)])
         return Predictor(len(cuts), columns, matrix, offset=-design.mean_offset * ones)

@@ -14,6 +14,13 @@ from core.errors import Notice, TooLargeError, suggest
 from core.kernel.whitening import design_root
 from core.language.constants import read_number, write_number
 from core.language.syntax import Node
+from core.model.centring import (
+    centred_product,
+    highest_degree,
+    lower_order,
+    orthogonal_powers,
+    residual_recipe,
+)
 from core.model.frame import ColumnTranslator, Frame, unknown_column
 from core.model.terms import FACTOR_CALLS, Term, Terms, Variable
 from core.table import Column, looks_numeric
@@ -25,81 +32,72 @@ class Factor(NamedTuple):
     codes: Array
 
 
-# Named columns. An indicator stays a pair of codes and a level until it is needed.
-Block = list[tuple[str, Array | tuple[Array, int]]]
+# One variable's share of a column. An indicator stays a pair of codes and a level until needed.
+Part = Array | tuple[Array, int]
+Block = list[tuple[str, Part]]  # a variable's parts, by name
 
 
 @dataclass(frozen=True)
 class Design:
+    frame: Frame
     names: list[str]
     terms: list[Term]  # of each column; the intercept's is empty
+    parts: list[list[Part]]  # of each column, one for each variable of its term
     matrix: Array  # columns × rows
     offset: Array | None
-    weights: Array
     # The columns that add up to 1 in every row: the intercept, or else a factor's indicators.
     baseline: list[int]
 
     @cached_property
     def mean_offset(self) -> float:
-        return 0.0 if self.offset is None else float(np.average(self.offset, weights=self.weights))
+        return 0.0 if self.offset is None else self.frame.mean(self.offset)
 
     @cached_property
     def root(self) -> Array:
-        return design_root(self.matrix, self.weights)
+        return design_root(self.matrix, self.frame.weights)
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Each column's root-mean-square, or 1 for a column of zeros."""
+        lengths = np.linalg.norm(self.root, axis=0)
+        return np.where(lengths > 0, lengths, 1)
 
     @cached_property
     def lower_order(self) -> Array:
-        """Whether column i is of lower order than column j, as the intercept and x are than x²."""
-        distinct = {term: k for k, term in enumerate(dict.fromkeys(self.terms))}
-        sources, degrees = list(map(_sources, distinct)), np.array(list(map(_degree, distinct)))
-        below = degrees[:, None] < degrees
-        for i, j in np.argwhere(below).tolist():
-            below[i, j] = sources[i] <= sources[j]
-        owners = [distinct[term] for term in self.terms]
-        lower = below[np.ix_(owners, owners)]
-        lower[self.baseline] = True
-        lower[:, self.baseline] = False
-        return lower
+        return lower_order(self.terms, self.baseline)
 
     @cached_property
     def uncentring(self) -> Array:
-        """The matrix that makes X into C: each column less its regression on those of lower order.
-
-        C stays the same when a variable's origin moves, and so do its coefficients.
-        """
-        lengths = np.linalg.norm(self.root, axis=0)
-        recipe = np.eye(len(self.names))
-        alike: dict[bytes, list[int]] = {}
-        for j, pattern in enumerate(self.lower_order.T):
-            alike.setdefault(pattern.tobytes(), []).append(j)
-        for own in alike.values():
-            lower = self.lower_order[:, own[0]] & (lengths > 0)
-            unit = self.root[:, lower] / lengths[lower]
-            slopes = np.linalg.lstsq(unit, self.root[:, own], rcond=1e-12)[0]
-            recipe[np.ix_(lower, own)] = -slopes / lengths[lower, None]
-        return recipe
+        """The matrix that makes X into C, whose columns stay the same when an origin moves."""
+        return residual_recipe(self.root, self.lower_order)
 
     @cached_property
-    def centring(self) -> tuple[Array, Array]:
-        """A with X β = C (A β), and the root-mean-square of each column of C."""
-        lengths = np.linalg.norm(self.root, axis=0)
-        sizes = np.linalg.norm(self.root @ self.uncentring, axis=0)
-        sizes = np.where(sizes > 1e-11 * lengths, sizes, np.where(lengths > 0, lengths, 1))
-        return np.linalg.inv(self.uncentring), sizes
+    def centring(self) -> Array:
+        """A with X β = C (A β). So A β are the coefficients at the means of the variables."""
+        return np.linalg.inv(self.uncentring)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def sizes(self) -> Array:
+        """Each column's root-mean-square with its variables centred, whatever the other terms."""
+        if not self.baseline:
+            return self.lengths
+        squares = [self.frame.mean(self._centred(j) ** 2) for j in range(len(self.names))]
+        sizes = np.sqrt(squares)
+        return np.where(np.isfinite(sizes) & (sizes > 0), sizes, self.lengths)
+
+    def _centred(self, j: int) -> Array:
+        column = np.ones(self.frame.rows)
+        for variable, part in zip(self.terms[j], self.parts[j], strict=False):
+            if isinstance(part, tuple) or variable.node.is_call("poly"):
+                column *= self.frame.centred(_values(part))
+            else:
+                column *= centred_product(variable.node, self.frame)
+        return column
 
 
-def _sources(term: Term) -> set[str]:
-    return {name for variable in term for name in variable.node.names()}
-
-
-def _degree(term: Term) -> float:
-    def of(node: Node) -> float:
-        if node.is_chain("^") and node.children[1].kind == "number":
-            return of(node.children[0]) * max(float(node.children[1].word), 1)
-        degrees = map(of, node.children)
-        return sum(degrees) if node.is_chain("*") else max(degrees, default=node.kind == "name")
-
-    return sum(of(variable.node) for variable in term)
+def _values(part: Part) -> Array:
+    return part[0] == part[1] if isinstance(part, tuple) else part
 
 
 def factor_of(variable: Variable, frame: Frame) -> Factor:
@@ -144,20 +142,22 @@ def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) 
         )
         raise node.error("design_too_large", detail, TooLargeError)
 
-    names, owners, matrix = list[str](), list[Term](), np.ones((width, frame.rows))
+    names, owners, parts = list[str](), list[Term](), list[list[Part]]()
     for term, blocks in plan.items():
         for backwards in itertools.product(*blocks[::-1]):  # the first variable varies fastest
-            column = matrix[len(names)]
             names.append(":".join(name for name, _ in backwards[::-1]))
+            parts.append([part for _, part in backwards[::-1]])
             owners.append(term)
-            for count, (_, part) in enumerate(backwards):
-                column *= part[0] == part[1] if isinstance(part, tuple) else part
-                if count:
-                    frame.require_size(column, f"'{names[-1]}'", node)
+    matrix = np.empty((width, frame.rows))
+    for column, name, (first, *others) in zip(matrix, names, parts, strict=True):
+        column[:] = _values(first)
+        for part in others:
+            column *= _values(part)
+            frame.require_size(column, f"'{name}'", node)
     offsets = [ColumnTranslator(frame).finite(offset) for offset in terms.offsets]
     baseline = [j for j, term in enumerate(owners) if term == baseline_term]
     offset = np.sum(offsets, axis=0) if offsets else None
-    return Design(names, owners, matrix, offset, frame.weights, baseline)
+    return Design(frame, names, owners, parts, matrix, offset, baseline)
 
 
 def _code(
@@ -213,20 +213,16 @@ def _evaluate(variable: Variable, frame: Frame, notices: list[Notice]) -> Factor
 
 
 def _orthogonal_polynomials(variable: Variable, frame: Frame) -> Block:
-    """R's basis: orthonormal over the fitted rows, by the three-term recurrence."""
+    """R's basis: orthonormal over the fitted rows."""
     node = variable.node
     if len(node.children) != 2:
         raise node.error("wrong_argument_count", "Write poly(column, degree).")
     x, degree = ColumnTranslator(frame).finite(node.children[0]), read_number(node.children[1])
-    most = min(len(np.unique(x[frame.fitted])) - 1, 50)
+    most = highest_degree(x, frame)
     if not (degree.is_integer() and 1 <= degree <= most):
         detail = f"The degree must be a whole number from 1 to {most}, the most these values allow."
         raise node.children[1].error("bad_degree", detail)
-    x = (x - frame.mean(x)) / frame.spread(x)
-    basis = [np.full(frame.rows, frame.n**-0.5)]
-    for _ in range(int(degree)):
-        column = x * basis[-1]
-        for earlier in basis[::-1]:
-            column -= (column * frame.weights) @ earlier * earlier
-        basis.append(column / np.sqrt(column**2 @ frame.weights))
-    return [(f"{variable.name}[{power}]", basis[power]) for power in range(1, len(basis))]
+    return [
+        (f"{variable.name}[{k}]", power / np.sqrt(power**2 @ frame.weights))
+        for k, power in enumerate(orthogonal_powers(x, int(degree), frame), 1)
+    ]

@@ -73,11 +73,13 @@ class Frame:
     def mean(self, values: Array) -> float:
         return float(np.where(self.fitted, values, 0) @ self.weights / self.n)
 
+    def centred(self, values: Array) -> Array:
+        centred = values - self.mean(values)
+        return centred - self.mean(centred)  # or rounding would give a constant a spread
+
     def spread(self, values: Array) -> float:
         """The root-mean-square distance from the mean."""
-        centred = values - self.mean(values)
-        centred -= self.mean(centred)  # or rounding would give a constant a spread
-        return float(np.sqrt(self.mean(centred**2)))
+        return float(np.sqrt(self.mean(self.centred(values) ** 2)))
 
     def quantile(self, values: Array, level: float) -> float:
         values, weights = values[self.fitted], self.weights[self.fitted]

@@ -36,10 +36,8 @@ def add_group_term(draft: Draft, term: GroupTerm, naming: Naming, scale: Scale) 
     if count > most:
         detail = f"'{term.node.text}' has {count} effects per level; the limit is {most}."
         raise term.node.error("too_many_effects", detail, TooLargeError)
-    centring, sizes = design.centring
-    if not term.correlated:
-        centring, sizes = np.eye(count), np.linalg.norm(design.root, axis=0)
-    spreads = scale.spread / np.where(sizes > 0, sizes, 1)
+    centring = design.centring if term.correlated else np.eye(count)
+    spreads = scale.spread / (design.sizes if term.correlated else design.lengths)
     spreads[design.baseline] = scale.spread
 
     lookups = []

@@ -179,9 +179,10 @@ def test_a_prior_for_the_intercept_applies_where_the_predictors_are_zero():
 @pytest.mark.parametrize(
     ("text", "family", "unit", "origin"),
     [
-        ("y ~ x * z * h + I(x^2) + I(x^3) + (x | g)", "normal", 1e4, 50),
+        ("y ~ x * z + (x | g)", "normal", 1e4, 50),
         ("y ~ poly(x, 2) + scale(z) + (x + z | g)", "student_t", 1e-6, -9),
         ("y ~ 0 + g + x", "normal", 1e3, 50),
+        ("y ~ x * z * h + x^2 + I(x^3 / 10)", "normal", 1e3, 50),
         ("positive ~ x * z", "gamma", 1e5, 0),
         ("positive ~ x", "lognormal", 1e-5, 0),
         ("coin ~ x * g + x^2", "bernoulli", 1, 0),
@@ -203,10 +204,14 @@ def test_units_and_origins_change_no_prior_prediction(text, family, unit, origin
         np.testing.assert_allclose(values[0], moved_back, rtol=1e-3)
 
 
-def test_a_term_has_the_same_default_in_every_model():
-    small, large = (build(text).priors.texts for text in ("y ~ x * z", "y ~ g + x * z + dose"))
-    assert small.items() <= large.items()
-    assert build("y ~ x").priors.texts["x"] == small["x_centered"]
+@pytest.mark.parametrize("term", ["x", "I(x^2)", "x:z", "I(x^2 * z / 10)", "h"])
+def test_a_term_has_the_same_default_in_every_model(term):
+    def default(text):
+        texts, name = build(text).priors.texts, term.replace("h", "h[T.v]")
+        return texts.get(name) or texts[f"{name}_centered"]
+
+    others = ["1", "x + z + dose", "x * z * h + I(x^2) + I(x^3)", "0 + g"]
+    assert len({default(f"y ~ {other} + {term}") for other in others}) == 1
 
 
 def test_a_hierarchy_with_a_covariate_of_the_groups():
