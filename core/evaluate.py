@@ -32,6 +32,11 @@ CRITERIA = ("aic", "bic", "dic", "waic", "wbic", "loo", "free_energy")
 USUAL_CRITERIA = CRITERIA[:5]
 _FROM_THE_MLE = frozenset({"aic", "bic"})
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
+_LAPLACE = Notice(
+    "laplace_approximation",
+    "The criteria that integrate the group effects out do so by Laplace's approximation, whose error"
+    " is not in mcse. It is largest for small groups of binary rows or low counts.",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +46,8 @@ class Evaluation(Description):
     rlct: LearningCoefficient | None
     mle: MleResult | None
     posterior: PosteriorSummary | None
-    pointwise: Pointwise | None
+    pointwise: Pointwise | None = None
+    draws: Array | None = field(default=None, repr=False, compare=False)  # draws × parameters
 
 
 @dataclass
@@ -51,7 +57,9 @@ class _Sampled:
     tempered_points: Array | None = None
     prediction: Prediction | None = None
     posterior: PosteriorSummary | None = None
+    draws: Array | None = None
     hints: Array | None = None
+    warnings: list[Notice] = field(default_factory=list)
 
 
 def evaluate(
@@ -90,13 +98,14 @@ def evaluate(
     if leave_out is not None and not {"waic", "loo"} & set(criteria):
         warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))
     return Evaluation(
-        **vars(describe(model, *warnings, *evidence_gap(found))),
+        **vars(describe(model, *warnings, *sampled.warnings, *evidence_gap(found))),
         criteria=found,
         training_loss=sampled.prediction.training_loss if sampled.prediction else None,
         rlct=rlct,
         mle=mle,
         posterior=sampled.posterior,
         pointwise=list_pointwise(units, found, sampled.prediction) if pointwise else None,
+        draws=sampled.draws,
     )
 
 
@@ -106,6 +115,10 @@ def _sample(
     """Each stage gets a share of the time that the earlier ones have left."""
     model, deadline, found = units.model, Deadline(options.max_seconds), _Sampled()
     sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
+    if not sampler.integrated.exact and (
+        {"wbic", "free_energy"} & set(wanted) or not units.conditional
+    ):
+        found.warnings.append(_LAPLACE)
     if "wbic" in wanted:
         tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
         found.criteria["wbic"], found.rlct = tempered.wbic, tempered.rlct
@@ -120,7 +133,7 @@ def _sample(
     share = 0.8 if "free_energy" in wanted else 1
     first = deadline.share(share * (0.8 if "loo" in wanted else 1))
     drawn = sample_for_prediction(chains, units, wanted, first)
-    found.posterior = summarise_posterior(chains)
+    found.posterior, found.draws = summarise_posterior(chains), chains.flat
     found.prediction = finish_prediction(chains, units, drawn, wanted, deadline.share(share))
     found.criteria |= found.prediction.criteria
     if "free_energy" in wanted:

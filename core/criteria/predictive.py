@@ -15,7 +15,9 @@ from core.criteria.pareto import largest_trusted_k
 from core.criteria.sweep import Block, ByDraw, ByRow, sweep
 from core.errors import Notice
 
-LARGEST_VARIANCE = 0.4  # past this, WAIC drifts from cross-validation (Vehtari et al. 2017)
+LARGEST_VARIANCE = 0.4  # past this, WAIC may drift from cross-validation (Vehtari et al. 2017)
+_HOPELESS_VARIANCE = 2  # past this, cumulants beyond the third matter too
+_LARGEST_DRIFT = 0.5  # in deviance
 _EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
 _ROWS_NAMED = 5
 
@@ -66,7 +68,8 @@ class Predictive:
         if not np.isfinite(variance).all():
             return self._impossible("WAIC", variance)
         waic = self._criterion(variance, self.by_draw.variance - self.by_draw.log_density)
-        if not (rows := np.flatnonzero(variance > LARGEST_VARIANCE)).size:
+        rows = np.flatnonzero(variance > LARGEST_VARIANCE)
+        if not self._drifts(rows):
             return waic
         message = (
             f"The posterior variance of the log-likelihood is above {LARGEST_VARIANCE} for "
@@ -132,6 +135,17 @@ class Predictive:
             pointwise=pointwise,
             weights=self.weights,
         )
+
+    def _drifts(self, rows: Array) -> bool:
+        """Whether these rows part WAIC from cross-validation. The two agree to second order, and
+        each row's deviances differ by two thirds of its third cumulant."""
+        drift = 0.0
+        for row in rows[np.argsort(-self.by_row.variance[rows])]:
+            centred = self.block(slice(row, row + 1)) - self.by_row.mean[row]
+            drift += self.weights[row] * 2 / 3 * abs(np.mean(centred**3))
+            if drift > _LARGEST_DRIFT or self.by_row.variance[row] > _HOPELESS_VARIANCE:
+                return True
+        return False
 
     def _left_out_series(self, row: int) -> Array:
         """One row's part of `by_draw.left_out`."""

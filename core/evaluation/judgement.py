@@ -9,6 +9,7 @@ from core.criteria.criterion import Criterion
 from core.criteria.tempered import LearningCoefficient
 from core.errors import Notice
 from core.evaluation.regularity import Regularity, examine
+from core.evaluation.support import has_walls
 from core.mle import MleResult
 from core.model import Model
 
@@ -108,7 +109,7 @@ def _learning(
     assert rlct.estimate is not None
     half, slack = model.d / 2, 2 * (rlct.mcse or 0) + 1e-9
     found = f"λ is estimated at {rlct.estimate:.3g}, where a regular model has d/2 = {half:g}"
-    if model.smooth and rlct.estimate - slack > _HIGH * half:
+    if not has_walls(model) and rlct.estimate - slack > _HIGH * half:
         message = (
             f"{found} and none has more: the tempered posterior straddles modes, or the prior"
             " pulls against the data."

@@ -23,6 +23,8 @@ class Mass:
 
 def log_mass(sampler: Sampler, warm: Warm, tolerance: float, deadline: Deadline) -> Mass:
     """From a run over the fixed coordinates at β = 1, which it extends as needed."""
+    if not sampler.model.fixed:
+        return Mass(float(warm.run.log_prob[0, 0]), 0.0, [])
     bridge, rounds = Bridge(warm.run, sampler.rng), []
 
     def measure() -> float:

@@ -12,12 +12,14 @@ from core.criteria.predictive import Predictive, Refit
 from core.errors import Notice
 from core.evaluation.precision import shortfall
 from core.evaluation.refit import refit
-from core.evaluation.support import binding_units
+from core.evaluation.support import binding_units, has_walls
 from core.evaluation.units import Rows, Units
 from core.sample.chains import Chains
 from core.sample.options import Deadline
 
 PREDICTIVE = ("dic", "waic", "loo")
+_INFLUENTIAL = 0.3  # variance of the log-likelihood; a parameter to itself gives a unit 0.5
+_DOUBTFUL_K = 0.3
 _FOR_REFITS = 0.7  # of LOO's allowed error; the rest, in quadrature, is importance sampling's
 
 
@@ -48,8 +50,8 @@ def sample_for_prediction(
         if "loo" not in wanted:
             return needed
         # No number of draws steadies a suspect's ratios, so its noise must not ask for more.
-        settled = {int(unit): Refit(found.by_row.log_density[unit], 0) for unit in found.suspects}
-        share = 1 - _FOR_REFITS**2 if settled or not chains.model.smooth else 1
+        settled = {int(unit): Refit(found.by_row.log_density[unit], 0) for unit in _suspects(found)}
+        share = 1 - _FOR_REFITS**2 if settled or has_walls(chains.model) else 1
         return max(needed, shortfall([found.loo(settled)], options) / share)
 
     chains.sample(deadline, measure)
@@ -71,7 +73,7 @@ def finish_prediction(
     if "waic" in wanted:
         criteria["waic"] = criteria["waic"].doubted(*_moving_support(found, binding, "Use loo"))
     if "loo" in wanted:
-        suspects = np.concatenate([binding, np.setdiff1d(found.suspects, binding, True)])
+        suspects = np.concatenate([binding, np.setdiff1d(_suspects(found), binding, True)])
         faults: list[Notice] = []
         if suspects.size:
             tolerance = _FOR_REFITS * chains.sampler.options.tolerance(found.loo().se) / 2
@@ -91,6 +93,15 @@ def finish_prediction(
         found.by_row.pareto_k if "loo" in wanted else None,
         sorted(refits),
     )
+
+
+def _suspects(found: Predictive) -> Array:
+    """The units to refit, the worst first. Pareto k is noisy, and low just where a unit has a
+    parameter to itself, so an influential unit is refitted on slighter grounds."""
+    k = found.by_row.pareto_k
+    doubtful = np.flatnonzero((found.by_row.variance > _INFLUENTIAL) & (k > _DOUBTFUL_K))
+    units = np.union1d(found.suspects, doubtful)
+    return units[np.argsort(-k[units], kind="stable")]
 
 
 def _dic(chains: Chains, found: Predictive) -> Criterion:

@@ -9,6 +9,7 @@ from core.arrays import Array
 from core.criteria.predictive import Refit
 from core.errors import Notice
 from core.evaluation.mass import Mass, log_mass
+from core.evaluation.support import reweighted
 from core.evaluation.units import Units
 from core.sample.chains import Chains
 from core.sample.options import Deadline
@@ -44,7 +45,13 @@ def refit(
         if deadline.passed or (done >= _TRIED and needed > 2 * deadline.remaining):
             faults.append(_out_of_time(done, len(suspects)))
             break
-        rest = Sampler(units.model.reweighted(units.without(unit)), options, sampler.rng, deadline)
+        if not (left := units.without(unit)).any():  # only the prior predicts, and its mass is 1
+            if units.model.priors.improper:
+                faults.append(_IMPROPER)
+            elif whole:
+                refits[unit] = Refit(whole.log, 0)
+            continue
+        rest = Sampler(reweighted(units.model, left), options, sampler.rng, deadline)
         try:
             found, own = (
                 _by_ratio(rest, whole, each) if whole else _by_average(rest, units, unit, each)

@@ -11,6 +11,7 @@ from core.arrays import Array
 from core.errors import Notice
 from core.kernel.tiles import TILE_CELLS, cut
 from core.model import Model
+from core.model.shape import single_peaked
 from core.optimize.climb import Quadratic, climb
 from core.optimize.problem import Problem
 
@@ -21,8 +22,13 @@ _FAR = 4  # and one beyond this factor is not a Gaussian's
 _REGION = 0.01  # the tail left out of the confidence region
 _MOST_PROFILES = 8
 _LONGEST_LOG = 12  # a bounded coordinate moved this far is as good as at its end
-_SANDWICH_NOISE = 4.0  # over √n, a log ratio that a true model rarely shows
+_SANDWICH_NOISE = 5.0  # over √n, a log ratio that a true model rarely shows
 _SANDWICH_RATIO = 1.25  # and one that hardly matters
+_NO_SCORE = 1e-8
+_DEGENERATE = Notice(
+    "not_gaussian",
+    "The fit is at a singularity: in some direction, no row's log-likelihood has any slope.",
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,13 @@ def examine(model: Model, point: Array) -> Regularity:
         return Regularity(point, None, [], [])
     axes = local.axes / np.sqrt(local.curvatures)
     singular = _shape(problem, point, axes)
-    return Regularity(point, axes, singular, [] if singular else _sandwich(problem, point, axes))
+    if singular or model.effects:  # with effects, the rows' scores are not independent
+        return Regularity(point, axes, singular, [])
+    spread = _score_spread(problem, point, axes)
+    # In a linear predictor, scores vanish only because a row has a coefficient to itself.
+    if spread.min() < _NO_SCORE and model.n > len(spread) and not single_peaked(model):
+        return Regularity(point, axes, [_DEGENERATE], [])
+    return Regularity(point, axes, [], _misspecified(spread, model.n))
 
 
 def _shape(problem: Problem, point: Array, axes: Array) -> list[Notice]:
@@ -110,27 +122,26 @@ def _profile(
     return np.array(heights)
 
 
-def _sandwich(problem: Problem, point: Array, axes: Array) -> list[Notice]:
-    """Takeuchi's penalty, tr(I⁻¹J), is d where the model holds the truth. It needs independent
-    rows, which group effects deny."""
-    model, d = problem.model, axes.shape[1]
-    if model.effects:
-        return []
-    rows, theta, directions = (
-        model.rows,
-        problem.theta(point[None])[0],
-        problem.movement(point, axes),
-    )
-    penalty = sum(
-        np.square(rows.scores(theta, directions, some)).sum(axis=0) @ rows.weights[some]
-        for some in cut(rows.rows, max(TILE_CELLS // d, 256))
-    )
-    allowed = max(_SANDWICH_NOISE / math.sqrt(model.n), math.log(_SANDWICH_RATIO))
-    if model.n < 2 * d + 2 or not abs(np.log(penalty / d)) > allowed:
+def _score_spread(problem: Problem, point: Array, axes: Array) -> Array:
+    """The eigenvalues of I⁻¹J, the rows' squared scores over the information. All are near 1 where
+    a regular model holds the truth, and their sum is Takeuchi's penalty."""
+    rows, size = problem.model.rows, axes.shape[1]
+    theta, directions = problem.theta(point[None])[0], problem.movement(point, axes)
+    squares = np.zeros((size, size))
+    for some in cut(rows.rows, max(TILE_CELLS // size, 4 * size)):
+        scores = rows.scores(theta, directions, some)
+        squares += (scores * rows.weights[some]) @ scores.T
+    return np.linalg.eigvalsh(squares) if np.isfinite(squares).all() else np.ones(size)
+
+
+def _misspecified(spread: Array, n: int) -> list[Notice]:
+    ratio, d = spread.mean(), len(spread)
+    allowed = max(_SANDWICH_NOISE / math.sqrt(n), math.log(_SANDWICH_RATIO))
+    if n < 2 * d + 2 or not abs(np.log(ratio)) > allowed:
         return []
     message = (
-        f"The model does not seem to contain the truth: the rows' scores vary {penalty / d:.2g}"
-        f" times as much as its Fisher information implies, so the penalty should be near"
-        f" {penalty:.3g}, not {d}."
+        f"The model does not seem to contain the truth: the rows' scores vary {ratio:.2g} times as"
+        f" much as its Fisher information implies, so the penalty should be near {ratio * d:.3g},"
+        f" not {d}."
     )
     return [Notice("misspecified", message)]

@@ -4,27 +4,58 @@ Without such a row the posterior spills into a region that no draw has visited. 
 then misses that mass, and Pareto k does not show it.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from core.arrays import Array
+from core.distributions.law import Single
 from core.evaluation.units import Units
 from core.kernel.tiles import TILE_CELLS, cut
-from core.sample.run import as_chains
+from core.model import Model, build_model
 
 _PROBES = 2048
 _REACH = (0.03, 3)  # as multiples of the gap between two draws
 
 
-@np.errstate(all="ignore")
 def binding_units(units: Units, draws: Array, rng: np.random.Generator) -> Array:
-    """Those that alone forbid a point which the other data and the prior find plausible.
+    """`draws` are walkers × steps × coordinates."""
+    holders = [units.of_rows[rows] for rows in _limiting_rows(units.model)]
+    alone = [each[0] for each in holders if np.ptp(each) == 0 and units.weights[each[0]] == 1]
+    return np.union1d(np.array(alone, int), _objectors(units, draws, rng))
 
-    `draws` are walkers × steps × coordinates.
-    """
+
+def has_walls(model: Model) -> bool:
+    return not model.smooth or bool(_limiting_rows(model))
+
+
+def _limiting_rows(model: Model) -> list[Array]:
+    """For each end of a parameter's range that the data has set, the frame's rows that set it."""
+    law, fitted = model.law, model.weights > 0
+    if not (model.response and isinstance(law, Single) and law.family.within) or law.discrete:
+        return []
+    ends = np.concatenate([model.lower, model.upper])
+    values = np.where(fitted, model.response.values, np.nan)
+    return [np.flatnonzero(values == end) for end in np.intersect1d(ends, values)]
+
+
+def reweighted(model: Model, weights: Array) -> Model:
+    """Built anew, with the same priors, where the rows that are gone had set a range."""
+    if all(weights[rows].any() for rows in _limiting_rows(model)):
+        return model.reweighted(weights)
+    kept = np.zeros(model.frame.table.rows, bool)
+    kept[model.frame.positions] = weights > 0
+    spec = replace(model.spec, priors=model.priors.texts)
+    return build_model(spec, model.frame.table, model.path, rows=kept)
+
+
+@np.errstate(all="ignore")
+def _objectors(units: Units, draws: Array, rng: np.random.Generator) -> Array:
+    """Those that alone forbid a point which the other data and the prior find plausible."""
     model = units.model
     if model.smooth or not draws.size:
         return np.empty(0, int)
-    flat = as_chains(draws).reshape(-1, draws.shape[2])
+    flat = np.vstack(draws)
     origins, others = flat[rng.integers(len(flat), size=(2, _PROBES))]
     probes = origins + np.geomspace(*_REACH, _PROBES)[:, None] * (origins - others)
     points = np.vstack([origins[: _PROBES // 8], probes])

@@ -20,6 +20,7 @@ _MOST_CELLS = 50_000_000  # draws × groups, which are held at once
 class Units(Protocol):
     model: Model
     weights: Array  # how often each unit occurs
+    of_rows: Array  # the unit of each of the frame's rows, or −1 if it is held out
     conditional: bool | None
 
     def block(self, theta: Array) -> Block:
@@ -36,7 +37,7 @@ class Rows:
     """The model's distinct rows, given any group effects."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.weights = model, model.rows.weights
+        self.model, self.weights, self.of_rows = model, model.rows.weights, model.distinct_row
         self.conditional = True if model.effects else None
 
     def block(self, theta: Array) -> Block:
@@ -52,7 +53,7 @@ class Rows:
         return weights
 
     def _first(self, unit: int) -> int:
-        return int(np.argmax(self.model.distinct_row == unit))
+        return int(np.argmax(self.of_rows == unit))
 
 
 class Groups:
@@ -61,7 +62,7 @@ class Groups:
     conditional: bool | None = False
 
     def __init__(self, model: Model, column: str) -> None:
-        self.model, self._column, self._totals = model, column, by_group(model, column)
+        self.model, self._totals = model, by_group(model, column)
         self.levels = self._totals.levels
         self.weights = np.ones(len(self.levels))
         if len(self.levels) > MOST_GROUPS:
@@ -70,6 +71,8 @@ class Groups:
                 f" {MOST_GROUPS:,}. Leave out by a coarser column."
             )
             raise TooLargeError("too_many_levels", detail, ("leave_out",))
+        codes, fitted = model.frame[column].levels[1], model.weights > 0
+        self.of_rows = np.where(fitted, np.unique(codes[fitted]).searchsorted(codes), -1)
 
     def block(self, theta: Array) -> Block:
         totals = self._totals(self.model.space.unconstrain(theta)[:, : self.model.fixed])
@@ -81,8 +84,7 @@ class Groups:
         return _read(self, theta[:, ::stride], loo, lambda unit: f"group '{self.levels[unit]}'")
 
     def without(self, unit: int) -> Array:
-        labels, codes = self.model.frame[self._column].levels
-        return np.where(codes == labels.index(self.levels[unit]), 0, self.model.weights)
+        return np.where(self.of_rows == unit, 0, self.model.weights)
 
 
 def _read(units: Units, theta: Array, loo: bool, name: Callable[[int], str]) -> Predictive:
