@@ -73,6 +73,10 @@ class Joint:
         for block in self.blocks:
             block.place_in(self.pattern)
 
+        # The search for a mode begins at the `anchor`, and again at `start` should it fail.
+        point = model.space.unconstrain(model.start[None])[0, model.fixed :]
+        self.anchor = self.start = np.where(self.standard.centred[is_effect], 0, point)
+
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
         rows = max(len(block.weights) for block in self.blocks)
@@ -81,12 +85,6 @@ class Joint:
 
     def parameters(self, points: Array) -> Array:
         return np.ascontiguousarray(self.space.constrain(points).T)
-
-    @cached_property
-    def start(self) -> Array:
-        """Standard effects at which to begin the search for a mode."""
-        point = self.model.space.unconstrain(self.model.start[None])[0, self.model.fixed :]
-        return np.where(self.standard.centred[self.standard.is_effect], 0, point)
 
     @cached_property
     def concave(self) -> bool:

@@ -8,6 +8,7 @@ from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
 from core.groups.elimination import Factor, factorise
 from core.groups.joint import Joint
+from core.model.model import Model
 
 _MOST_STEPS = 200
 # Newton decrements, in nats. Each step squares the error, so one more after the first suffices.
@@ -41,8 +42,9 @@ class Mode:
 def find_mode(joint: Joint, theta: Array, start: Array | None = None) -> Mode:
     """Each walker's result depends on its own parameters and on `start`, and on nothing else."""
     if not joint.exact:
-        mode = _climb(joint, theta, joint.start if start is None else start)
-        if start is not None and (lost := np.flatnonzero(~mode.factor.definite)).size:
+        start = joint.anchor if start is None else start
+        mode = _climb(joint, theta, start)
+        if start is not joint.start and (lost := np.flatnonzero(~mode.factor.definite)).size:
             mode.put(lost, _climb(joint, theta[:, lost], joint.start))
         return mode
     value, gradient, entries = joint.expand(theta, None)
@@ -108,3 +110,15 @@ def scores(joint: Joint, theta: Array, mode: Mode) -> Array:
         known = block.covariances(inverse) | block.shifts(shift)
         block.add_by_parameter(total, block.run(block.calculus.scores, theta, mode.effects, known))
     return total
+
+
+@np.errstate(all="ignore")
+def anchored(model: Model) -> Joint:
+    """The model's joint density. If it may have several modes, or saddles that slow the search,
+    every search begins at the mode that the model's starting values give."""
+    joint = Joint(model)
+    if not (joint.exact or joint.concave):
+        mode = find_mode(joint, model.start[~joint.standard.is_effect, None])
+        if mode.factor.definite[0]:
+            joint.anchor = mode.effects[:, 0]
+    return joint

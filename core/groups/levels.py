@@ -6,7 +6,7 @@ from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
 from core.errors import InputError, Path
 from core.groups.joint import Joint, in_parallel
-from core.groups.laplace import find_mode
+from core.groups.laplace import anchored, find_mode
 from core.groups.scatter import Scatter
 from core.kernel.rowsum import RowSum
 from core.kernel.tiles import TILE_CELLS, cut
@@ -29,7 +29,7 @@ class ByGroup:
         self.levels = [labels[code] for code in seen]
         self._rows = model.all_rows.take(fitted, model.weights[fitted])
         self._from_rows = Scatter(codes, self._rows.weights)
-        self._joint = joint = Joint(model) if model.effects else None
+        self._joint = joint = anchored(model) if model.effects else None
         if joint:
             owners = self._owners(joint, self._rows, codes, column, field)
             self._from_effects = Scatter(owners)

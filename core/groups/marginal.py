@@ -8,7 +8,7 @@ import numpy as np
 from core.arrays import Array
 from core.errors import Path
 from core.groups.joint import Joint, in_parallel
-from core.groups.laplace import find_mode, scores
+from core.groups.laplace import anchored, find_mode, scores
 from core.groups.levels import ByGroup
 from core.kernel.surface import Surface
 from core.model.model import Model
@@ -26,15 +26,20 @@ class Marginal:
 
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
-        theta = self.joint.parameters(points)
-        start = self._common_start(theta)
-        inside = self._by_batch(lambda some: find_mode(self.joint, some, start).log_integral, theta)
+        distinct = theta = self.joint.parameters(points)
+        copies: Array | slice = slice(None)
+        if not self.joint.exact:  # resampled walkers coincide, as do all with no coordinates
+            distinct, copies = np.unique(theta, axis=1, return_inverse=True)
+        start = self._start(distinct)
+        inside = self._by_batch(
+            lambda some: find_mode(self.joint, some, start).log_integral, distinct
+        )[copies]
         return inside + self.joint.outside.value(theta.T)
 
     @np.errstate(all="ignore")
     def gradient(self, points: Array) -> tuple[Array, Array]:
         theta = self.joint.parameters(points)
-        start = self._common_start(theta)
+        start = self._start(theta)
 
         def inside(some: Array) -> Array:
             mode = find_mode(self.joint, some, start)
@@ -62,13 +67,12 @@ class Marginal:
             steps[open_] *= np.fmax(np.nan_to_num(0.1 * _WIDEST_STEP / widths[open_]), 1e-3)
         return (hessian + hessian.T) / 2
 
-    def _common_start(self, theta: Array) -> Array | None:
-        """The mode of a typical walker, where that saves the others more steps than it costs."""
-        joint = self.joint
-        if joint.exact or theta.shape[1] * joint.rows < _SHARED_CELLS or theta.shape[1] < 4:
-            return None
-        middle = np.median(theta, axis=1, keepdims=True)
-        return find_mode(joint, middle).effects[:, 0] if joint.concave else None
+    def _start(self, theta: Array) -> Array | None:
+        """Where the searches begin. It may follow the batch only if there is one mode."""
+        joint, walkers = self.joint, theta.shape[1]
+        if not joint.exact and joint.concave and walkers >= max(4, _SHARED_CELLS / joint.rows):
+            return find_mode(joint, np.median(theta, axis=1, keepdims=True)).effects[:, 0]
+        return None
 
     def _by_batch(self, work: Callable[[Array], Array], theta: Array) -> Array:
         batches = self.joint.batches(theta.shape[1])
@@ -111,7 +115,7 @@ class Integrated:
 def integrated(model: Model) -> Integrated:
     if not model.effects:
         return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
-    joint = Joint(model)
+    joint = anchored(model)
     return Integrated(model, Marginal(joint), joint.prior, joint.exact, joint)
 
 

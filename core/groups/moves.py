@@ -15,8 +15,9 @@ import emcee
 import numpy as np
 
 from core.arrays import Array
+from core.groups.elimination import factorise
 from core.groups.joint import Joint, in_parallel
-from core.groups.laplace import find_mode
+from core.groups.laplace import Mode, find_mode
 from core.sample.moves.hamiltonian import leapfrog
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.target import Target
@@ -29,24 +30,26 @@ _CAUTIOUS_SHARE = 0.15  # of the walkers take short steps, which get away from a
 class _Batch:
     """Some walkers' fixed parameters, and the approximation that those give."""
 
-    def __init__(self, joint: Joint, points: Array, anchor: Array) -> None:
+    def __init__(self, joint: Joint, points: Array, anchor: Array, offset: Array | None) -> None:
         self.joint, self.theta = joint, joint.parameters(points)
-        self.mode = find_mode(joint, self.theta, anchor)
-
-    @property
-    def log_marginal(self) -> Array:
-        return self.mode.log_integral + self.joint.outside.value(self.theta.T)
+        self.centre = mode = find_mode(joint, self.theta, anchor)
+        self.log_marginal = mode.log_integral + joint.outside.value(self.theta.T)
+        if offset is not None:
+            effects = mode.effects + mode.factor.colour(np.tile(offset[:, None], len(points)))
+            factor = factorise(joint.pattern, joint.expand(self.theta, effects)[2])
+            stretch = np.log(mode.factor.diagonal / factor.diagonal).sum(axis=0)
+            self.centre = Mode(effects, mode.value - stretch, factor)
 
     def effects(self, deviations: Array) -> Array:
-        return self.mode.effects + self.mode.factor.colour(np.ascontiguousarray(deviations.T))
+        return self.centre.effects + self.centre.factor.colour(np.ascontiguousarray(deviations.T))
 
     def value(self, deviations: Array) -> Array:
-        return self.joint.value(self.theta, self.effects(deviations)) - self.mode.value
+        return self.joint.value(self.theta, self.effects(deviations)) - self.centre.value
 
     def gradient(self, deviations: Array) -> Array:
         """With the value as its first row."""
         value, gradient = self.joint.gradient(self.theta, self.effects(deviations))
-        return np.vstack([value - self.mode.value, self.mode.factor.whiten(gradient)])
+        return np.vstack([value - self.centre.value, self.centre.factor.whiten(gradient)])
 
     def coordinates(self, deviations: Array) -> Array:
         return self.joint.coordinates(self.theta, self.effects(deviations))
@@ -55,14 +58,21 @@ class _Batch:
 class Conditional:
     """The log density of each walker's deviations given its `points`, less that at the mode."""
 
-    def __init__(self, joint: Joint, points: Array, anchor: Array) -> None:
-        """The search for every mode starts from `anchor`, so that it is a function of φ alone."""
+    def __init__(self, joint: Joint, points: Array, anchor: Array, offset: Array | None) -> None:
+        """The search for every mode starts from `anchor`, so that it is a function of φ alone.
+        With an `offset`, the centre and the curvature are taken at those deviations from it."""
         self._slices = joint.batches(len(points))
-        self._batches = in_parallel(lambda some: _Batch(joint, points[some], anchor), self._slices)
+        self._batches = in_parallel(
+            lambda some: _Batch(joint, points[some], anchor, offset), self._slices
+        )
 
     @property
     def log_marginal(self) -> Array:
         return np.concatenate([batch.log_marginal for batch in self._batches])
+
+    @property
+    def definite(self) -> bool:
+        return all(batch.centre.factor.definite.all() for batch in self._batches)
 
     def value(self, deviations: Array) -> Array:
         return self._gather(_Batch.value, deviations)
@@ -79,7 +89,8 @@ class Conditional:
         for some, mine, theirs in zip(self._slices, self._batches, other._batches, strict=True):
             walkers = np.flatnonzero(chosen[some])
             mine.theta[:, walkers] = theirs.theta[:, walkers]
-            mine.mode.put(walkers, theirs.mode.take(walkers))
+            mine.log_marginal[walkers] = theirs.log_marginal[walkers]
+            mine.centre.put(walkers, theirs.centre.take(walkers))
 
     def _gather(self, method: Callable[[_Batch, Array], Array], deviations: Array) -> Array:
         pairs = list(zip(self._batches, self._slices, strict=True))
@@ -107,7 +118,8 @@ class EffectsMove(emcee.moves.Move):
     ) -> None:
         self.joint, self.fixed, self.points, self.rng = joint, fixed, points, rng
         self._anchor = find_mode(joint, joint.parameters(points[:1])).effects[:, 0]
-        self._conditional = Conditional(joint, points, self._anchor)
+        self._offset: Array | None = None
+        self._conditional = Conditional(joint, points, self._anchor, None)
         self._log_fixed = self._density(points, self._conditional)
         self._deviations, self._log_rest = (
             np.zeros((joint.size, len(points))).T,
@@ -129,6 +141,24 @@ class EffectsMove(emcee.moves.Move):
             sample = proposal.draw(self.rng, 200 * self.points.shape[1])
             normal = fit_normal(sample, np.full(len(sample), 1 / len(sample)))
         self._normal = replace(normal, heavy=0)
+
+    @np.errstate(all="ignore")
+    def recentre(self) -> bool:
+        """Once, in warm-up: takes the curvature at the walkers' mean, if that is far from the mode.
+
+        It is where effects multiply each other, for the mode shrinks the many to inflate the few.
+        """
+        offset = self._deviations.mean(axis=0)
+        if not np.abs(offset).max() > 1 + 4 / math.sqrt(len(self.points)):  # 1 sd, beyond noise
+            return False
+        moved = Conditional(self.joint, self.points, self._anchor, offset)
+        deviations = self._deviations - offset
+        rest = moved.value(deviations)
+        if not (np.isfinite(rest).all() and moved.definite):
+            return False
+        self._offset, self._conditional = offset, moved
+        self._deviations, self._log_rest = deviations, rest
+        return True
 
     @property
     def state(self) -> tuple[Array, Array]:
@@ -161,7 +191,7 @@ class EffectsMove(emcee.moves.Move):
             for each in (offered, points)
         )
 
-        conditional = Conditional(self.joint, offered, self._anchor)
+        conditional = Conditional(self.joint, offered, self._anchor, self._offset)
         log_fixed, rest = self._density(offered, conditional), conditional.value(self._deviations)
         log_odds = log_fixed + rest - self._log_fixed - self._log_rest + back - there
         accepted = np.isfinite(log_odds) & (log_odds > -rng.standard_exponential(walkers))

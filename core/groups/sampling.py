@@ -132,7 +132,9 @@ def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator)
         run.keep(slice(0))
         return points
 
-    advance(_ROUND)
+    advance(2 * _ROUND)
+    if move.recentre():
+        advance(_ROUND)
     calm = 0
     for _ in range(_MOST_ROUNDS):
         points = advance(_ROUND)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from core.algebra import Expr, add, apply, derivative, substitute, symbol
+from core.algebra import Expr, add, apply, constant, derivative, substitute, symbol
 from core.algebra.expression import ZERO, nodes
 from core.algebra.functions import JUMPS, LOG_ROOT_2PI, log_normal_cdf, where
 from core.arrays import Array
@@ -154,7 +154,10 @@ class Standard:
 
     def _unbind(self, transform: Transform) -> None:
         (positions,), terms = transform.positions, Terms(transform.positions.size)
-        meanings = {symbol(name): terms.bind(end) for name, end in transform.constants.items()}
+        meanings = {  # as a number, a bound of 0 lets log and exp cancel
+            symbol(name): constant(end[0]) if (end == end[0]).all() else terms.bind(end)
+            for name, end in transform.constants.items()
+        }
         meanings[coordinates(1)[0]] = terms.read(positions)
         self._add(positions, terms.total(substitute(transform.values[0], meanings)), bounded=True)
         self.priors.append(terms.total(substitute(transform.log_jacobian, meanings)))

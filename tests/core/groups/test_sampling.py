@@ -1,0 +1,159 @@
+"""Posterior draws against quadrature, and simulation-based calibration."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from core.groups.marginal import integrated
+from core.groups.moves import EffectsMove
+from core.groups.sampling import with_effects
+from core.sample.diagnostics import mean_error
+from core.sample.options import Deadline, SamplerOptions
+from core.sample.run import as_chains
+from core.sample.sampler import Sampler
+
+# Pairs of binary rows with a wide spread: the case in which Laplace's approximation is worst.
+PAIRS = {"g": np.arange(80) // 2, "y": np.repeat([[0, 0], [0, 1], [1, 1]], [17, 7, 16], 0).ravel()}
+PAIRS_MODEL = {
+    "likelihood": "y ~ bernoulli(logistic(a[g]))",
+    "priors": {"a": "normal(0, tau)", "tau": "half_normal(3)"},
+}
+
+
+def sample(model, steps, beta=1.0, seed=0, walkers=64):
+    """The run over the fixed coordinates, as it was before, and the draws of all."""
+    rng = np.random.default_rng(seed)
+    sampler = Sampler(model, SamplerOptions(walkers=walkers), rng, Deadline(600))
+    run = sampler.warm_up(beta).run
+    fixed = run.points
+    draws = with_effects(model, sampler.integrated, run, rng)
+    draws.extend(steps)
+    return fixed, draws
+
+
+def errors(series, truths):
+    """How many Monte Carlo errors each mean, of walkers × steps, lies from its truth."""
+    chains = np.array([as_chains(each) for each in series])
+    return np.abs(chains.mean(axis=(1, 2)) - truths) / mean_error(chains)
+
+
+@pytest.mark.parametrize("beta", [1.0, 0.3])
+def test_laplaces_error_does_not_reach_the_draws(beta, build):
+    model = build(PAIRS, **PAIRS_MODEL)
+    taus, z = np.linspace(0.005, 16, 1600), np.linspace(-8, 8, 1601)
+    a = taus[:, None] * z
+    p, weights = special.expit(a), stats.norm.pdf(z) * (z[1] - z[0])
+    log_marginal = np.log([(1 - p) ** 2 @ weights, p * (1 - p) @ weights, p**2 @ weights]).T
+    approximate = integrated(model).likelihood.value(np.log(taus)[:, None])
+    density = log_marginal @ [17, 7, 16] + (beta - 1) * approximate - taus**2 / 18
+    mass = special.softmax(density)
+    last = [a**k * p**2 @ weights / (p**2 @ weights) for k in (1, 2)]
+    truths = np.array([np.log(taus), np.log(taus) ** 2, *last]) @ mass
+
+    fixed, draws = sample(model, 150, beta)
+    u, effect = draws.points[:, :, 0], draws.points[:, :, -1]
+    assert errors([u, u**2, effect, effect**2], truths).max() < 4
+    assert errors([fixed[:, :, 0]], truths[0]) > 4  # so the check can fail
+    assert draws.divergences < 0.01
+
+
+@pytest.mark.parametrize("recentred", [False, True])
+def test_effects_that_multiply_each_other(recentred, build, monkeypatch):
+    """Given the one slope, the thirty scores integrate out in closed form."""
+    y = 2 * stats.norm.ppf((np.arange(30) + 0.5) / 30)
+    model = build(
+        {"y": y, "p": np.arange(30), "i": np.zeros(30)},
+        likelihood="y ~ normal(a[i] * t[p], sigma)",
+        priors={"a": "lognormal(0, 0.2)", "t": "normal(0, 1)", "sigma": "lognormal(-0.3, 0.1)"},
+        group_effects=["a", "t"],
+    )
+    log_a, log_sigma = np.meshgrid(np.linspace(-1.5, 2, 300), np.linspace(-1, 0.6, 200))
+    variance = np.exp(2 * log_a) + np.exp(2 * log_sigma)
+    density = -15 * np.log(variance) - y @ y / 2 / variance
+    mass = special.softmax(density - 12.5 * log_a**2 - 50 * (log_sigma + 0.3) ** 2)
+    truths = [
+        (mass * f).sum() for f in (log_sigma, log_a, log_a**2, y[-1] * np.exp(log_a) / variance)
+    ]
+
+    outcomes, recentre = [], EffectsMove.recentre
+
+    def watched(move):
+        outcomes.append(recentred and recentre(move))
+        return outcomes[-1]
+
+    monkeypatch.setattr(EffectsMove, "recentre", watched)
+    points = sample(model, 120)[1].points
+    assert outcomes == [recentred]
+    sigma, slope, score = (
+        points[:, :, model.space.coordinate[model.names.index(name)]]
+        for name in ("sigma", "a[0]", "t[29]")
+    )
+    assert errors([sigma, slope, slope**2, score], truths).max() < 4
+
+
+@pytest.mark.parametrize("beta", [1.0, 0.4])
+@pytest.mark.parametrize("centred", [True, False])
+def test_normal_effects_in_either_spelling(centred, beta, build):
+    y, se = np.array([2.8, 0.8, -0.3, 0.7, -2.1]), np.array([1.5, 1, 1.6, 1.1, 0.9])
+    model = build(
+        {"y": y, "se": se, "g": np.arange(5)},
+        likelihood=f"y ~ normal({'a[g]' if centred else 'mu + tau * a[g]'}, se)",
+        priors={"a": "normal(mu, tau)" if centred else "normal(0, 1)"}
+        | {"mu": "normal(0, 2)", "tau": "half_normal(2)"},
+    )
+    mu, tau = np.meshgrid(np.linspace(-10, 10, 201), np.linspace(0.025, 11.975, 240))
+    marginal = stats.norm.logpdf(y, mu[..., None], np.hypot(tau[..., None], se)).sum(axis=2)
+    mass = special.softmax(beta * marginal - mu**2 / 8 - tau**2 / 8)
+    share = tau**2 / (tau**2 + se[0] ** 2)
+    mean = mu + share * (y[0] - mu)
+    truths = [(mass * f).sum() for f in (tau, mean, mean**2 + share * se[0] ** 2, mean * mu)]
+
+    _, draws = sample(model, 200, beta)
+    before = draws.points
+    draws.keep(slice(None, None, 2))
+    draws.extend(3)
+    assert np.array_equal(draws.points[:, :-3], before[:, ::2])
+    assert draws.log_prob.shape == draws.points.shape[:2]
+    theta = model.space.constrain(before.reshape(-1, 7)).T.reshape(7, *before.shape[:2])
+    mu, tau, first = (theta[model.names.index(name)] for name in ("mu", "tau", "a[0]"))
+    first = first if centred else mu + tau * first
+    assert errors([tau, first, first**2, first * mu], truths).max() < 4
+
+
+def test_effects_alone(build):
+    """With no fixed parameter, each gamma effect has its conjugate posterior."""
+    model = build(
+        {"y": [0, 1, 9, 12], "g": [0, 0, 1, 1]},
+        likelihood="y ~ poisson(r[g])",
+        priors={"r": "gamma(2, 1)"},
+        group_effects=["r"],
+    )
+    rates = np.exp(np.moveaxis(sample(model, 100)[1].points, 2, 0))
+    assert errors([*rates, *rates**2], [1, 23 / 3, 12 / 9, 23 * 24 / 9]).max() < 4
+
+
+@pytest.mark.parametrize(("family", "replications"), [("normal", 60), ("poisson", 40)])
+def test_ranks_of_the_truth_are_uniform_with_four_groups(family, replications, build):
+    rng, g, ranks = np.random.default_rng(0), np.repeat(np.arange(4), 3), []
+    priors = {"Intercept": "normal(1, 1)", "sd(Intercept|g)": "half_normal(1)"}
+    priors |= {"sigma": "lognormal(0, 0.3)"} if family == "normal" else {}
+    for seed in range(replications):
+        mu, tau = rng.normal(1, 1), abs(rng.normal())
+        effects = rng.normal(0, tau, 4)
+        eta = mu + effects[g]
+        y = (
+            rng.normal(eta, rng.lognormal(0, 0.3))
+            if family == "normal"
+            else rng.poisson(np.exp(eta))
+        )
+        model = build({"y": y, "g": g}, formula="y ~ (1 | g)", family=family, priors=priors)
+        theta = model.space.constrain(sample(model, 1, seed=seed)[1].points[:, -1])
+        drawn = theta[
+            :, [*map(model.names.index, [*priors][:2]), model.names.index("Intercept|g[0]")]
+        ]
+        drawn = np.column_stack([drawn, drawn[:, 0] + drawn[:, 2]])
+        below = (drawn < [mu, tau, effects[0], eta[0]]).sum(axis=0)
+        ranks.append((below + rng.random(4)) / (len(drawn) + 1))
+    for column in np.transpose(ranks):
+        assert stats.kstest(column, "uniform").pvalue > 0.001
+        assert stats.kstest(np.abs(2 * column - 1), "uniform").pvalue > 0.001  # sees a wrong spread
