@@ -10,6 +10,7 @@ from app import __version__, errors, health
 from app.belief import routes as belief
 from app.belief.conjugate import routes as conjugate
 from app.belief.elicit import routes as elicit
+from app.comparison import routes as comparison
 from app.criteria import routes as criteria
 from app.distributions import routes as distributions
 from app.evaluation import routes as evaluation
@@ -27,6 +28,7 @@ ROUTERS = (
     fitting.router,
     posterior.router,
     evaluation.router,
+    comparison.router,
     criteria.router,
     distributions.router,
     health.router,
