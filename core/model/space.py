@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import special
@@ -41,7 +42,9 @@ class Transform:
 
     @cached_property
     def seconds(self) -> list[Expr]:
-        return [derivative(first, u.name) for first in self.firsts for u in coordinates(self.size)]
+        """One triangle of the second derivatives, row by row."""
+        free = coordinates(self.size)
+        return [derivative(first, u.name) for i, first in enumerate(self.firsts) for u in free[i:]]
 
 
 def box_transforms(positions: Array, lower: Array, upper: Array) -> list[Transform]:
@@ -151,9 +154,10 @@ class Space:
         total = np.zeros((basis.shape[1],) * 2)
         for transform, sources in zip(self.transforms, self._sources, strict=True):
             symbols = self._symbols(transform, sources, point[None], gradient[None], jacobian)
-            pairs = [(a, b) for a in sources for b in sources]
-            for (a, b), second in zip(pairs, evaluate(transform.seconds, symbols), strict=True):
-                total += (basis[a].T * second.ravel()) @ basis[b]
+            pairs = combinations_with_replacement(range(transform.size), 2)
+            for (i, j), second in zip(pairs, evaluate(transform.seconds, symbols), strict=True):
+                part = (basis[sources[i]].T * second.ravel()) @ basis[sources[j]]
+                total += part if i == j else part + part.T
         return total
 
     @staticmethod
