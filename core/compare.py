@@ -64,7 +64,7 @@ def compare(
             continue
         seconds = max(first_pass.remaining, 0) / (len(models) - done)
         try:
-            evaluations[name] = evaluate(
+            found = evaluate(
                 model,
                 wanted,
                 replace(options, max_seconds=seconds),
@@ -76,7 +76,8 @@ def compare(
         except InputError as error:
             if error.code != "impossible_data":
                 raise replace(error, detail=f"In '{name}': {error.detail}") from error
-            evaluations[name] = _unscored(model, wanted, Notice(error.code, error.detail))
+            found = _unscored(model, wanted, Notice(error.code, error.detail))
+        evaluations[name] = replace(found, draws=None)  # or memory would grow with every model
 
     paired = {each: pair(each, models, evaluations, leave_out is not None) for each in wanted}
     asked = {each: paired[each] for each in wanted if each in criteria}
@@ -108,7 +109,6 @@ def _unscored(model: Model, criteria: Collection[str], cause: Notice) -> Evaluat
         rlct=None,
         mle=None,
         posterior=None,
-        pointwise=None,
     )
 
 
