@@ -55,7 +55,7 @@ def expected_information(model: Model, theta: Array, directions: Array) -> Array
             repeated = np.repeat(block, responses.shape[1])
             inputs = take_rows(model.inputs, repeated) | {_Y.name: responses.ravel()}
             own, share = Kernel([single.log_density(_Y), log_share], inputs)(theta[None])
-            masses = np.nan_to_num(np.exp(own) * weights.ravel(), posinf=0)[0]
+            masses = np.nan_to_num(np.exp(own).ravel() * weights.ravel(), posinf=0)
             missed = np.abs(masses.reshape(weights.shape).sum(axis=1) - 1).max()
             if missed > _MASS_ERROR or work > _MOST_WORK:
                 cause = "is too large" if work > _MOST_WORK else "does not converge at these values"

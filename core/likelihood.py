@@ -44,8 +44,8 @@ def likelihood_at(model: Model, at: Mapping[str, float]) -> LikelihoodResult:
         )
     hessian = natural.hessian(values, np.eye(len(values)))
     expected = expected_information(model, natural.theta(values), natural.embedding)
-    notices = [expected] if isinstance(expected, Notice) else []
-    if not np.isfinite(score.sum() + hessian.sum() + (0 if notices else np.sum(expected))):
+    notices, matrix = ([expected], None) if isinstance(expected, Notice) else ([], expected)
+    if not np.isfinite(score.sum() + hessian.sum() + (0 if matrix is None else matrix.sum())):
         message = "Some derivatives are infinite or undefined at these values, and are null."
         notices.append(Notice("no_derivative", message))
     return LikelihoodResult(
@@ -54,7 +54,7 @@ def likelihood_at(model: Model, at: Mapping[str, float]) -> LikelihoodResult:
         score=dict(zip(names, map(finite, score), strict=True)),
         hessian=hessian.tolist(),
         observed_information=(0 - hessian).tolist(),
-        expected_information=None if isinstance(expected, Notice) else expected.tolist(),
+        expected_information=None if matrix is None else matrix.tolist(),
     )
 
 

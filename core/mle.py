@@ -24,7 +24,7 @@ __all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
 _TRACE_CELLS = 1_000_000
 _SINGULAR = Notice(
     "singular_model",
-    "A mixture is a singular model, for which AIC and BIC have the wrong penalty. Use WAIC or WBIC.",
+    "A mixture is a singular model, for which this penalty can be wrong. Use WAIC or WBIC.",
 )
 
 

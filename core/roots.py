@@ -92,7 +92,10 @@ def _iterate(function: Expr, path: list[float], tolerance: float, limit: int) ->
             return "diverged"
         path.append(following)
         step = following - x
-        if abs(step) <= max(tolerance, 4 * np.spacing(abs(x))) and _vanishes(function, x, step):
+        # Beside a small x the tolerance is relative, unless the root is 0 itself.
+        size = 1 if _at(function, 0) == 0 else min(abs(following), 1)
+        small = abs(step) <= max(tolerance * size, 4 * np.spacing(abs(x)))
+        if small and _vanishes(function, x, step):
             return None
         if following in seen:
             # Rounding can leave the iteration hopping across a root that it cannot resolve.

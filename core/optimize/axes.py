@@ -50,18 +50,20 @@ def split_axes(problem: Problem, point: Array, scaled: Array, noise: float) -> t
     return axes[:, :firm] / np.sqrt(curvatures[:firm]), axes[:, firm:]
 
 
-def polish(problem: Problem, point: Array, axes: Array) -> tuple[Array, float]:
+def polish(
+    problem: Problem, point: Array, axes: Array, enough: float = 1e-22
+) -> tuple[Array, float]:
     """Newton steps judged by the slope, which resolves digits that the value cannot.
 
     Returns the point, and the rise that is still promised there.
     """
     best, least = point, np.inf
-    for _ in range(6):
+    for _ in range(8):
         slopes = problem.surface.gradient(point[None])[1][0] @ axes
         if not (promised := float(slopes @ slopes) / 2) < least / 4:
             break
         best, least, point = point, promised, point + axes @ slopes
-        if promised < 1e-22:
+        if promised < enough:
             return point, promised
     return best, least
 

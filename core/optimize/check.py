@@ -70,7 +70,7 @@ def _examine(terrain: Terrain, summit: Summit) -> Finding:
     if unbounded(problem, summit.point, summit.value) or spurious(problem, summit.point):
         return _spike(terrain, summit)
     if (axes := regular_axes(problem, summit)) is not None:
-        point = polish(problem, summit.point, axes)[0]
+        point = polish(problem, summit.point, axes, enough=1e-13)[0]
         if problem.model.n < _LARGE_SAMPLE:  # beyond it, so small a step leaves the curvature alone
             axes = restandardise(problem, point, axes)
         return Finding("maximum", point, summit.value, axes)
@@ -114,13 +114,16 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
         return _unfinished(terrain, summit, "stalled")
     firm = restandardise(problem, polished, firm)
     finding = Finding("maximum", polished, value, firm, loose, scaled, stepped=stepped)
-    return replace(finding, kind="asymptote") if _recedes(terrain, finding) else finding
+    return (
+        replace(finding, kind="asymptote")
+        if _recedes(terrain, finding, firm, loose, scaled)
+        else finding
+    )
 
 
-def _recedes(terrain: Terrain, finding: Finding) -> bool:
+def _recedes(terrain: Terrain, finding: Finding, firm: Array, loose: Array, scaled: Array) -> bool:
     """Whether the loose directions lead to infinity, rather than along a level ridge."""
-    problem, point, loose, scaled = terrain.problem, finding.point, finding.loose, finding.scaled
-    assert loose is not None and scaled is not None and finding.firm is not None
+    problem, point = terrain.problem, finding.point
     if not loose.size:
         return False
     model = problem.model
@@ -133,7 +136,7 @@ def _recedes(terrain: Terrain, finding: Finding) -> bool:
     outwards = loose @ ((within @ loose).T @ (within @ point))
 
     def drop(share: float) -> float:
-        reached = climb(problem.surface, point + share * outwards, finding.firm, 30).value
+        reached = climb(problem.surface, point + share * outwards, firm, 30).value
         return finding.value - reached if np.isfinite(reached) else np.inf
 
     return drop(0.5) < 10 * NEGLIGIBLE < drop(-1 if single_peaked(model) else -0.98)

@@ -14,7 +14,7 @@ from core.optimize.probes import NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
-from core.optimize.starts import propose_starts
+from core.optimize.starts import propose_starts, split_units
 
 _MOST_HINTS = 3
 
@@ -53,10 +53,10 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
     problem, model = runner.problem, runner.problem.model
     if not problem.basis.size:
         return 0
+    if not np.isfinite(first.summit.value):
+        return max(options.restarts or 0, 8)
     if options.restarts is not None:
         return options.restarts
-    if not np.isfinite(first.summit.value):
-        return 6
     if options.textbook or (first.stop == "iteration_limit" and len(first.path) <= 100):
         return 0  # the user wants to see this very iteration
     if isinstance(model.law, Mixture):
@@ -68,7 +68,8 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
     if model.spec.formula or model.effects:
         return 2
     curved = len(runner.regression.curved) if runner.regression else problem.size
-    return int(np.clip(4 * curved - 2, 4, 24 if runner.regression else 10))
+    led_to_a_peak = first.summit.converged and not np.isnan(model.given_start).all()
+    return int(np.clip(4 * curved - 2, 4, 16 if runner.regression and not led_to_a_peak else 8))
 
 
 def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
@@ -76,6 +77,8 @@ def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
     starts = list(propose_starts(problem, count, runner.rng))
     if runner.regression:
         starts = [runner.regression.refine(start) for start in [problem.start, *starts]]
+        best = starts[problem.height(np.array(starts)).argmax()]
+        starts += map(runner.regression.refine, split_units(problem, best, runner.rng)[:count])
         # Many starts reach one least-squares fit, and need only one climb from it.
         heights = problem.height(np.array(starts)).round(4)
         distinct = np.unique(-heights, return_index=True)[1]

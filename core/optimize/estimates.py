@@ -1,5 +1,6 @@
 """Estimates, standard errors and intervals, for parameters and for functions of them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -124,9 +125,9 @@ class Estimator:
             return Estimate(float(value))
         return self._symmetric(value, error, np.array([-np.inf, np.inf]), reads)
 
-    def _profiles(self, by_default: bool) -> bool:
+    def _profiles(self, by_default: bool | np.bool_) -> bool:
         possible = self.outcome.converged or self.finding.kind == "asymptote"
-        return possible and (self.choice == "profile" or (self.choice is None and by_default))
+        return possible and (self.choice == "profile" if self.choice else bool(by_default))
 
     @cached_property
     def _profile(self) -> Profile:
@@ -142,7 +143,7 @@ class Estimator:
         function = problem.of_points(RowSum(symbol("it"), {"it": int(position)}, np.ones(1)))
         if self.finding.kind == "wall":  # kept off the wall, the likelihood shows its width
             point = self.finding.point
-            error = np.linalg.norm(problem.movement(point, self.terrain.widths(point))[position])
+            error = math.hypot(*problem.movement(point, self.terrain.widths(point))[position])
         stride = error if error > 0 else 0.2 * abs(model.start[position]) or 0.2
         return self._profile.of_function(function, stride)
 

@@ -29,7 +29,7 @@ def preferred_image(problem: Problem, point: Array, slack: float, reorder: bool)
                 theta = Labels(model, [units]).order(theta)
             # Bounds can tell units apart, and then the image does not exist.
             image = np.where(np.isin(problem.positions, units), problem.locate(theta)[0], point)
-            if problem.height(image[None])[0] >= floor:
+            if np.isfinite(image).all() and problem.height(image[None])[0] >= floor:
                 point = image
     return point
 

@@ -20,7 +20,7 @@ _ADVICE = {
     "stalled": "The optimizer stopped short of a maximum; the likelihood still rises along {}."
     " Lower 'tolerance' if you set one, give a better 'start', or simplify the model.",
     "iteration_limit": "The optimizer reached its iteration limit while {} had not settled. Raise"
-    " 'max_iterations', or use the method 'auto'.",
+    " 'max_iterations', lower a 'learning_rate' whose steps overshoot, or use the method 'auto'.",
     "diverged": "The iteration diverged, mainly in {}: its next step left the likelihood's range or"
     " did not exist. Lower 'learning_rate', leave it out, or start nearer.",
     "wall": "The maximum is on a boundary: {} cannot move further without making some row"
@@ -60,7 +60,8 @@ def interpret(problem: Problem, finding: Finding, theta: Array) -> Outcome:
 
 def undetermined(finding: Finding, movement: Callable[[Array], Array]) -> Array:
     """Which quantities move along the loose axes. `movement` gives quantities × directions."""
-    assert finding.loose is not None and finding.scaled is not None
+    assert finding.loose is not None
+    assert finding.scaled is not None
     along, in_all = (np.linalg.norm(movement(m), axis=1) for m in (finding.loose, finding.scaled))
     return along > 1e-4 * in_all
 
@@ -123,7 +124,8 @@ def _causes(
             "infinite_estimate",
             f"There is no finite estimate of {drifting}: the likelihood levels off only at"
             " infinity, as when a term separates the zero counts, or a curve never bends within"
-            " the data. The log-likelihood is that limit. Simplify the model, or use the posterior.",
+            " the data. The log-likelihood is that limit. Simplify the model, or use the"
+            " posterior.",
         )
     elif loose.any():
         code, cause = "flat_direction", "the likelihood is flat in some direction"

@@ -38,7 +38,7 @@ class Problem:
 
     @cached_property
     def joint(self) -> Array:
-        """The positions in theta of weights, cut points and covariances, whose ranges are linked."""
+        """The places in theta of weights, cut points and covariances: their ranges are linked."""
         own = [t.positions.ravel() for t in self.model.space.transforms if len(t.positions) > 1]
         return np.concatenate([np.empty(0, int), *own])
 

@@ -13,7 +13,7 @@ from core.optimize.climb import climb
 from core.optimize.edges import survey
 from core.optimize.rough import Terrain
 
-_DOUBLINGS = 14
+_DOUBLING = 2.0 ** np.arange(14)
 # From a target and a nearby point: the best point with that target.
 Solver = Callable[[float, Array], Array]
 
@@ -31,14 +31,23 @@ class Profile:
         firm = problem.basis[:, :0] if finding.firm is None else finding.firm
         error = float(np.linalg.norm(firm[coordinate]))
         trend = firm @ firm[coordinate] / error**2 if error else np.eye(problem.size)[coordinate]
-        ended = [] if finding.ends is None else np.flatnonzero(finding.ends)
-        ended = np.setdiff1d(ended, [coordinate]).astype(int)
+        origin, across = problem.start[coordinate], problem.basis[coordinate]
+        ends = np.zeros(problem.size) if finding.ends is None else finding.ends
+        ended = np.setdiff1d(np.flatnonzero(ends), [coordinate])
 
         def solve(target: float, near: Array) -> Array:
             starts = np.array([near + (target - near[coordinate]) * trend, near])
             starts[:, coordinate] = target
             start = starts[problem.height(starts).argmax()]
-            point = self.terrain.ascend(start, others, 50, 1e-8).point
+            summit = self.terrain.ascend(start, others, 50, 1e-8)
+            if not summit.converged or finding.kind == "asymptote":  # far out, slopes are lost
+                rays = np.array([finding.point - problem.start, problem.basis @ across])
+                starts = problem.start + rays * (target - origin) / rays[:, [coordinate]]
+                afresh = self.terrain.ascend(
+                    starts[problem.height(starts).argmax()], others, 50, 1e-8
+                )
+                summit = afresh if afresh.value > summit.value else summit
+            point = summit.point
             if len(ended):  # they may leave their boundary as this one moves
                 point = self.terrain.ascend(
                     survey(problem, point, ended)[0], others, 50, 1e-8
@@ -46,11 +55,17 @@ class Profile:
             return point
 
         here = finding.point[coordinate]
-        stride = self.z * error or 0.05 * abs(here) or 1.0
-        if coordinate in problem.bounded:
-            stride = min(stride, 2.0) if error else 2.0
-        end = 0 if finding.ends is None else finding.ends[coordinate]
-        return [None if s == end else self._end(solve, here, s * stride) for s in (-1, 1)]
+        stride = max(self.z * error, 0.05 * abs(here) * (finding.kind != "maximum" or not error))
+        stride = stride or 1.0
+        offsets = (min(stride, 1.0) if coordinate in problem.bounded else stride) * _DOUBLING
+        if ends[coordinate]:  # cross the plateau at once, since a leap past its rim can go astray
+            ladder = np.tile(finding.point, (100, 1))
+            ladder[:, coordinate] -= ends[coordinate] * np.arange(100) / 2
+            inside = problem.height(ladder) > finding.value - self.z**2 / 2
+            offsets = (np.cumprod(inside).sum() - 1 + _DOUBLING) / 2
+        return [
+            None if s == ends[coordinate] else self._end(solve, here, s * offsets) for s in (-1, 1)
+        ]
 
     def of_function(self, function: Surface, error: float) -> list[Array | None]:
         """The same for any function of a point. A penalty draws it towards each target; however
@@ -72,13 +87,15 @@ class Profile:
             return bool(abs(function.value(point[None])[0] - target) > 0.5 * error)
 
         (here,) = function.value(finding.point[None])
-        return [self._end(solve, here, side * self.z * error, blocked) for side in (-1, 1)]
+        return [
+            self._end(solve, here, side * self.z * error * _DOUBLING, blocked) for side in (-1, 1)
+        ]
 
     def _end(
         self,
         solve: Solver,
         here: float,
-        stride: float,
+        offsets: Array,
         blocked: Callable[[float, Array], bool] | None = None,
     ) -> Array | None:
         """`blocked` says whether a point fell short of its target, at an end of the range."""
@@ -95,10 +112,9 @@ class Profile:
             return excesses[target] * (abs(excesses[target]) > 1e-6)
 
         inner = here
-        for doubling in range(_DOUBLINGS):
-            outer = here + stride * 2**doubling
+        for doubling, outer in enumerate(here + offsets):
             if excess(outer) >= 0:
-                root = brentq(excess, inner, outer, xtol=1e-7 * abs(stride), disp=False)
+                root = brentq(excess, inner, outer, xtol=1e-7 * abs(outer - inner), disp=False)
                 excess(root)
                 overflowed = abs(excesses[root]) > 0.5 and doubling > 6
                 return None if overflowed else solved[root]

@@ -7,7 +7,8 @@ import numpy as np
 
 from core.arrays import Array
 from core.kernel.surface import Rescaled
-from core.optimize.climb import Summit, climb
+from core.optimize.axes import polish
+from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.methods import SCALED_METHODS, textbook
 from core.optimize.methods.task import Task
 from core.optimize.options import OptimizerOptions
@@ -80,6 +81,8 @@ class Runner:
             return ascend(options.max_iterations or _NEWTON_ITERATIONS)
         if problem.model.rows.rows > _MANY_ROWS and not problem.model.effects:
             leap(self._subsample_fit(path[-1]))
+        if np.isnan(problem.model.given_start).all() and self.regression:
+            leap(self.regression.refine(path[-1]))
         summit = ascend(_PATIENCE)
         if summit.converged or unbounded(problem, summit.point, summit.value):
             return summit
@@ -96,7 +99,13 @@ class Runner:
         chosen = np.sort(self.rng.choice(rows.rows, max(_SUBSAMPLE, rows.rows // 25), False))
         surface = self.problem.of_points(rows.take(chosen, rows.weights[chosen]))
         # Loosely, so that a level which the subsample separates stays near its start.
-        return climb(surface, start, self.problem.basis, 30, 0.2).point
+        summit = climb(surface, start, self.problem.basis, 30, 0.2)
+        if not summit.converged:
+            return summit.point
+        # Its curvature also serves for steps on all rows, at a fraction of the cost of their own.
+        local = Quadratic.of(0 * start, summit.hessian * rows.rows / len(chosen), summit.basis)
+        axes = local.axes / np.sqrt(np.maximum(local.curvatures, 1e-8))
+        return polish(self.problem, summit.point, axes, enough=1e-9)[0]
 
     @np.errstate(all="ignore")
     def _scaled(self, path: list[Array], options: OptimizerOptions) -> None:

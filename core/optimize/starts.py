@@ -1,17 +1,21 @@
 """Proposes starting points on the scales that the data suggests, and keeps the promising ones."""
 
+from itertools import permutations
+
 import numpy as np
 
+from core.algebra.expression import nodes
 from core.arrays import Array
 from core.distributions.law import Mixture
 from core.kernel.predictor import Predictor
+from core.kernel.rowsum import RowSum
 from core.optimize.probes import reach
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 
 _LINEAGES = 16
 _CHILDREN = 12
-_POOL = 1024
+_POOL = 2048
 _SCREENING_ROWS = 256
 
 
@@ -26,6 +30,18 @@ def propose_starts(problem: Problem, count: int, rng: np.random.Generator) -> Ar
     # Equal scores are one start found twice, or a plateau.
     order = np.unique(-scores, return_index=True)[1]
     return points[order[np.isfinite(scores[order])][:count]]
+
+
+def split_units(problem: Problem, point: Array, rng: np.random.Generator) -> Array:
+    """Points with one unit moved beside a like one, which may have been covering for two."""
+    theta, splits = problem.theta(point[None])[0], []
+    for units in problem.model.exchangeable:
+        for kept, moved in permutations(units[:5], 2):
+            splits.append(theta.copy())
+            apart = 0.15 * rng.choice([-1, 1], len(kept)) * theta[kept]
+            splits[-1][kept], splits[-1][moved] = theta[kept] + apart, theta[kept] - apart
+    points = problem.locate(np.array(splits).reshape(-1, len(theta)))
+    return rng.permutation(points[np.isfinite(points).all(axis=1)])
 
 
 def _around_start(problem: Problem, count: int, rng: np.random.Generator) -> Array:
@@ -47,10 +63,12 @@ def _evolve(problem: Problem, lineages: int, rng: np.random.Generator) -> tuple[
     """Each lineage tries new values for a few coordinates at a time, and keeps what helps."""
     regression = Regression.of(problem, _SCREENING_ROWS)
     searched = regression.curved if regression else np.arange(problem.size)
-    pool = _guesses(problem, rng)
+    rows = regression.mean if regression else problem.model.rows
+    periodic = any(node.op in ("sin", "cos") for node in nodes([rows.expression]))
+    pool = _guesses(problem, rows, periodic, rng)
     parents, scores = np.tile(problem.start, (lineages, 1)), np.full(lineages, -np.inf)
     shape, each = (lineages * _CHILDREN, len(searched)), np.arange(lineages)
-    for generation in range(min(1 + 2 * len(searched), 14)):
+    for generation in range(14 if periodic else min(1 + 2 * len(searched), 14)):
         children = np.repeat(parents, _CHILDREN, axis=0)
         own = children[:, searched]
         fresh = pool[rng.integers(_POOL, size=shape), searched]
@@ -70,19 +88,19 @@ def _evolve(problem: Problem, lineages: int, rng: np.random.Generator) -> tuple[
     return parents, scores
 
 
-def _guesses(problem: Problem, rng: np.random.Generator) -> Array:
+def _guesses(problem: Problem, rows: RowSum, periodic: bool, rng: np.random.Generator) -> Array:
     """Points whose coordinates are separate guesses. A parameter may be a place on a column's
     axis, a length or a rate on it, a pure number, or as its start, its prior or its range says."""
     model, shape = problem.model, (_POOL, len(problem.model.names))
-    columns, own = [], {}
-    for source in model.rows.inputs.values():
+    columns, own = [], dict[int, int]()
+    for source in rows.inputs.values():
         if isinstance(source, np.ndarray):
             columns.append(source)
         elif isinstance(source, Predictor) and source.matrix is not None:
             own |= {at: len(columns) + i for i, at in enumerate(source.columns)}
             columns += list(source.matrix)
-    rows = rng.integers(model.rows.rows, size=_POOL)
-    table = np.array([column[rows] for column in columns] or [np.ones(_POOL)])
+    some = rng.integers(rows.rows, size=_POOL)
+    table = np.array([column[some] for column in columns] or [np.ones(_POOL)])
     which = rng.integers(len(table), size=shape)
     for position, column in own.items():
         which[: 3 * _POOL // 4, position] = column
@@ -97,6 +115,9 @@ def _guesses(problem: Problem, rng: np.random.Generator) -> Array:
         model.start * np.abs(factors) ** 2,
         model.lower + (model.upper - model.lower) * rng.random(shape),
     ]
+    if periodic:  # peaks in frequency are narrow and evenly spaced, up to about one cycle a row
+        frequencies = rng.random(shape) ** 2 * rows.rows / table.std(axis=1)[which]
+        kinds += [frequencies, frequencies, 2 * np.pi / frequencies, 2 * np.pi / frequencies]
     guesses = np.array([*map(problem.locate, kinds), _from_prior(problem, _POOL, rng)])
     usable = np.isfinite(guesses) & (guesses != problem.start)
     chosen = (usable * rng.random(guesses.shape)).argmax(axis=0)

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+X = np.arange(1.0, 13)
+NOISE = np.cos(7 * X)
+GROUPS = np.repeat(list("abc"), 4)
+
+
+def summary(result):
+    unknown = [name for name, each in result.parameters.items() if each.estimate is None]
+    for name in unknown:
+        assert any(f"'{name}'" in warning.message for warning in result.warnings)
+    return result.warnings[0].code, unknown, result.converged
+
+
+def least_squares(y, *columns):
+    residuals = y - np.column_stack(columns) @ np.linalg.lstsq(np.column_stack(columns), y)[0]
+    return stats.norm.logpdf(residuals, 0, np.sqrt(np.mean(residuals**2))).sum()
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "y"),
+    [
+        ("bernoulli", "logit", X > 6),
+        ("bernoulli", "probit", X > 6),
+        ("bernoulli", "cloglog", X > 6),
+        ("ordinal", "logit", (X - 1) // 4),
+        ("categorical", "logit", (X - 1) // 4),
+    ],
+)
+def test_complete_separation_leaves_no_estimate_and_no_criterion(fit, family, link, y):
+    result = fit("y ~ x", {"x": X + 2000, "y": 1 * y}, family=family, link=link)
+    assert summary(result) == ("separation", list(result.parameters), False)
+    assert result.log_likelihood is result.criteria["aic"].deviance is None
+    assert result.criteria["bic"].reasons[0].code == "separation"
+
+
+def test_partial_separation_keeps_the_other_estimates(fit):
+    y = [1, 1, 1, 0, 0, 0, 0, 0, 1, 0, 1, 0]
+    result = fit("y ~ g", {"g": GROUPS, "y": y}, family="bernoulli")
+    assert summary(result) == ("separation", ["g[T.b]"], False)
+    intercept = result.parameters["Intercept"]
+    assert [intercept.estimate, intercept.se] == pytest.approx([np.log(3), np.sqrt(1 / 3 + 1)])
+
+
+def test_a_level_of_zero_counts_keeps_the_supremum(fit):
+    y = np.array([1, 2, 3, 2, 0, 0, 0, 0, 5, 4, 6, 5])
+    result = fit("y ~ g", {"g": GROUPS, "y": y}, family="poisson")
+    assert summary(result) == ("infinite_estimate", ["g[T.b]"], False)
+    assert result.log_likelihood == pytest.approx(
+        stats.poisson.logpmf(y, np.repeat([2, 0, 5], 4)).sum()
+    )
+
+
+def test_a_curve_that_never_bends_has_no_finite_estimate(fit):
+    y, positive = X + 0.03 * X**2, [0, None]
+    result = fit(
+        "y ~ normal(v * x / (k + x), s)", {"x": X, "y": y}, bounds=dict.fromkeys("vk", positive)
+    )
+    assert summary(result) == ("infinite_estimate", ["v", "k"], False)
+    assert result.log_likelihood == pytest.approx(least_squares(y, X))
+
+
+@pytest.mark.parametrize(("slope", "code"), [("a * b", "flat_direction"), ("a + b", "collinear")])
+def test_a_flat_direction_keeps_what_is_identified(fit, slope, code):
+    y, derived = 2 * X + NOISE, {"slope": slope, "gap": "a - b"}
+    model = f"y ~ normal(({slope}) * x + c, s)"
+    result = fit(model, {"x": X, "y": y}, parameters=list("abc"), derived=derived)
+    assert summary(result) == (code, ["a", "b"], True)
+    assert result.log_likelihood == pytest.approx(least_squares(y, X, X**0))
+    line = stats.linregress(X, y)
+    assert result.derived["slope"].estimate == pytest.approx(line.slope)
+    assert result.derived["slope"].se == pytest.approx(line.stderr * np.sqrt(10 / 12))
+    assert result.derived["gap"].estimate is None
+    assert not result.criteria["aic"].reliable
+
+
+def test_a_formula_drops_a_collinear_column(fit):
+    result = fit("y ~ x + z", {"x": X, "z": 3 * X - 1, "y": X + NOISE})
+    assert summary(result) == ("collinear", ["z"], True)
+    assert result.criteria["aic"].deviance == pytest.approx(
+        6 - 2 * least_squares(X + NOISE, X, X**0)
+    )
+
+
+def test_a_dispersion_at_infinity_reaches_the_poisson(fit):
+    y = np.array([3, 4, 5, 4, 3, 5, 4, 4])
+    result = fit("y ~ 1", {"y": y}, family="negative_binomial")
+    assert summary(result) == ("boundary", ["phi"], True)
+    assert result.log_likelihood == pytest.approx(stats.poisson.logpmf(y, 4).sum(), abs=1e-8)
+    lower, upper = result.parameters["phi"].interval
+    drop = result.log_likelihood - stats.nbinom.logpmf(y, lower, lower / (lower + 4)).sum()
+    assert upper is None
+    assert 2 * drop == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+
+
+def test_light_tails_bound_nu_from_below(fit, rng):
+    y = rng.uniform(size=60)
+    result = fit("y ~ 1", {"y": y}, family="student_t")
+    assert summary(result) == ("boundary", ["nu"], True)
+    lowest = result.parameters["nu"].interval[0]
+    drop = result.log_likelihood - stats.t.logpdf(y, *stats.t.fit(y, fdf=lowest)).sum()
+    assert 2 * drop == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-4)
+
+
+def test_a_group_sd_of_zero_reaches_the_plain_regression(fit):
+    y = np.tile([1.0, 4, 2, 7], 3) + 0.01 * NOISE
+    result = fit("y ~ 1 + (1 | g)", {"g": GROUPS, "y": y})
+    assert summary(result) == ("boundary", [], True)
+    assert result.parameters["sd(Intercept|g)"].estimate == 0
+    assert result.log_likelihood == pytest.approx(least_squares(y, X**0))
+
+
+def test_a_start_on_a_bound_does_not_hide_an_interior_maximum(fit):
+    data, start = {"x": X, "y": 2 * X + NOISE}, {"b": 1e-200}
+    result = fit(
+        "y ~ normal(b * x, 1)", data, {"restarts": 0}, start=start, bounds={"b": [0, None]}
+    )
+    assert result.parameters["b"].estimate == pytest.approx(X @ data["y"] / (X @ X))
+
+
+@pytest.mark.parametrize("x", [X, X / 7, np.arange(300.0)])
+def test_a_perfect_fit_is_unbounded_but_determines_the_mean(fit, x):
+    result = fit("y ~ x", {"x": x, "y": 3 + 2 * x})
+    assert summary(result) == ("unbounded_likelihood", ["sigma"], False)
+    assert result.parameters["x"].estimate == pytest.approx(2)
+    assert result.log_likelihood is None
+
+
+@pytest.mark.parametrize("text", ["k * y", "log(k) * y"])
+def test_a_likelihood_that_only_rises_is_unbounded(fit, text):
+    assert summary(fit(text, {"y": X}, parameters=["k"])) == ("unbounded_likelihood", ["k"], False)
+
+
+def test_a_component_that_collapses_is_named(fit):
+    y = [-1.5, -0.8, -0.4, 0.1, 0.3, 0.6, 1.0, 1.7, 9]
+    result = fit("y ~ mixture(w, normal(a, s), normal(b, t))", {"y": y})
+    assert result.warnings[0].code == "component_collapse"
+    assert not result.criteria["aic"].reliable
+
+
+def test_a_spare_component_keeps_the_maximum(fit):
+    result = fit("y ~ mixture(w, normal(a, 1), normal(b, 1))", {"y": NOISE})
+    assert result.warnings[0].code == "flat_direction"
+    assert result.log_likelihood == pytest.approx(stats.norm.logpdf(NOISE, NOISE.mean()).sum())
+
+
+def test_a_support_that_depends_on_parameters(fit):
+    y = np.array([0.4, 2.7, 1.9, 3.6, 0.8])
+    top = fit("y ~ uniform(0, top)", {"y": y}).parameters["top"]
+    assert (top.estimate, top.se) == (3.6, None)
+    assert top.interval == pytest.approx((3.6, 3.6 * np.exp(stats.chi2.ppf(0.95, 1) / 10)))
+    result = fit("y ~ uniform(m - h, m + h)", {"y": y}, parameters=["m", "h"])
+    assert summary(result) == ("boundary", [], True)
+    assert [each.estimate for each in result.parameters.values()] == pytest.approx([2, 1.6])
+
+
+def test_laplace_regression_solves_the_linear_programme(fit, rng):
+    x, z = rng.normal(size=(2, 51))
+    y, design = 1 + 2 * x + rng.laplace(size=51), np.column_stack([x**0, x, z])
+    data = {"x": x, "z": z, "y": y}
+    result = fit("y ~ laplace(a + b * x + c * z, s)", data, parameters=list("abc"))
+    dual = optimize.linprog(-y, A_eq=design.T, b_eq=np.zeros(3), bounds=(-1, 1))
+    expected = [*-dual.eqlin.marginals, -dual.fun / 51]
+    assert summary(result) == ("non_smooth", [], True)
+    assert [each.estimate for each in result.parameters.values()] == pytest.approx(
+        expected, abs=1e-6
+    )
+    assert result.parameters["s"].se == pytest.approx(expected[-1] / np.sqrt(51), rel=1e-5)
+
+
+@pytest.mark.parametrize("shift", [0.5, 1, 3])
+def test_a_change_point_matches_trying_every_place(fit, rng, shift):
+    x = np.arange(1900.0, 1980)
+    y = rng.normal(shift * (x > 1927))
+    result = fit("y ~ normal(a + d * (x > c), s)", {"x": x, "y": y}, parameters=list("adc"))
+    assert summary(result) == ("non_smooth", [], True)
+    assert result.log_likelihood == pytest.approx(max(least_squares(y, x**0, x > c) for c in x))

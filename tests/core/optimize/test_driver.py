@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+from core.errors import InputError
+
+MIXTURE = "y ~ mixture(w, normal(a, s), normal(b, t))"
+
+
+def estimates(result):
+    return np.array([each.estimate for each in result.parameters.values()])
+
+
+@pytest.mark.parametrize(("across", "up"), [(1e-6, 1), (1, 1e-5), (1e5, 1e8)])
+@pytest.mark.parametrize(
+    ("mean", "curve", "truth", "powers"),
+    [
+        ("a * exp(-b * x)", lambda x, a, b: a * np.exp(-b * x), [5, 0.4], [-1]),
+        ("a * x / (b + x)", lambda x, a, b: a * x / (b + x), [5, 2], [1]),
+        ("a * sin(b * x)", lambda x, a, b: a * np.sin(b * x), [2, 1.7], [-1]),
+        (
+            "a * logistic((x - b) / c)",
+            lambda x, a, b, c: a * special.expit((x - b) / c),
+            [5, 6, 0.8],
+            [1, 1],
+        ),
+    ],
+)
+def test_curves_are_found_without_a_start_in_any_units(
+    fit, rng, mean, curve, truth, powers, across, up
+):
+    x = rng.uniform(0, 10, 40)
+    y = rng.normal(curve(x, *truth), 0.2)
+    best = optimize.curve_fit(curve, x, y, truth, xtol=1e-13, ftol=1e-13)[0]
+    names = list("abc"[: len(truth)])
+    result = fit(f"y ~ normal({mean}, s)", {"x": x * across, "y": y * up}, parameters=names)
+    assert result.converged
+    assert not result.warnings
+    assert estimates(result)[:-1] == pytest.approx(
+        best * [up, *across ** np.array(powers, float)], 1e-5
+    )
+
+
+@pytest.mark.parametrize("family", ["normal", "student_t", "poisson", "negative_binomial", "gamma"])
+def test_units_and_origin_change_only_the_coefficients_that_they_should(fit, rng, family):
+    x, z = rng.normal(size=(2, 80))
+    y = 1 + rng.negative_binomial(2, 1 / (1 + np.exp(1 + 0.5 * x)))
+    plain = fit("y ~ x + z", {"x": x, "z": z, "y": y}, family=family)
+    moved = fit("y ~ x + z", {"x": 1e6 * x + 1e10, "z": 1e-8 * z, "y": y}, family=family)
+    a, b, c, *rest = estimates(plain)
+    expected = [a - 1e4 * b, b / 1e6, c * 1e8, *rest]
+    assert list(estimates(moved)) == pytest.approx(expected, rel=1e-6)
+    assert moved.parameters["x"].se == pytest.approx(plain.parameters["x"].se / 1e6, rel=1e-6)
+    assert moved.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-7)
+
+
+def test_a_restart_leaves_a_local_maximum_and_says_so(fit):
+    data = {"y": [-10, -9.9, 3, 20, 20.1, 20.05]}
+    local = fit("y ~ cauchy(m, 0.1)", data, {"restarts": 0}, start={"m": -10})
+    best = fit("y ~ cauchy(m, 0.1)", data, start={"m": -10})
+    assert [*estimates(local), *estimates(best)] == pytest.approx([-9.95, 20.05], abs=0.02)
+    assert [warning.code for warning in best.warnings] == ["better_maximum"]
+
+
+@pytest.mark.parametrize("rates", [(0.1, 3), (3, 0.1)])
+def test_the_start_decides_among_equal_maxima(fit, rng, rates):
+    x = np.linspace(0, 10, 50)
+    y = rng.normal(4 * np.exp(-0.2 * x) + 9 * np.exp(-2 * x), 0.01)
+    start = {"a": -1, "k": rates[0], "b": 1, "r": rates[1]}
+    model = "y ~ normal(a^2 * exp(-k * x) + b^2 * exp(-r * x), s)"
+    found = estimates(fit(model, {"x": x, "y": y}, start=start))[:4]
+    assert found == pytest.approx([-2, 0.2, 3, 2] if rates[0] < 1 else [-3, 2, 2, 0.2], rel=0.02)
+
+
+def test_a_mixture_is_a_fixed_point_of_em_in_order_unless_started_otherwise(fit, rng):
+    y = np.concatenate([rng.normal(4, 0.5, 80), rng.normal(0, 1, 120)])
+    w, a, s, b, t = estimates(fit(MIXTURE, {"y": y}))
+    first, second = w * stats.norm.pdf(y, a, s), (1 - w) * stats.norm.pdf(y, b, t)
+    shares = first / (first + second)
+    assert [w, a] == pytest.approx([shares.mean(), shares @ y / shares.sum()])
+    assert [a, b] == pytest.approx([0, 4], abs=0.3)
+    assert estimates(fit(MIXTURE, {"y": y}, start={"a": 3, "b": 1})) == pytest.approx(
+        [1 - w, b, t, a, s]
+    )
+
+
+def test_a_subsample_start_reaches_the_same_maximum_despite_a_rare_level(fit, rng):
+    x, rare = rng.normal(size=50_000), np.arange(50_000) < 6
+    y = np.where(rare, np.arange(50_000) % 2, rng.binomial(1, special.expit(x)))
+    result = fit("y ~ x + rare", {"x": x, "rare": 1 * rare, "y": y}, family="bernoulli")
+    design = np.array([np.ones(50_000), x, rare])
+    assert design @ (y - special.expit(estimates(result) @ design)) == pytest.approx(
+        [0] * 3, abs=1e-6
+    )
+
+
+def test_data_that_no_parameter_allows_is_refused_with_its_row(fit):
+    with pytest.raises(InputError) as refusal:
+        fit("y ~ poisson(k * x)", {"x": [1, 0, 2], "y": [1, 3, 2]}, parameters=["k"])
+    assert (refusal.value.code, refusal.value.row) == ("impossible_data", 2)
