@@ -39,6 +39,9 @@ def whiten(root: Array) -> tuple[Array, Array]:
     size = root.shape[1]
     lengths = np.linalg.norm(root, axis=0)
     determined = np.zeros(size, bool)
+    triangular = size == len(root) > 0 and not np.tril(root, -1).any()
+    if triangular and (np.abs(np.diagonal(root)) > _DETERMINED * lengths).all():
+        return solve_triangular(root, np.eye(size)), determined
     orthonormal = np.zeros((size, len(root)))
     for column in range(size):
         rest = root[:, column]

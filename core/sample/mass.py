@@ -21,7 +21,7 @@ class Bridge:
         """The estimate and its Monte Carlo error; NaN where the two do not overlap."""
         run, proposal = self.run, self.run.proposal
         assert proposal
-        points = run.points.reshape(-1, run.points.shape[2])
+        points = run.points.reshape(run.log_prob.size, run.points.shape[2])
         drawn = run.log_prob.ravel() - proposal.log_density(points)
         if (lacking := max(len(points) // 2, 512) - len(self._proposed)) > 0:
             more = proposal.draw(self.rng, lacking)
