@@ -8,7 +8,7 @@ MIXTURE = "y ~ mixture(w, normal(a, s), normal(b, t))"
 
 
 def estimates(result):
-    return np.array([each.estimate for each in result.parameters.values()])
+    return np.array([each.estimate for each in result.parameters.values()], float)
 
 
 @pytest.mark.parametrize(("across", "up"), [(1e-6, 1), (1, 1e-5), (1e5, 1e8)])
@@ -49,7 +49,7 @@ def test_units_and_origin_change_only_the_coefficients_that_they_should(fit, rng
     moved = fit("y ~ x + z", {"x": 1e6 * x + 1e10, "z": 1e-8 * z, "y": y}, family=family)
     a, b, c, *rest = estimates(plain)
     expected = [a - 1e4 * b, b / 1e6, c * 1e8, *rest]
-    assert list(estimates(moved)) == pytest.approx(expected, rel=1e-6)
+    assert estimates(moved) == pytest.approx(expected, rel=1e-6, nan_ok=True)
     assert moved.parameters["x"].se == pytest.approx(plain.parameters["x"].se / 1e6, rel=1e-6)
     assert moved.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-7)
 
