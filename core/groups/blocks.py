@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from core.algebra import Expr, add, derivative, substitute, symbol
+from core.algebra import Expr, add, apply, derivative, substitute, symbol
 from core.algebra.expression import ZERO, nodes
 from core.algebra.functions import JUMPS
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER, Program, compile_program
@@ -48,6 +48,11 @@ class Calculus:
     def newton_at_zero(self) -> Outputs:
         zeros = {symbol(name): ZERO for name in self.reads}
         return tuple(substitute(output, zeros) for output in self.newton)
+
+    @cached_property
+    def magnitude(self) -> Outputs:
+        """The summed sizes of the terms, to which the rounding error of f is proportional."""
+        return (add(*(apply("abs", term) for term in self.expression.terms)),)
 
     @cached_property
     def _half_trace(self) -> Expr:

@@ -13,6 +13,7 @@ from core.model.model import Model
 _MOST_STEPS = 200
 # Newton decrements, in nats. Each step squares the error, so one more after the first suffices.
 _LAST_STEP, _NO_STEP = 1e-10, 1e-20
+_MOST_ROUNDING = 1e-4  # nats
 _LARGEST_RISE = 1e4  # beyond it, adding a predicted rise to a value would cancel too many digits
 
 
@@ -46,6 +47,7 @@ def find_mode(joint: Joint, theta: Array, start: Array | None = None) -> Mode:
         mode = _climb(joint, theta, start)
         if start is not joint.start and (lost := np.flatnonzero(~mode.factor.definite)).size:
             mode.put(lost, _climb(joint, theta[:, lost], joint.start))
+        mode.factor.definite[_drowned(joint, theta, mode)] = False
         return mode
     value, gradient, entries = joint.expand(theta, None)
     factor = factorise(joint.pattern, entries)
@@ -55,6 +57,15 @@ def find_mode(joint: Joint, theta: Array, start: Array | None = None) -> Mode:
     if (far := rise > _LARGEST_RISE).any():
         value[far] = joint.value(theta[:, far], effects[:, far])
     return Mode(effects, value, factor)
+
+
+def _drowned(joint: Joint, theta: Array, mode: Mode) -> Array:
+    """Where rounding swamps the effects' prior, as it does a beta's or a gamma's of huge shape."""
+    size = np.zeros(theta.shape[1])
+    for block in joint.priors:
+        if not block.calculus.quadratic:
+            size += block.total(*block.run(block.calculus.magnitude, theta, mode.effects))
+    return size * np.finfo(float).eps > _MOST_ROUNDING
 
 
 def _climb(joint: Joint, theta: Array, start: Array) -> Mode:

@@ -101,8 +101,8 @@ class EffectsMove(emcee.moves.Move):
     """Moves φ with z held, then z along a Hamiltonian trajectory.
 
     `fixed` is the target of φ under the approximation. With the conditional it makes the target
-    prior(φ) × marginal(φ)^(β − 1) × joint(φ, effects), which is the posterior at β = 1. The move keeps
-    its walkers' z and modes, and hands emcee the model's own coordinates.
+    prior(φ) × marginal(φ)^(β − 1) × joint(φ, effects), which is the posterior at β = 1. The move
+    keeps its walkers' z and modes, and hands emcee the model's own coordinates.
     """
 
     name = "laplace_hamiltonian"

@@ -278,6 +278,15 @@ def test_the_approach_to_a_boundary_is_smooth(build):
         assert np.abs(gradients[2:, at]).max() < 1e-9
 
 
+def test_a_prior_too_tight_to_compute_gives_no_number(build, point):
+    spec = statement("b ~ bernoulli(q[g])", q="beta(tau, tau)", tau="exponential(1)")
+    model = build(DATA, **spec)
+    points = np.vstack([point(model, {"tau": 10.0**power}) for power in range(8, 60)])
+    values = integrated(model).likelihood.value(points)
+    assert np.isfinite(values[0])
+    assert values[np.isfinite(values)] == pytest.approx(120 * np.log(0.5), abs=1e-3)
+
+
 @pytest.mark.parametrize("name", ["poisson slopes", "item response"])
 def test_a_value_depends_on_neither_its_batch_nor_the_cores(name, build, monkeypatch):
     model = build(DATA, **LAPLACE[name])
