@@ -34,8 +34,8 @@ _FROM_THE_MLE = frozenset({"aic", "bic"})
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
 _LAPLACE = Notice(
     "laplace_approximation",
-    "The criteria that integrate the group effects out do so by Laplace's approximation, whose error"
-    " is not in mcse. It is largest for small groups of binary rows or low counts.",
+    "The criteria that integrate the group effects out do so by Laplace's approximation, whose"
+    " error is not in mcse. It is largest for small groups of binary rows or low counts.",
 )
 
 
@@ -98,7 +98,7 @@ def evaluate(
     if leave_out is not None and not {"waic", "loo"} & set(criteria):
         warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))
     return Evaluation(
-        **vars(describe(model, *warnings, *sampled.warnings, *evidence_gap(found))),
+        **vars(describe(model, *warnings, *sampled.warnings, *evidence_gap(found, model.d))),
         criteria=found,
         training_loss=sampled.prediction.training_loss if sampled.prediction else None,
         rlct=rlct,

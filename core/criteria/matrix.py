@@ -58,7 +58,7 @@ def criteria_of(
     )
     criteria = {"waic": found.waic(), "loo": found.loo()}
     if at_mean is not None:
-        criteria["dic"] = _checked_against_waic(found.dic(at_mean), criteria["waic"])
+        criteria["dic"] = found.dic(at_mean)
     unmixed = _unmixed(found.by_draw.mean.reshape(chains, length))
     criteria = {key: criterion.doubted(*unmixed) for key, criterion in criteria.items()}
     rlct = None
@@ -111,19 +111,6 @@ def _unmixed(totals: Array) -> list[Notice]:
         f"an ESS of {ess:.0f}. Leave out the warm-up, or run the sampler for longer."
     )
     return [Notice("not_converged", message)]
-
-
-def _checked_against_waic(dic: Criterion, waic: Criterion) -> Criterion:
-    """The two penalties agree in a regular model that contains the truth, which DIC assumes."""
-    if dic.penalty is None or waic.penalty is None:
-        return dic
-    if abs(dic.penalty - waic.penalty) <= max(1, dic.penalty / 2, waic.penalty / 2):
-        return dic
-    message = (
-        f"DIC counts {dic.penalty:.3g} effective parameters and WAIC {waic.penalty:.3g}, so the "
-        "model seems singular or misspecified. Use waic or loo instead."
-    )
-    return dic.doubted(Notice("penalties_disagree", message))
 
 
 @np.errstate(all="ignore")

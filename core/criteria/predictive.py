@@ -4,7 +4,7 @@ found = predictive(lambda rows: matrix[:, rows], rows=n, draws=4000, chains=4, l
 found.training_loss, found.waic(), found.loo(), found.dic(log_likelihoods_at_the_mean)
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,13 +114,24 @@ class Predictive:
             return Criterion.absent(Notice("not_finite", message))
         series = 2 * self.by_draw.mean - (0 if slope is None else slope.ravel())
         dic = self._criterion(2 * (at_mean - self.by_row.mean), series, fit=at_mean)
-        if dic.penalty is None or dic.penalty >= -1e-9 * self.weights.sum():  # beyond rounding
-            return dic
-        message = (
-            f"The effective number of parameters is negative ({dic.penalty:.3g}): the posterior "
-            "mean fits worse than a typical draw. Use waic or loo instead."
-        )
-        return dic.doubted(Notice("negative_penalty", message))
+        return dic if dic.penalty is None else dic.doubted(*self._odd_penalty(dic.penalty))
+
+    def _odd_penalty(self, penalty: float) -> Iterator[Notice]:
+        if penalty < -1e-9 * self.weights.sum():  # beyond rounding
+            yield Notice(
+                "negative_penalty",
+                f"The effective number of parameters is negative ({penalty:.3g}): the posterior "
+                "mean fits worse than a typical draw. Use waic or loo instead.",
+            )
+            return
+        # The two agree in a regular model that contains the truth, which DIC assumes.
+        other = self.weights @ self.by_row.variance
+        if abs(penalty - other) > max(1, penalty / 2, other / 2):
+            yield Notice(
+                "penalties_disagree",
+                f"DIC counts {penalty:.3g} effective parameters and WAIC {other:.3g}, so the "
+                "model seems singular or misspecified. Use waic or loo instead.",
+            )
 
     def _criterion(
         self, penalties: Array, series: Array, *errors: float, fit: Array | None = None

@@ -18,7 +18,7 @@ _INSTEAD = {"aic": "waic or loo", "dic": "waic or loo", "bic": "free_energy or w
 _ROWS_PER_PARAMETER = 10
 _FEW_ROWS, _MANY_TRIALS = 30, 5
 _LOW, _HIGH = 2 / 3, 4 / 3  # times d/2: the λ that a regular model shows at usual sizes
-_WIDE_GAP = 6  # in deviance, a Bayes factor of 20
+_WIDE_GAP = 6  # in deviance, a Bayes factor of 20; and each parameter may add 1
 
 
 def judge(
@@ -56,13 +56,13 @@ def judge(
     return judged, rlct
 
 
-def evidence_gap(criteria: Mapping[str, Criterion]) -> Iterator[Notice]:
+def evidence_gap(criteria: Mapping[str, Criterion], d: int) -> Iterator[Notice]:
     """Only a warning: the theory lets WBIC differ from the free energy by Oₚ(√log n)."""
     wbic, exact = criteria.get("wbic"), criteria.get("free_energy")
     if not (wbic and exact) or wbic.deviance is None or exact.deviance is None:
         return
     gap = wbic.deviance - exact.deviance
-    if abs(gap) > _WIDE_GAP + 2 * math.hypot(wbic.mcse or 0, exact.mcse or 0):
+    if abs(gap) > _WIDE_GAP + d + 2 * math.hypot(wbic.mcse or 0, exact.mcse or 0):
         yield Notice(
             "wbic_gap",
             f"WBIC is {abs(gap):.3g} {'above' if gap > 0 else 'below'} the free energy that it"
@@ -111,8 +111,8 @@ def _learning(
     found = f"λ is estimated at {rlct.estimate:.3g}, where a regular model has d/2 = {half:g}"
     if not has_walls(model) and rlct.estimate - slack > _HIGH * half:
         message = (
-            f"{found} and none has more: the tempered posterior straddles modes, or the prior"
-            " pulls against the data."
+            f"{found} and none has more: the tempered posterior straddles modes or has heavy"
+            " tails, or the prior pulls against the data."
         )
         return [], [Notice("above_half_d", message)]
     if rlct.estimate + slack >= _LOW * half:

@@ -10,7 +10,7 @@ from core.criteria.criterion import Criterion
 from core.evaluation.prediction import Prediction
 from core.evaluation.units import Groups, Units
 
-_ADD_UP = ("aic", "bic", "dic", "waic", "loo")  # WBIC's parts come from only a few of its draws
+_ADD_UP = ["aic", "bic", "dic", "waic", "loo"]  # WBIC's parts come from only a few of its draws
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def list_pointwise(
 ) -> Pointwise:
     model, groups = units.model, None
     if isinstance(units, Groups):
-        groups, names, unit = units.levels, _ADD_UP[-2:], np.arange(len(units.levels))
+        groups, names, unit = units.levels, ["waic", "loo"], np.arange(len(units.levels))
     else:
         names, unit = _ADD_UP, np.full(model.frame.table.rows, -1)
         unit[model.frame.positions] = model.distinct_row

@@ -55,7 +55,7 @@ def _objectors(units: Units, draws: Array, rng: np.random.Generator) -> Array:
     model = units.model
     if model.smooth or not draws.size:
         return np.empty(0, int)
-    flat = np.vstack(draws)
+    flat = np.concatenate(draws)
     origins, others = flat[rng.integers(len(flat), size=(2, _PROBES))]
     probes = origins + np.geomspace(*_REACH, _PROBES)[:, None] * (origins - others)
     points = np.vstack([origins[: _PROBES // 8], probes])

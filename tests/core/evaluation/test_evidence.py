@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from tests.core.evaluation.conjugate import assert_near, codes, gaussian_deviance, run
 from scipy import special, stats
+
+from tests.core.evaluation.conjugate import assert_near, codes, gaussian_deviance, run
 
 
 @pytest.mark.parametrize("d", [2, 80])
@@ -35,7 +36,8 @@ def test_free_energy_with_normal_group_effects():
     found = run(model, {"y": y, "g": g}, "loo free_energy", 0.2).criteria["free_energy"]
     logs = [-gaussian_deviance(y, np.eye(50) + t**2 * (g[:, None] == g) + 4) / 2 for t in taus]
     assert_near(found, -2 * special.logsumexp(logs, b=0.02 * stats.halfnorm.pdf(taus)))
-    assert found.conditional is False and found.reliable
+    assert found.conditional is False
+    assert found.reliable
 
 
 def test_free_energy_with_poisson_group_effects():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
-from tests.core.evaluation.conjugate import assert_near, codes, gaussian_left_out, run
 from scipy import integrate, special, stats
+
+from tests.core.evaluation.conjugate import assert_near, codes, gaussian_left_out, run
 
 LINE = {
     "likelihood": "y ~ normal(a + b * x, 1)",
@@ -20,11 +21,11 @@ def test_a_row_of_high_leverage_is_refitted_exactly():
     found = run(LINE, {"x": x, "y": y}, "loo", 0.1, pointwise=True)
     truth = gaussian_left_out(y, np.eye(20) + 9 + 9 * np.outer(x, x), np.arange(20))
     loo = found.criteria["loo"]
-    assert found.pointwise.refitted == [20] and found.pointwise.pareto_k[19] > np.nanmax(
-        found.pointwise.pareto_k[:19]
-    )
+    assert found.pointwise.refitted == [20]
+    assert found.pointwise.pareto_k[19] > np.nanmax(found.pointwise.pareto_k[:19])
     assert found.pointwise.deviance["loo"][19] == pytest.approx(truth[19], abs=0.1)
-    assert loo.reliable and loo.mcse <= 0.1
+    assert loo.reliable
+    assert loo.mcse <= 0.1
     assert_near(loo, truth.sum())
 
 
@@ -40,7 +41,8 @@ def test_a_refit_leaves_out_one_copy():
 def test_what_there_is_no_time_to_refit_is_flagged():
     x, y = leveraged()
     loo = run(LINE, {"x": x, "y": y}, "loo", seconds=1e-6).criteria["loo"]
-    assert not loo.reliable and "time_limit" in codes(loo)
+    assert not loo.reliable
+    assert "time_limit" in codes(loo)
 
 
 def test_a_row_that_alone_makes_the_posterior_proper_is_flagged():
@@ -75,7 +77,8 @@ def test_rows_alone_in_their_groups_with_normal_errors():
     model = {"likelihood": "y ~ normal(a[g], 0.5)", "priors": priors}
     found = run(model, {"y": y, "g": g}, "loo", 0.3, pointwise=True)
     covariance = 0.25 * np.eye(len(g)) + 9 * (g[:, None] == g) + 4
-    assert {21, 22} <= set(found.pointwise.refitted) and found.criteria["loo"].conditional
+    assert {21, 22} <= set(found.pointwise.refitted)
+    assert found.criteria["loo"].conditional
     assert_near(found.criteria["loo"], gaussian_left_out(y, covariance, np.arange(len(g))).sum())
 
 

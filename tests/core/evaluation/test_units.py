@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from tests.core.evaluation.conjugate import assert_near, codes, gaussian_left_out, run
 
 from core.errors import InputError
+from tests.core.evaluation.conjugate import assert_near, codes, gaussian_left_out, run
 
 HIERARCHY = {
     "likelihood": "y ~ normal(a[g], 1)",
@@ -57,4 +57,5 @@ def test_pointwise_values_follow_the_rows_as_sent():
         assert (np.isfinite(values) == used).all()
         assert np.nan_to_num(values) @ w == pytest.approx(found.criteria[name].deviance)
         assert len({(y[row], values[row]) for row in np.flatnonzero(used)}) <= len(set(y))
-    assert len(found.pointwise.deviance) == 5 and len(found.pointwise.pareto_k) == 200
+    assert len(found.pointwise.deviance) == 5
+    assert len(found.pointwise.pareto_k) == 200
