@@ -8,7 +8,7 @@ import numpy as np
 
 from core.algebra import Expr, add, apply, derivative, evaluate, multiply, substitute, symbol
 from core.algebra.expression import ZERO
-from core.algebra.functions import exp, logistic, where
+from core.algebra.functions import exp, log, logistic, where
 from core.arrays import Array
 from core.kernel.predictor import Rows
 from core.model import Model
@@ -16,13 +16,14 @@ from core.model.response import SENT
 
 VALUE = symbol("value")  # the response as the distribution sees it
 _ANCHOR = "anchor"
-_REACH = 45  # strides run from 2⁴⁵ to 2⁻⁴⁵ times the size of the data
+_REACH = 2.0**45  # the longest stride over the size of the data, and that over the shortest
 _UNDO: dict[str, Callable[[Expr], Expr]] = {
     "log": exp,
     "log1p": lambda x: apply("expm1", x),
     "log2": lambda x: exp(x * math.log(2)),
     "log10": lambda x: exp(x * math.log(10)),
     "logit": logistic,
+    "exp": lambda x: log(_not_negative(x)),
 }
 
 
@@ -43,6 +44,10 @@ class Scale:
     def closed(self) -> bool:
         return self.inner == SENT
 
+    @property
+    def is_identity(self) -> bool:
+        return self.closed and self.outer == VALUE
+
     def take(self, rows: Rows) -> "Scale":
         data = {name: values[rows] for name, values in self.data.items()}
         return Scale(self.outer, self.inner, data, self.undone)
@@ -58,22 +63,23 @@ class Scale:
 
     @np.errstate(all="ignore")
     def _solve(self, target: Array) -> Array:
-        """Moves out from the anchor by halving strides, never past the target and
-        never off the branch that the data lies on."""
+        """Strides out from the anchor, never past the target or off the branch of the data. The
+        strides double until one fails, and then halve."""
         anchor = self.data[_ANCHOR]
         reached, slope = self._at(anchor)
-        toward = np.sign(target - reached)
-        direction = toward * np.sign(slope)
-        sent = np.broadcast_to(anchor, target.shape)
-        size = np.abs(anchor) + (anchor == 0)
-        for exponent in range(_REACH, -_REACH, -1):
-            trial = sent + direction * size * 2.0**exponent
-            value, own_slope = self._at(trial)
+        toward, size = np.sign(target - reached), np.abs(anchor) + (anchor == 0)
+        sent, stride = anchor + 0 * toward, toward * np.sign(slope) * size / 8
+        growing = np.abs(toward) > 0
+        while (np.abs(stride) > np.maximum(np.abs(sent), size) / _REACH).any():
+            value, own_slope = self._at(sent + stride)
             onward = (toward * (value - reached) >= 0) & (toward * (target - value) >= 0)
             onward &= own_slope * slope > 0
-            sent, reached = np.where(onward, trial, sent), np.where(onward, value, reached)
-        sent = np.where(np.abs(sent) > size * 2.0**_REACH, np.inf * direction, sent)
-        return np.where(np.isnan(target), np.nan, sent)
+            sent, reached = np.where(onward, sent + stride, sent), np.where(onward, value, reached)
+            growing &= onward
+            sent = np.where(growing & (np.abs(stride) > size * _REACH), np.inf * stride, sent)
+            growing &= np.isfinite(sent)
+            stride = np.where(growing, 2 * stride, stride / 2)
+        return sent
 
 
 def scale_of(model: Model) -> Scale:
@@ -108,8 +114,12 @@ def _peel(inner: Expr, outer: Expr, positive: Callable[[Expr], bool]) -> tuple[E
         odds = _solve_ratio(unknown[0], target) if inner.op == "log" else None
         return (SENT, odds) if odds else (unknown[0], target)
     if inner.op == "power" and known == [inner.args[1]] and positive(unknown[0]):
-        return unknown[0], where(apply("<=", outer, 0), 0, outer) ** (1 / known[0])
+        return unknown[0], _not_negative(outer) ** (1 / known[0])
     return None
+
+
+def _not_negative(x: Expr) -> Expr:
+    return where(apply("<=", x, 0), 0, x)
 
 
 def _solve_ratio(ratio: Expr, target: Expr) -> Expr | None:

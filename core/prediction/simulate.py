@@ -9,6 +9,7 @@ from core.arrays import Array
 from core.errors import InputError
 from core.kernel.rowsum import Kernel
 from core.model import Model
+from core.prediction.levels import levels_of
 from core.prediction.scale import scale_of
 
 
@@ -31,24 +32,6 @@ def simulate(model: Model, theta: Array, rng: np.random.Generator) -> Array:
     drawn = model.law.draw(rng, values)
     if (levels := levels_of(model)) is None:
         return scale_of(model)(drawn)
-    codes, cells = levels
-    numeric = isinstance(cells[0], float)
-    padded = np.array([*cells, np.nan if numeric else None])
-    return padded[np.nan_to_num(drawn - codes[0], nan=-1).astype(int)]
-
-
-def levels_of(model: Model) -> tuple[Array, list[float] | list[bool] | list[str]] | None:
-    """For a response with levels, their codes in the distribution and their cells in the column."""
-    response, law = model.response, model.law
-    if response is None or law is None or response.levels is None:
-        return None
-    first = next(law.singles()).family.support.lower
-    codes, column = first + np.arange(len(response.levels)), model.frame[response.column]
-    if column.is_text:
-        return codes, list(response.levels)
-    if column.is_factor:
-        return codes, [label == "true" for label in response.levels]
-    try:
-        return codes, [float(label) for label in response.levels]
-    except ValueError:  # `levels` may name one that the data never has
-        return codes, list(response.levels)
+    numeric = not isinstance(levels.cells[0], str | bool)
+    cells = np.array([*levels.cells, np.nan if numeric else None])
+    return cells[np.nan_to_num(drawn - levels.codes[0], nan=-1).astype(int)]

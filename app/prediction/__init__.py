@@ -1,0 +1,1 @@
+"""Predicting new rows, and checking a fit."""
