@@ -50,6 +50,10 @@ class Calculus:
         return tuple(substitute(output, zeros) for output in self.newton)
 
     @cached_property
+    def whole_gradient(self) -> Outputs:
+        return (*self.gradient, *(derivative(self.expression, name) for name in self.fixed))
+
+    @cached_property
     def magnitude(self) -> Outputs:
         """The summed sizes of the terms, to which the rounding error of f is proportional."""
         return (add(*(apply("abs", term) for term in self.expression.terms)),)

@@ -171,6 +171,18 @@ class Factor:
                 stage.to_tails.add(result, -self.entries[stage.edges] * result[stage.heads])
         return result
 
+    def uncolour(self, vectors: Array) -> Array:
+        """Rᵀ x."""
+        result, core = vectors.copy(), self.pattern.core
+        for stage in self.pattern.stages:
+            if stage.has_edges:
+                stage.to_tails.add(result, self.entries[stage.edges] * vectors[stage.heads])
+        result *= self.diagonal
+        for walker, inverse in enumerate(self.core_inverse if len(core) else ()):
+            own = vectors[core, walker]
+            result[core, walker] = lapack.dtrtrs(inverse, own, lower=True, trans=1)[0]
+        return result
+
     def inverse(self) -> Array:
         """The entries of H⁻¹ that lie in the pattern, by Takahashi's recurrence."""
         pattern, result = self.pattern, np.zeros(self.entries.shape)

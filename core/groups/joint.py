@@ -109,6 +109,16 @@ class Joint:
             block.add_by_effect(gradient, firsts)
         return total, gradient
 
+    def whole_gradient(self, theta: Array, effects: Array) -> tuple[Array, Array, Array]:
+        """The value, and its gradients by theta and by the effects."""
+        total, by_theta, by_effects = map(np.zeros, (theta.shape[1], theta.shape, effects.shape))
+        for block in self.blocks:
+            value, *firsts = block.run(block.calculus.whole_gradient, theta, effects)
+            total += block.total(value)
+            block.add_by_effect(by_effects, firsts[: len(block.reads)])
+            block.add_by_parameter(by_theta, firsts[len(block.reads) :])
+        return total, by_theta, by_effects
+
     def expand(self, theta: Array, effects: Array | None) -> tuple[Array, Array, Array]:
         """The value, the gradient and the precision's entries, at `effects` or else at 0."""
         walkers = theta.shape[1]

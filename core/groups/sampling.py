@@ -9,8 +9,9 @@ from core.arrays import Array
 from core.groups.joint import Joint, in_parallel
 from core.groups.laplace import find_mode
 from core.groups.marginal import Integrated
-from core.groups.moves import EffectsMove
+from core.groups.moves import EffectsMove, Trajectories
 from core.model.model import Model
+from core.model.shape import single_peaked
 from core.sample.proposal import fit_normal
 from core.sample.run import CHAINS, Draws, Run
 
@@ -21,6 +22,7 @@ _CHEAP_CELLS = 40_000  # walkers × rows; up to here, further walkers cost littl
 _FEWEST_WALKERS = 32  # unless memory is short
 _MOST_ROUNDS = 40
 _ROUND = 4  # steps
+_GOOD_LANDING = 0.35  # of independent proposals
 _REFIT_DRAWS = 100  # for each fixed coordinate
 
 
@@ -114,7 +116,7 @@ class _Walked(Run):
     @property
     def divergences(self) -> float:
         ((move, _),) = self.weighted_moves
-        return move.divergences / max(move.cautious, 1)
+        return move.trajectories.divergences / max(move.trajectories.cautious, 1)
 
 
 def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
@@ -132,31 +134,35 @@ def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator)
         run.keep(slice(0))
         return points
 
-    advance(2 * _ROUND)
-    if move.recentre():
-        advance(_ROUND)
-    calm = 0
+    advance(_ROUND)
+    # Outside generalised linear models, the effects' mode may be far from their mass.
+    calm, hard = 0, not single_peaked(joint.model)
     for _ in range(_MOST_ROUNDS):
+        if hard:
+            move.join()
         points = advance(_ROUND)
-        if not size or fixed.deadline.passed:
+        if fixed.deadline.passed:
             break
         # Follow the walkers while their mean is clearly not the proposal's.
         proposal, means = move.proposal, points.mean(axis=1)
         shift = means.mean(axis=0) - proposal.weights @ proposal.means
-        if (np.abs(shift) > 3 * means.std(axis=0) / math.sqrt(len(means))).any():
+        errors = means.std(axis=0) / math.sqrt(len(means))
+        if (np.abs(shift) > (2.5 + math.log1p(size) / 3) * errors).any():
             calm = 0
             move.use(replace(proposal, means=proposal.means + shift))
-        elif (calm := calm + 1) >= (1 if move.landed > 0.4 * move.leaps else 3):
+        elif (calm := calm + 1) >= (3 if hard or move.landing < _GOOD_LANDING else 1):
             break
-    if size and move.landed < 0.4 * move.leaps and not fixed.deadline.passed:
+    if size and (hard or move.landing < _GOOD_LANDING) and not fixed.deadline.passed:
         steps = min(math.ceil(_REFIT_DRAWS * size / len(walkers)), _ROUND * _MOST_ROUNDS // 2)
         points = np.hstack([advance(_ROUND) for _ in range(0, steps, _ROUND)]).reshape(-1, size)
         refitted = fit_normal(points, np.full(len(points), 1 / len(points)))
         move.use(replace(move.proposal.joined(refitted, 0.5), heavy=0.15))
         advance(_ROUND)
+        if hard or move.landing < _GOOD_LANDING:
+            move.join()
+            advance(2 * _ROUND)
 
-    landing = move.landed / move.leaps if move.leaps else 1.0
-    move.adapting, move.leaping = False, float(np.clip(3 * landing, 0.1, 0.9))
-    move.cautious = move.divergences = 0
-    run.efficiency = float(np.clip(landing / (2 - landing), 0.15, 0.4))
+    move.adapting, move.jumping = False, float(np.clip(3 * move.landing, 0.1, 0.9))
+    move.trajectories = Trajectories(move.trajectories.step)
+    run.efficiency = float(np.clip(move.landing / (2 - move.landing), 0.15, 0.4))
     return run

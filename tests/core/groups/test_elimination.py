@@ -48,6 +48,7 @@ def test_determinant_solution_and_inverse(name):
     solved = np.einsum("wij,jw->iw", inverse, x)
     assert factor.colour(factor.whiten(x)) == pytest.approx(solved, abs=1e-10)
     assert (factor.whiten(x) ** 2).sum(axis=0) == pytest.approx((x * solved).sum(axis=0))
+    assert factor.uncolour(factor.colour(x)) == pytest.approx(x)
     i, j = np.nonzero(dense[0])
     assert np.abs(factor.inverse()[pattern.entry(i, j)] - inverse[:, i, j].T).max() < 1e-10
 

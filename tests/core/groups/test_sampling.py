@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.groups import moves
 from core.groups.marginal import integrated
-from core.groups.moves import EffectsMove
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import mean_error
 from core.sample.options import Deadline, SamplerOptions
@@ -57,8 +57,8 @@ def test_laplaces_error_does_not_reach_the_draws(beta, build):
     assert draws.divergences < 0.01
 
 
-@pytest.mark.parametrize("recentred", [False, True])
-def test_effects_that_multiply_each_other(recentred, build, monkeypatch):
+@pytest.mark.parametrize("together", [0, 1])
+def test_effects_that_multiply_each_other(together, build, monkeypatch):
     """Given the one slope, the thirty scores integrate out in closed form."""
     y = 2 * stats.norm.ppf((np.arange(30) + 0.5) / 30)
     model = build(
@@ -75,15 +75,10 @@ def test_effects_that_multiply_each_other(recentred, build, monkeypatch):
         (mass * f).sum() for f in (log_sigma, log_a, log_a**2, y[-1] * np.exp(log_a) / variance)
     ]
 
-    outcomes, recentre = [], EffectsMove.recentre
-
-    def watched(move):
-        outcomes.append(recentred and recentre(move))
-        return outcomes[-1]
-
-    monkeypatch.setattr(EffectsMove, "recentre", watched)
-    points = sample(model, 120)[1].points
-    assert outcomes == [recentred]
+    monkeypatch.setattr(moves, "_TOGETHER_SHARE", together)
+    _, draws = sample(model, 120)
+    assert draws.weighted_moves[0][0].together
+    points = draws.points
     sigma, slope, score = (
         points[:, :, model.space.coordinate[model.names.index(name)]]
         for name in ("sigma", "a[0]", "t[29]")

@@ -1,0 +1,51 @@
+"""Coordinates in which the fixed parameters and the effects can move together."""
+
+import numpy as np
+
+from core.arrays import Array
+from core.groups.elimination import factorise
+from core.groups.joint import Joint, in_parallel
+
+_NUDGE = 1e-3  # posterior sds
+
+
+class Together:
+    """The log posterior of shifts from a place, in units that would make it standard normal if it
+    were normal. A place is walkers × (fixed coordinates, then standard effects).
+
+    The curvature is taken at the walkers' mean, for the mode can be far from where they are: with
+    effects that multiply each other, it shrinks the many to inflate the few.
+    """
+
+    def __init__(self, joint: Joint, places: Array, root: Array) -> None:
+        """`root` is a square root of the fixed coordinates' covariance."""
+        self.joint, self.root, self.size = joint, root, len(root)
+        point, effects = np.split(places.mean(axis=0), [self.size])
+        theta = joint.parameters(np.vstack([point, point + _NUDGE * root.T]))
+        self.factor = factorise(joint.pattern, joint.expand(theta[:, :1], effects[:, None])[2])
+        forces = np.hstack(
+            [joint.gradient(theta[:, [k]], effects[:, None])[1] for k in range(self.size + 1)]
+        )
+        # How the effects follow the fixed coordinates, in their own units.
+        self.following = self.factor.whiten((forces[:, 1:] - forces[:, :1]) / _NUDGE)
+
+    def shifted(self, places: Array, shifts: Array) -> Array:
+        fixed, own = shifts.T[: self.size], shifts.T[self.size :]
+        effects = self.factor.colour(own + self.following @ fixed)
+        return places + np.vstack([self.root @ fixed, effects]).T
+
+    def gradient(self, places: Array) -> tuple[Array, Array]:
+        """The log posterior at the places, and its gradient by the shifts."""
+        joint, points = self.joint, places[:, : self.size]
+        theta, effects = joint.parameters(points), np.ascontiguousarray(places.T[self.size :])
+        parts = in_parallel(
+            lambda some: joint.whole_gradient(theta[:, some], effects[:, some]),
+            joint.batches(len(places)),
+        )
+        value, by_theta, by_effects = map(np.hstack, zip(*parts, strict=True))
+        outside, outside_slopes = joint.outside.gradient(theta.T)
+        prior, prior_slopes = joint.prior.gradient(points)
+        by_points = joint.space.pull_back(points, by_theta.T + outside_slopes) + prior_slopes
+        own = self.factor.whiten(by_effects)
+        fixed = (by_points @ self.root).T + self.following.T @ own
+        return value + outside + prior, np.vstack([fixed, own]).T
