@@ -234,7 +234,7 @@ def _unguarded(model: Model) -> Expr:
     guards = [
         node
         for node in nodes([model.expression])
-        if node.op == "barrier" and model.y not in nodes([node])
+        if node.op == "barrier" and model.y not in set(nodes([node]))
     ]
     return substitute(model.expression, dict.fromkeys(guards, ZERO))
 
