@@ -126,8 +126,10 @@ class Estimator:
         return self._symmetric(value, error, np.array([-np.inf, np.inf]), reads)
 
     def _profiles(self, by_default: bool | np.bool_) -> bool:
+        if self.choice is None:
+            return self.outcome.converged and bool(by_default)
         possible = self.outcome.converged or self.finding.kind == "asymptote"
-        return possible and (self.choice == "profile" if self.choice else bool(by_default))
+        return possible and self.choice == "profile"
 
     @cached_property
     def _profile(self) -> Profile:

@@ -47,6 +47,7 @@ def interpret(problem: Problem, finding: Finding, theta: Array) -> Outcome:
     if finding.loose is not None:
         loose = undetermined(finding, lambda axes: problem.movement(finding.point, axes))
         loose &= ~(at_end & ((theta == model.lower) | (theta == model.upper)))
+        loose |= _hangs_on_the_approach(problem, finding)
         at_end &= ~loose
     if kind == "unbounded":
         loose[problem.positions[finding.culprits] if finding.scaled is not None else ...] = True
@@ -86,6 +87,16 @@ def _to_ends(problem: Problem, finding: Finding, theta: Array) -> tuple[Array, A
         limits = np.where(closing & np.isfinite(bound), bound, limits)
     reached = ~np.isnan(limits) & np.isin(np.arange(len(theta)), problem.reported)
     return np.where(reached, limits, theta), at_end | reached
+
+
+def _hangs_on_the_approach(problem: Problem, finding: Finding) -> Array:
+    """A correlation between vanishing sds takes any value, by which of them vanishes faster."""
+    hangs = np.zeros(len(problem.model.names), bool)
+    correlations = problem.joint[problem.model.lower[problem.joint] == -1]
+    if finding.ends is not None and len(correlations):
+        further = finding.point + 40 * np.diag(finding.ends)
+        hangs[correlations] = np.ptp(problem.theta(further)[:, correlations], axis=0) > 1e-3
+    return hangs
 
 
 def _causes(

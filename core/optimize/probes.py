@@ -25,7 +25,7 @@ def reach(problem: Problem, point: Array, basis: Array, drop: float) -> Array:
     """
     floor = problem.height(point[None])[0] - drop
     exponents, fell = np.zeros(basis.shape[1]), np.zeros(basis.shape[1], bool)
-    for stride in 2.0 ** np.arange(7, -2, -1):  # bisects each length's binary exponent
+    for stride in 2.0 ** np.arange(8, -2, -1):  # bisects each length's binary exponent
         steps = (basis * 2**exponents).T
         heights = problem.height(np.vstack([point + steps, point - steps]))
         falls = heights.reshape(2, -1).min(axis=0) < floor

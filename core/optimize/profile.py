@@ -63,6 +63,8 @@ class Profile:
             ladder[:, coordinate] -= ends[coordinate] * np.arange(100) / 2
             inside = problem.height(ladder) > finding.value - self.z**2 / 2
             offsets = (np.cumprod(inside).sum() - 1 + _DOUBLING) / 2
+        if coordinate in problem.bounded:  # on a log scale, further is as good as infinite
+            offsets = offsets[offsets < offsets[0] + (16 if ends[coordinate] else 64)]
         return [
             None if s == ends[coordinate] else self._end(solve, here, s * offsets) for s in (-1, 1)
         ]

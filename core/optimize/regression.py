@@ -91,7 +91,10 @@ class Regression:
                 return np.zeros((len(self.target), len(values)))
             slopes = self.mean.scores(state["theta"][0], self.problem.movement(point, axes))
             slopes = np.nan_to_num(slopes * self.roots, posinf=0, neginf=0).T
-            return state["span"] @ (state["span"].T @ slopes) - slopes
+            projected = state["span"] @ (state["span"].T @ slopes) - slopes
+            # What the linear parameters undo leaves only rounding, which must not be followed.
+            real = np.linalg.norm(projected, axis=0) > 1e-12 * np.linalg.norm(slopes, axis=0)
+            return projected * real
 
         values = point[self.curved]
         if 0 < len(values) <= len(self.target) and np.isfinite(values).all():

@@ -62,7 +62,10 @@ def test_a_curve_that_never_bends_has_no_finite_estimate(fit):
     assert result.log_likelihood == pytest.approx(least_squares(y, X))
 
 
-@pytest.mark.parametrize(("slope", "code"), [("a * b", "flat_direction"), ("a + b", "collinear")])
+@pytest.mark.parametrize(
+    ("slope", "code"),
+    [("a * b", "flat_direction"), ("a * exp(b)", "flat_direction"), ("a + b", "collinear")],
+)
 def test_a_flat_direction_keeps_what_is_identified(fit, slope, code):
     y, derived = 2 * X + NOISE, {"slope": slope, "gap": "a - b"}
     model = f"y ~ normal(({slope}) * x + c, s)"
@@ -110,6 +113,13 @@ def test_a_group_sd_of_zero_reaches_the_plain_regression(fit):
     assert summary(result) == ("boundary", [], True)
     assert result.parameters["sd(Intercept|g)"].estimate == 0
     assert result.log_likelihood == pytest.approx(least_squares(y, X**0))
+
+
+def test_effects_that_vanish_have_no_correlation(fit):
+    data = {"g": GROUPS, "x": np.tile(X[:4], 3), "y": np.tile([1.0, 4, 2, 7], 3) + 0.01 * NOISE}
+    result = fit("y ~ x + (1 + x | g)", data, interval="wald")
+    assert summary(result) == ("flat_direction", ["cor(Intercept,x|g)"], True)
+    assert result.log_likelihood == pytest.approx(least_squares(data["y"], X**0, data["x"]))
 
 
 def test_a_start_on_a_bound_does_not_hide_an_interior_maximum(fit):
