@@ -19,6 +19,7 @@ _NOISE = 0.008  # of the predictive spread; a row with no more needs no further 
 # need not be far below the noise.
 _NEAR, _NEAR_ENOUGH = 0.02, 0.15
 _MOST_STEPS = 200
+_LARGEST_COUNT = 1e12  # beyond it, rounding spoils the mass at a count, and only the bracket serves
 
 
 @np.errstate(all="ignore")
@@ -61,6 +62,8 @@ def invert(
     for step in range(_MOST_STEPS):
         cdfs, densities = filled.take(filled.shape[0], open_).cdf_and_density(x)
         level, slope = levels[open_], densities.mean(axis=0)
+        if discrete:
+            slope[x > _LARGEST_COUNT] = np.nan
         reached = cdfs.mean(axis=0)
         gap, score = level - reached, ndtri(reached)
         low, high = np.where(gap > 0, x, low), np.where(gap > 0, high, x)

@@ -89,6 +89,11 @@ def test_a_mixture(law, share, first, second):
     )
 
 
+def test_counts_too_large_to_be_whole_follow_their_rate():
+    found = quantiles(filled_of("poisson(1e30 * m)")[1], [0.025], len(A), np.random.default_rng(0))
+    assert found[0] == pytest.approx(1e30 * np.sort(M, axis=0)[7], rel=1e-9)
+
+
 @pytest.mark.parametrize("sd", [0.02, 0.1, 1.0])
 def test_a_row_takes_as_many_draws_as_its_noise_needs(sd):
     """Within 1% of the observation's sd of what all the draws give; 128 would leave sd / 11."""
