@@ -16,8 +16,10 @@ from app.distributions import routes as distributions
 from app.evaluation import routes as evaluation
 from app.fitting import routes as fitting
 from app.posterior import routes as posterior
+from app.prediction import routes as prediction
 from app.probability import routes as probability
 from app.settings import Settings
+from app.studies import routes as studies
 from app.workers import Workers
 
 ROUTERS = (
@@ -27,9 +29,11 @@ ROUTERS = (
     probability.router,
     fitting.router,
     posterior.router,
+    prediction.router,
     evaluation.router,
     comparison.router,
     criteria.router,
+    studies.router,
     distributions.router,
     health.router,
 )
