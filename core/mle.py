@@ -10,6 +10,7 @@ from core.criteria.criterion import Criterion, finite
 from core.description import Description, describe
 from core.distributions.law import Mixture
 from core.errors import Notice
+from core.evaluation.size import lumped_trials
 from core.model import Model
 from core.optimize.check import Finding, check
 from core.optimize.driver import Search, search
@@ -123,7 +124,7 @@ def _criteria(
     doubts = doubts + [_SINGULAR] * isinstance(model.law, Mixture)
     return {
         "aic": Criterion.of_loss(n=n, **fields(2)).doubted(*doubts),
-        "bic": Criterion.of_evidence(**fields(np.log(n))).doubted(*doubts),
+        "bic": Criterion.of_evidence(**fields(np.log(n))).doubted(*doubts, *lumped_trials(model)),
     }
 
 

@@ -52,9 +52,8 @@ def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, A
 
     faults = sample_until(run, measure, deadline)
     wbic = replace(rounds[-1].wbic, conditional=False if model.effects else None)
-    return Tempered(wbic.doubted(*faults), rounds[-1].rlct.doubted(*faults)), np.concatenate(
-        run.points
-    )
+    found = Tempered(wbic.doubted(*faults), rounds[-1].rlct.doubted(*faults))
+    return found, np.concatenate(run.points)
 
 
 def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:

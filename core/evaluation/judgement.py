@@ -9,14 +9,13 @@ from core.criteria.criterion import Criterion
 from core.criteria.tempered import LearningCoefficient
 from core.errors import Notice
 from core.evaluation.regularity import Regularity, examine
+from core.evaluation.size import lumped_trials, small_sample
 from core.evaluation.support import has_walls
 from core.mle import MleResult
 from core.model import Model
 
 NEED_REGULARITY = ("aic", "bic", "dic")
 _INSTEAD = {"aic": "waic or loo", "dic": "waic or loo", "bic": "free_energy or wbic"}
-_ROWS_PER_PARAMETER = 10
-_FEW_ROWS, _MANY_TRIALS = 30, 5
 _LOW, _HIGH = 2 / 3, 4 / 3  # times d/2: the λ that a regular model shows at usual sizes
 _WIDE_GAP = 6  # in deviance, a Bayes factor of 20; and each parameter may add 1
 
@@ -29,8 +28,7 @@ def judge(
     tempered_points: Array | None,
 ) -> tuple[dict[str, Criterion], LearningCoefficient | None]:
     """Adds what only the model can show to the doubts that the criteria already carry."""
-    trials = _trials(model)
-    small, lumped = list(_small_sample(model, trials)), list(_lumped_trials(model, trials))
+    small, lumped = list(small_sample(model)), list(lumped_trials(model))
     irregular, regularity = list[Notice](), None
     if mle:
         # A model is judged by its fit, whatever its kind.
@@ -72,34 +70,6 @@ def evidence_gap(criteria: Mapping[str, Criterion], d: int) -> Iterator[Notice]:
 
 def _advised(findings: list[Notice], instead: str) -> list[Notice]:
     return [Notice(each.code, f"{each.message} Use {instead} instead.") for each in findings]
-
-
-def _trials(model: Model) -> float:
-    """How many observations the rows hold: more than n only where they are binomial."""
-    for law in model.law.singles() if model.law else ():
-        if law.family.name == "binomial" and model.inputs.is_data(law.arguments[0]):
-            return float((model.weights * model.inputs.data(law.arguments[0])).sum())
-    return model.n
-
-
-def _small_sample(model: Model, trials: float) -> Iterator[Notice]:
-    if trials < _ROWS_PER_PARAMETER * model.d:
-        yield Notice(
-            "small_sample",
-            f"It rests on a large-sample approximation, but there are only {trials:.0f}"
-            f" observations for d = {model.d}: fewer than {_ROWS_PER_PARAMETER} a parameter.",
-        )
-
-
-def _lumped_trials(model: Model, trials: float) -> Iterator[Notice]:
-    each = trials / model.n
-    if each >= _MANY_TRIALS and model.n < max(_FEW_ROWS, _ROWS_PER_PARAMETER * model.d, each):
-        yield Notice(
-            "few_binomial_rows",
-            f"There are {trials:,.0f} trials, but it counts rows: n = {model.n}. Use the family"
-            " 'bernoulli' instead, with a row for the successes and one for the failures, and"
-            " their counts as 'weights'.",
-        )
 
 
 def _learning(

@@ -9,9 +9,12 @@ from core.errors import Notice
 from core.sample.diagnostics import mixing
 from core.sample.mass import Bridge
 from core.sample.options import Deadline
+from core.sample.proposal import Proposal
 from core.sample.run import Run, as_chains
 from core.sample.sampler import Sampler, Warm
 from core.sample.stopping import mixing_shortfall, sample_until
+
+_POOR = 0.1  # nats of error, at which a better proposal costs less than more draws
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ def log_mass(sampler: Sampler, warm: Warm, tolerance: float, deadline: Deadline)
     if not sampler.model.fixed:
         return Mass(float(warm.run.log_prob[0, 0]), 0.0, [])
     bridge, rounds = Bridge(warm.run, sampler.rng), []
+    if not warm.annealed and not bridge.log_mass()[1] < _POOR and _recentre(warm.run):
+        bridge = Bridge(warm.run, sampler.rng)
 
     def measure() -> float:
         rounds.append(bridge.log_mass())
@@ -36,6 +41,26 @@ def log_mass(sampler: Sampler, warm: Warm, tolerance: float, deadline: Deadline)
     faults = sample_until(warm.run, measure, deadline)
     value, error = rounds[-1]
     return Mass(value + warm.folding.log_images, error, faults)
+
+
+def _recentre(run: Run) -> bool:
+    """Adds to the proposal the normal that has the target's curvature at the mean of the draws.
+
+    In many dimensions the mode is far from the mass: a scale's is too low by d/2n. Draws that a
+    proposal was fitted to would flatter it, so they make way for new ones.
+    """
+    assert run.proposal
+    steps, mean, basis = run.points.shape[1], run.points.mean(axis=(0, 1)), run.proposal.roots[0]
+    curvatures, axes = np.linalg.eigh(np.nan_to_num(-run.target.surface.hessian(mean, basis)))
+    if not curvatures.min() > 0:
+        return False
+    run.extend(steps)
+    if run.points.shape[1] < 2 * steps:  # out of time
+        return False
+    run.keep(slice(steps, None))
+    centred = Proposal.single(mean, basis @ axes / np.sqrt(curvatures))
+    run.proposal = run.proposal.joined(centred, 0.8)
+    return True
 
 
 def unmixed(run: Run, min_ess: float) -> float:

@@ -28,6 +28,20 @@ def test_wbic_rlct_and_free_energy_of_a_gaussian_regression(d):
     assert found.rlct.estimate == pytest.approx(rlct, abs=4 * found.rlct.mcse + 0.01)
 
 
+def test_free_energy_where_the_mode_is_far_from_the_mass():
+    rng, n, d = np.random.default_rng(0), 250, 120
+    x, sigmas = rng.normal(size=(n, d)), np.arange(0.5, 2, 0.005)
+    y = x @ rng.normal(size=d) + rng.normal(size=n)
+    columns = {f"x{j}": x[:, j] for j in range(d)}
+    priors = dict.fromkeys(columns, "normal(0, 2)") | {"sigma": "half_normal(2)"}
+    found = run({"formula": "y ~ 0 + .", "priors": priors}, {"y": y} | columns, "free_energy")
+    variances, axes = np.linalg.eigh(4 * x @ x.T)
+    logs = stats.norm.logpdf(y @ axes, 0, np.sqrt(variances + sigmas[:, None] ** 2)).sum(axis=1)
+    truth = -2 * special.logsumexp(logs, b=0.005 * stats.halfnorm.pdf(sigmas, 0, 2))
+    assert_near(found.criteria["free_energy"], truth)
+    assert found.criteria["free_energy"].mcse < 0.2
+
+
 def test_free_energy_with_normal_group_effects():
     rng, g = np.random.default_rng(0), np.repeat(np.arange(10), 5)
     y, taus = rng.normal(0, 0.7, 10)[g] + rng.normal(size=50), np.arange(0.01, 5, 0.02)
