@@ -27,7 +27,7 @@ class Chains:
 
     def __init__(self, sampler: Sampler, beta: float = 1.0, level: float = 0.95) -> None:
         self.sampler, self.model, self.level = sampler, sampler.model, level
-        self.warm = sampler.warm_up(beta, sampler.options.min_ess)
+        self.warm = sampler.warm_up(beta, sampler.options.min_ess, rough=True)
         self.draws: Draws = self.warm.run
         if self.model.effects:
             self.draws = with_effects(self.model, sampler.integrated, self.warm.run, sampler.rng)

@@ -12,7 +12,7 @@ from core.sample.folding import Folding, to_points
 from core.sample.options import Deadline
 from core.sample.peaks import Peak, as_proposal, distinct, find_peak
 from core.sample.population import Population, anneal, carry, stir
-from core.sample.proposal import Proposal, fit_best
+from core.sample.proposal import Proposal, fit_best, refit_by_gradients
 from core.sample.propriety import improper_coordinates, is_logged
 from core.sample.target import Target
 
@@ -128,6 +128,24 @@ def climb_from(starts: Array, model: Model, target: Target, folding: Folding) ->
             peak = find_peak(target, folding.fold(peak.point[None])[0], model.basis, iterations=5)
         peaks.append(peak)
     return distinct(peaks)
+
+
+def settle_widely(
+    population: Population, proposal: Proposal, rng: np.random.Generator, deadline: Deadline
+) -> tuple[Population, Proposal, float]:
+    """As `settle`, where there are too many coordinates to fit a mixture to the points."""
+    for _ in range(5):
+        history = []
+        for _ in range(4):
+            population, _ = stir(population, proposal, rng, deadline)
+            history.append(population.points)
+        points = np.vstack(history[1:])
+        gradients = population.target.surface.gradient(points)[1]
+        if deadline.passed or not np.isfinite(gradients).all():
+            break
+        proposal = refit_by_gradients(proposal, points, gradients)
+    population, quality = stir(population, proposal, rng, deadline, rounds=3)
+    return population, proposal, quality
 
 
 def settle(

@@ -46,7 +46,12 @@ def _trial(target: Target, proposal: Proposal, count: int, rng: np.random.Genera
 
 
 def fit_proposal(
-    target: Target, laplace: Proposal, walkers: int, rng: np.random.Generator, deadline: Deadline
+    target: Target,
+    laplace: Proposal,
+    walkers: int,
+    rng: np.random.Generator,
+    deadline: Deadline,
+    refit: bool = True,
 ) -> Pilot:
     size = laplace.means.shape[1]
     count = max(1000, 6 * size**2)
@@ -59,7 +64,7 @@ def fit_proposal(
         if best.share > _FINE:
             return replace(best, proposal=shifted)
         best = _trial(target, shifted, len(best.points), rng)
-    if best.share > (_FINE if count <= 2000 else 0.6) or count > _MOST_REFIT_DRAWS:
+    if best.share > (_FINE if count <= 2000 else 0.6) or count > _MOST_REFIT_DRAWS or not refit:
         return best
     latest = _trial(target, replace(best.proposal, heavy=0.7), count, rng)
     for _ in range(4):

@@ -98,6 +98,23 @@ def fit_normal(points: Array, weights: Array) -> Proposal:
     return Proposal.single(mean, np.asarray(np.linalg.qr(stacked, "r")).T)
 
 
+def refit_by_gradients(normal: Proposal, points: Array, gradients: Array) -> Proposal:
+    """The geometric mean of the points' covariance and the inverse of their gradients'. It is
+    exact for a normal target from however few points, so it serves in many dimensions. Directions
+    that the points do not span keep the scales of `normal`."""
+    root = normal.roots[0]
+    standard = (points - points.mean(axis=0)) @ normal.whitening[0][0], gradients @ root
+    spread, curvature = (np.cov(each.T, bias=True) + 0.05 * np.eye(len(root)) for each in standard)
+
+    def power(matrix: Array, exponent: float) -> Array:
+        values, axes = np.linalg.eigh(matrix)
+        return axes * np.maximum(values, 1e-12) ** exponent @ axes.T
+
+    half = power(curvature, 0.5)
+    change = power(curvature, -0.5) @ power(half @ spread @ half, 0.25)
+    return replace(Proposal.single(points.mean(axis=0), root @ change), heavy=normal.heavy)
+
+
 def most_components(points: Array, weights: Array) -> int:
     size = points.shape[1]
     return max(1, int(1 / (weights @ weights) / (_POINTS_PER_PARAMETER * (size + 3) + size**2)))

@@ -12,11 +12,18 @@ from core.groups.marginal import integrated
 from core.model import Model
 from core.model.shape import single_peaked
 from core.sample.conflict import priors_agree
-from core.sample.explore import climb_from, from_prior, population_size, settle
+from core.sample.explore import (
+    climb_from,
+    from_prior,
+    population_size,
+    prior_points,
+    settle,
+    settle_widely,
+)
 from core.sample.folding import Folding, find_folding, to_points
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
-from core.sample.peaks import Peak, as_proposal, find_peak
+from core.sample.peaks import Peak, as_proposal, distinct, find_peak
 from core.sample.pilot import Pilot, fit_proposal
 from core.sample.population import Population, anneal, mixed_moves, resample, stir
 from core.sample.proposal import Proposal
@@ -32,6 +39,9 @@ _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
 _LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
 _FEWEST_STEPS = 8
+_CHEAP_ROWS = 500
+_MANY_COORDINATES = 100
+_CLIMBS = 3
 
 
 @dataclass(frozen=True)
@@ -53,10 +63,12 @@ class Sampler:
         self.model, self.options, self.rng, self.deadline = model, options, rng, deadline
         self.integrated = integrated(model)
         self._start = to_points(model, model.start[None])[0]
+        self._costly = not self.integrated.exact and model.rows.rows > _CHEAP_ROWS
         self._explored: tuple[Population, Folding, Array] | None = None
 
-    def warm_up(self, beta: float = 1.0, ess: float = 0) -> Warm:
-        """`ess` is about how many effective draws the run should start with."""
+    def warm_up(self, beta: float = 1.0, ess: float = 0, rough: bool = False) -> Warm:
+        """`ess` is about how many effective draws the run should start with. A `rough` run only
+        starts another one, which adapts by itself."""
         model = self.model
         target = Target(self.integrated.likelihood, self.integrated.prior, beta)
         if not model.fixed:
@@ -70,17 +82,46 @@ class Sampler:
             require_no_collapse(model, target, self._start)
 
         if peak and one_peak and priors_agree(model, target, peak, self.rng):
-            self._start = peak.point
+            peaks = [peak]
+        else:
+            peaks = self._climb_instead(target, peak)
+        if peaks:
+            self._start = peaks[0].point
+            laplace = as_proposal(peaks)
+            rough = rough and self._costly
             pilot = fit_proposal(
-                target, as_proposal([peak]), self._walkers(), self.rng, self.deadline
+                target,
+                laplace,
+                self._walkers(),
+                self.rng,
+                self.deadline.share(0.3),
+                refit=not rough,
             )
-            if self.options.moves == "auto" and (run := self._independent(target, pilot, ess)):
+            if (rough or self.options.moves == "auto") and (
+                run := self._independent(target, pilot, ess, rough)
+            ):
                 return Warm(run, Folding(model, [], []), annealed=False)
-            warm = self._around(target, peak, pilot)
+            warm = self._around(target, peaks[0], pilot)
         else:
             warm = self._everywhere(target, around)
         self._begin(warm.run, ess)
         return warm
+
+    def _climb_instead(self, target: Target, peak: Peak | None) -> list[Peak]:
+        """Where annealing would take all the time there is, climbs from prior draws must do for
+        the search: with very many coordinates, or where each point needs a Laplace integral."""
+        model = self.model
+        if (
+            peak is None
+            or model.exchangeable
+            or not (self._costly or model.fixed > _MANY_COORDINATES)
+        ):
+            return []
+        deadline, peaks = self.deadline.share(0.25), [peak]
+        for start in prior_points(model, _CLIMBS, self.rng):
+            if not deadline.passed and (other := find_peak(target, start, model.basis, 40)):
+                peaks.append(other)
+        return distinct(peaks)
 
     def _nothing_to_sample(self, target: Target) -> Warm:
         """A model without parameters goes the same way as any other, with draws of length 0."""
@@ -94,12 +135,14 @@ class Sampler:
         run.extend(_FEWEST_STEPS)
         return Warm(run, Folding(self.model, [], []), annealed=False)
 
-    def _independent(self, target: Target, pilot: Pilot, ess: float) -> Run | None:
-        if not pilot.share > _LEAST_SHARE:
+    def _independent(self, target: Target, pilot: Pilot, ess: float, rough: bool) -> Run | None:
+        if not pilot.share > (0 if rough else _LEAST_SHARE):
             return None
         move = IndependenceMove(target, self.rng, pilot.proposal)
         moves: Moves = [(move, 1)]
-        if pilot.refitted:  # far from normal, so local steps must free walkers from its tails
+        if (
+            pilot.refitted or rough
+        ):  # far from normal, so local steps must free walkers from its tails
             archive = pilot.points[resample(pilot.weights, len(pilot.points), self.rng)]
             moves = [(move, 0.88), (DifferentialMove(target, self.rng, archive), 0.12)]
         chosen = resample(pilot.weights, self._walkers(), self.rng)
@@ -117,9 +160,9 @@ class Sampler:
         if burn_in := int(6 * (1 - pilot.share)):
             run.extend(burn_in)
             run.keep(slice(0))
-        self._begin(run, ess)
+        self._begin(run, ess * (run.efficiency if rough else 1))
         trusted = move.quality > 0.2 if pilot.refitted else move.longest_wait < _LONGEST_WAIT
-        return run if trusted or self.deadline.passed else None
+        return run if trusted or rough or self.deadline.passed else None
 
     def _begin(self, run: Run, ess: float) -> None:
         """Takes enough steps to reach `ess`, most times, with no second round of diagnostics."""
@@ -134,7 +177,7 @@ class Sampler:
     def _around(self, target: Target, peak: Peak, pilot: Pilot) -> Warm:
         """For one peak that independent proposals do not cover."""
         model, rng, deadline = self.model, self.rng, self.deadline.share(0.5)
-        many = population_size(model) < 16 * model.fixed  # too many coordinates to refit a shape to
+        many = model.fixed > _MANY_COORDINATES // 2
         count = self._walkers() if many else population_size(model)
         if pilot.share > 0.02:
             points = pilot.points[resample(pilot.weights, count, rng)]
@@ -142,10 +185,11 @@ class Sampler:
             points = peak.point + 0.5 * rng.standard_normal((count, model.fixed)) @ peak.root.T
             points[target.log_density(points) == -np.inf] = peak.point
         proposal = replace(pilot.proposal, heavy=0.2)
-        population, quality = stir(
-            Population(target, points), proposal, rng, deadline, 5 if many else 2
-        )
-        if not many:
+        population = Population(target, points)
+        if many:
+            population, proposal, quality = settle_widely(population, proposal, rng, deadline)
+        else:
+            population = stir(population, proposal, rng, deadline, rounds=2)[0]
             population, proposal, quality = settle(population, [], rng, deadline)
         return Warm(self._run(population, proposal, quality), Folding(model, [], []), False)
 

@@ -65,7 +65,8 @@ def _drift(log_prob: Array) -> float:
 
 def _stuck(points: Array) -> int:
     """How many walkers have not moved at all."""
-    return int((points[:, 0] == points[:, -1]).all(axis=1).sum()) if points.size else 0
+    # Group effects, which come last, are drawn afresh even where the rest of a walker is stuck.
+    return int((points[:, 0, 0] == points[:, -1, 0]).sum()) if points.size else 0
 
 
 def _unfinished(deadline: Deadline, stuck: int) -> Notice:

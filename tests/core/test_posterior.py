@@ -259,3 +259,23 @@ def test_the_seed_alone_decides_the_numbers(monkeypatch):
         monkeypatch.setattr(tiles, "cores", lambda cores=cores: cores)
         found.append(sample(data, seed=seed, **model).parameters)
     assert found[0] == found[1] != found[2]
+
+
+@pytest.mark.parametrize("group_effects", [[], ["ability"]], ids=["plain", "integrated"])
+def test_an_item_response_model_is_sampled_and_recovers_its_difficulties(group_effects):
+    rng = np.random.default_rng(0)
+    difficulty, ability = np.array([-1.5, -0.5, 0, 0.5, 1.5]), rng.standard_normal(110)
+    person, item = (each.ravel() for each in np.meshgrid(range(110), range(5)))
+    right = 1.0 * (rng.random(550) < special.expit(ability[person] - difficulty[item]))
+    result = sample(
+        {"right": right, "person": person, "item": item},
+        {"min_ess": 300, "max_seconds": 200},
+        likelihood="right ~ bernoulli(logistic(a[item] * (ability[person] - b[item])))",
+        priors={"ability": "normal(0, 1)", "a": "lognormal(0, 0.3)", "b": "normal(0, 2)"},
+        group_effects=group_effects,
+    )
+    assert result.converged
+    for k, truth in enumerate(difficulty):
+        found = result.parameters[f"b[{k}]"]
+        assert found.sd < 0.6
+        assert abs(found.mean - truth) < 3.5 * found.sd
