@@ -34,7 +34,8 @@ def judge(
         # A model is judged by its fit, whatever its kind.
         irregular = [each for each in mle.criteria["aic"].reasons if each.code != "singular_model"]
         if not irregular:
-            regularity = examine(model, mle.point)
+            corners = any(each.code == "non_smooth" for each in mle.warnings)
+            regularity = examine(model, mle.point, corners)
             irregular = list(regularity.singular)
     if rlct and rlct.estimate is not None:
         singular, biased = _learning(model, rlct, regularity, tempered_points)
@@ -87,10 +88,12 @@ def _learning(
         return [], [Notice("above_half_d", message)]
     if rlct.estimate + slack >= _LOW * half:
         return [], []
-    if regularity and points is not None:
+    if regularity and not regularity.singular and points is not None:
         # A firm prior lowers the estimate too, even where the likelihood is exactly Gaussian.
         gaussian = regularity.gaussian_variance(points) / math.log(model.n) ** 2
-        if not regularity.singular and not rlct.estimate < _LOW**2 * gaussian:
+        if math.isnan(gaussian):  # the two causes cannot be told apart
+            return [], []
+        if rlct.estimate >= _LOW**2 * gaussian:
             message = f"{found}, but only because the prior outweighs the tempered likelihood."
             return [], [Notice("strong_prior", message)]
     return [Notice("singular_model", f"{found}: the model is singular for these data.")], []

@@ -25,15 +25,16 @@ _LONGEST_LOG = 12  # a bounded coordinate moved this far is as good as at its en
 _SANDWICH_NOISE = 5.0  # over √n, a log ratio that a true model rarely shows
 _SANDWICH_RATIO = 1.25  # and one that hardly matters
 _NO_SCORE = 1e-8
+_FLAT = 1e-13  # a scaled curvature that is only rounding
 _DEGENERATE = Notice(
     "not_gaussian",
-    "The fit is at a singularity: in some direction, no row's log-likelihood has any slope.",
+    "The fit is at a singularity: the Fisher information is zero in some direction.",
 )
 
 
 @dataclass(frozen=True)
 class Regularity:
-    """`axes` are independent at `point`, and one standard error long; None at a corner."""
+    """`axes` are independent at `point`, and one standard error long; None if there are none."""
 
     point: Array
     axes: Array | None
@@ -49,15 +50,15 @@ class Regularity:
 
 
 @np.errstate(all="ignore")
-def examine(model: Model, point: Array) -> Regularity:
-    """`point` is a strict maximum inside the parameters' range."""
+def examine(model: Model, point: Array, corners: bool = False) -> Regularity:
+    """`point` is a maximum inside the range. At `corners`, the curvature may say nothing."""
     problem = Problem(model)
     hessian = problem.surface.hessian(point, problem.basis)
-    if not hessian.size or not np.isfinite(hessian).all():
+    if not hessian.size:
         return Regularity(point, None, [], [])
-    local = Quadratic.of(0 * point, hessian, problem.basis)
-    if not local.curvatures.min() > 1e-12:
-        return Regularity(point, None, [], [])
+    local = Quadratic.of(0 * point, np.where(np.isfinite(hessian).all(), hessian, 0), problem.basis)
+    if not local.curvatures.min() > _FLAT:
+        return Regularity(point, None, [] if corners else [_DEGENERATE], [])
     axes = local.axes / np.sqrt(local.curvatures)
     singular = _shape(problem, point, axes)
     if singular or model.effects:  # with effects, the rows' scores are not independent

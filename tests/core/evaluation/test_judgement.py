@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 from benchmarks import judgement
+from core.evaluation.regularity import examine
+from core.model import ModelSpec, build_model
+from core.table import Table
 from tests.core.evaluation.conjugate import codes, run
 
 MEAN = {"likelihood": "y ~ normal(mu, 1)", "priors": {"mu": "normal(0, 10)"}}
@@ -20,6 +23,18 @@ def test_regular_fits_pass_whatever_their_kind(name):
 @pytest.mark.parametrize("name", ["idle-unit", "reduced-rank", "zero-group-sd", "zero-square"])
 def test_singular_fits_are_doubted_without_sampling(name):
     assert doubted(judgement.SINGULAR[name]) >= 5
+
+
+def test_a_point_far_along_a_ridge_is_singular_whatever_the_optimizer_says():
+    x = np.linspace(-2, 2, 200)
+    spec = ModelSpec(likelihood="y ~ normal(a * tanh(b * x), 1)", parameters=["a", "b"])
+    point = np.array([x @ NOISE / (x @ x) * 1e8, 1e-8])
+    assert examine(build_model(spec, Table({"x": x, "y": NOISE})), point).singular
+
+
+def test_corners_are_not_taken_for_a_singularity():
+    model = {"likelihood": "y ~ laplace(mu, b)"}
+    assert run(model, {"y": NOISE}, "bic").criteria["bic"].reliable
 
 
 def test_a_singular_model_keeps_the_criteria_that_allow_for_it():
