@@ -4,7 +4,7 @@ VENV ?= .venv
 PINS ?=
 BIN := $(VENV)/bin
 
-.PHONY: install serve test lint test-oldest pin
+.PHONY: install serve test lint theory test-oldest pin
 
 install: $(VENV)/.installed
 
@@ -18,6 +18,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy app core
+
+# Redraw the figures of docs/theory.md, and print its tables.
+theory: install
+	$(BIN)/python examples/theorems.py docs/images
 
 # Run the tests with every direct dependency at its lower bound.
 test-oldest:
