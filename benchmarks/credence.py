@@ -17,6 +17,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import Case
 from benchmarks.measure import TARGET_ESS, Result, Run, summarise
+from core.model import ModelSpec, build_model
+from core.posterior import sample_posterior
+from core.sample import SamplerOptions
+from core.table import Table
 
 START_SECONDS = 60
 REQUEST_SECONDS = 300
@@ -50,14 +54,14 @@ def serve() -> Iterator[httpx.Client]:
 
 def measure(client: httpx.Client, case: Case, seeds: range) -> Result:
     request = _request(case) | {"sampler": {"min_ess": TARGET_ESS}}
-    _post(client, "/v1/posterior", request | {"seed": seeds.stop})
+    post(client, "/v1/posterior", request | {"seed": seeds.stop})
     _sample_in_process(case, seeds.stop)
     runs, doubts = [], []
     for seed in seeds:
         seeded = request | {"seed": seed}
-        answer, http_seconds = _post(client, "/v1/posterior", seeded)
+        answer, http_seconds = post(client, "/v1/posterior", seeded)
         python_means, python_seconds = _sample_in_process(case, seed)
-        repeat, _ = _post(client, "/v1/posterior", seeded | {"return_draws": True})
+        repeat, _ = post(client, "/v1/posterior", seeded | {"return_draws": True})
         draws = {name: np.array(repeat["draws"][name], float) for name in answer["parameters"]}
         runs.append(Run(summarise(draws), {"http": http_seconds, "python": python_seconds}))
         # The untimed repeat's ESS stands for a timed call only if both made the same draws.
@@ -73,7 +77,7 @@ def measure(client: httpx.Client, case: Case, seeds: range) -> Result:
 
 def evaluate(client: httpx.Client, case: Case, seeds: range) -> Evaluation:
     request = _request(case)
-    timed = [_post(client, "/v1/evaluate", request | {"seed": seed}) for seed in seeds]
+    timed = [post(client, "/v1/evaluate", request | {"seed": seed}) for seed in seeds]
     errors = np.array([answer["criteria"]["wbic"]["mcse"] for answer, _ in timed], float)
     return Evaluation(median(seconds for _, seconds in timed), float(errors.max()))
 
@@ -92,7 +96,7 @@ def _request(case: Case) -> dict[str, Any]:
     return {"model": case.model, "data": {name: v.tolist() for name, v in case.data.items()}}
 
 
-def _post(client: httpx.Client, path: str, body: dict[str, Any]) -> tuple[Any, float]:
+def post(client: httpx.Client, path: str, body: dict[str, Any]) -> tuple[Any, float]:
     """The answer, and the seconds from sending the serialised body to the answer's last byte."""
     request = client.build_request("POST", path, json=body)
     start = time.perf_counter()
@@ -109,12 +113,6 @@ def _means(answer: dict[str, Any]) -> dict[str, float]:
 
 def _sample_in_process(case: Case, seed: int) -> tuple[dict[str, float], float]:
     """Posterior means, and the seconds that they took from arrays and model text."""
-    # Imported here so that the peers can be timed whatever state the product is in.
-    from core.model import ModelSpec, build_model
-    from core.posterior import sample_posterior
-    from core.sample import SamplerOptions
-    from core.table import Table
-
     with threadpool_limits(1, user_api="blas"):
         start = time.perf_counter()
         model = build_model(ModelSpec(**case.model), Table(case.data))

@@ -41,9 +41,9 @@ class Finding:
 
 def render(findings: Sequence[Finding]) -> str:
     sections = {
-        "Smallest bulk ESS per second": _table(map(_rates, findings)),
-        "The runs": _table(row for finding in findings for row in _runs(finding)),
-        "`/v1/evaluate` with default settings": _table(
+        "Smallest bulk ESS per second": table(map(_rates, findings)),
+        "The runs": table(row for finding in findings for row in _runs(finding)),
+        "`/v1/evaluate` with default settings": table(
             {"model": f.title, "seconds": f"{e.seconds:.3f}", "WBIC mcse": f"{e.wbic_mcse:.3f}"}
             for f in findings
             if (e := f.evaluation)
@@ -104,7 +104,7 @@ def _runs(finding: Finding) -> list[dict[str, str]]:
     ]
 
 
-def _table(records: Iterable[dict[str, str]]) -> str:
+def table(records: Iterable[dict[str, str]]) -> str:
     rows = list(records)
     if not rows:
         return ""
