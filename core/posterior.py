@@ -1,7 +1,8 @@
 """The posterior of a model's parameters."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from core.sample.chains import Chains
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
+from core.sample.tails import looks_wild
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ def summarise_posterior(chains: Chains) -> PosteriorSummary:
         summaries[name] = ParameterSummary(mean, sd, median, interval, *checks)
         if mean is None:
             warnings.append(Notice("not_finite", f"'{name}' is not a finite number in some draws."))
+    warnings += _mind_tails(chains, summaries)
     if chains.faults and model.priors.improper:
         message = (
             f"With improper priors on {', '.join(model.priors.improper)}, the posterior may be"
@@ -119,3 +122,22 @@ def summarise_posterior(chains: Chains) -> PosteriorSummary:
         diagnostics,
         warnings,
     )
+
+
+def _mind_tails(chains: Chains, summaries: dict[str, ParameterSummary]) -> Iterator[Notice]:
+    """Blanks the moments that do not exist, and says so."""
+    model, advice = chains.model, "Use the median and the interval."
+    for count, lacking in enumerate([("mean", "sd", "mcse"), ("sd", "mcse")]):
+        names = [model.names[i] for i in np.flatnonzero(chains.moments == count)]
+        for name in names:
+            summaries[name] = replace(summaries[name], **dict.fromkeys(lacking))
+        if names:
+            message = (
+                f"The posterior of {', '.join(names)} has so heavy a tail that its {lacking[0]} is"
+                f" infinite, or beyond the reach of any sample. {advice}"
+            )
+            yield Notice(f"no_{lacking[0]}", message)
+    for name, each in model.derived.items():
+        if looks_wild(each.value(chains.flat)):
+            message = f"A few draws rule the mean and sd of '{name}', which may not exist. {advice}"
+            yield Notice("heavy_tail", message)

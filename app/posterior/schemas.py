@@ -53,7 +53,7 @@ class PosteriorRequest(ModelRequest):
 
 
 class ParameterSummary(ResponseSchema):
-    """All null where the posterior does not exist; `warnings` says why."""
+    """Null where the posterior, or a heavy tail's mean or sd, does not exist. See `warnings`."""
 
     mean: float | None
     sd: float | None

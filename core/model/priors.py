@@ -29,6 +29,7 @@ class Priors:
     parts: list[RowSum]  # of the parameters; they add up to the log prior
     drawers: list[Drawer]
     log_concave: bool
+    heavy_tailed: bool  # whether one of them may have no variance
 
     @property
     def surface(self) -> Total:
@@ -70,7 +71,15 @@ def build_priors(read: Sequence[Prior], draft: Draft) -> Priors:
         parts=[part for part in parts if part.variables or part.value(np.zeros((1, 0))).any()],
         drawers=in_order(drawers, draft),
         log_concave=simple,
+        heavy_tailed=any(map(_is_heavy_tailed, priors)),
     )
+
+
+def _is_heavy_tailed(prior: Prior) -> bool:
+    name = prior.family.name.removeprefix("half_")
+    if name in ("student_t", "inverse_gamma"):
+        return not prior.arguments[0].number > 2
+    return name in ("cauchy", "flat")
 
 
 def _alone(prior: Prior) -> RowSum:

@@ -10,6 +10,8 @@ from core.model.draft import Draft
 from core.model.priors import Priors
 from core.model.space import Space, box_transforms
 
+_VAGUE = 1e12  # the ratio of a prior's quartiles
+
 
 def apply_bounds(draft: Draft) -> None:
     joint = draft.joint
@@ -56,7 +58,10 @@ def choose_start(
     if np.isnan(within(given, within(start, np.full(len(start), np.nan)))).any():
         # Off the prior's centre, which is often a saddle of the likelihood, and off each other.
         draws = priors.draw(np.random.default_rng(0), np.tile(inside, (64, 1)))
-        inside = within(np.sort(draws, axis=0)[36], inside)
+        low, middle, high = np.sort(draws, axis=0)[[16, 36, 48]]
+        # A prior such as gamma(0.001, 0.001) says nothing of the size: its median is 1e-298.
+        vague = (low > 0) & (high > _VAGUE * low) | (np.abs(middle) < 1e-290)
+        inside = np.where(vague, inside, within(middle, inside))
     start = within(start, inside)
     start = within(given, np.where(np.isnan(given), start, given + 1e-3 * (start - given)))
     if not np.isnan(given[draft.joint]).all():

@@ -13,6 +13,7 @@ from core.sample.options import Deadline
 from core.sample.run import Draws, as_chains
 from core.sample.sampler import Sampler
 from core.sample.stopping import mixing_shortfall, sample_until
+from core.sample.tails import finite_moments
 
 _RESOLUTION = 1e-14  # relative; a float64 tells hardly anything smaller apart
 
@@ -24,6 +25,7 @@ class Chains:
     theta: Array
     summary: Summary
     faults: list[Notice]
+    moments: Array  # of each parameter, how many of its mean and sd exist
 
     def __init__(self, sampler: Sampler, beta: float = 1.0, level: float = 0.95) -> None:
         self.sampler, self.model, self.level = sampler, sampler.model, level
@@ -52,6 +54,7 @@ class Chains:
         if self.faults:
             also()  # the last round may have skipped it
         self.faults += self._unresolved()
+        self.moments = finite_moments(self.model, self.warm.run, self.flat)
 
     def quantities(self) -> Array:
         """The parameters, then the derived quantities: quantities × chains × draws."""

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Array
+from core.distributions.law import Mixture
 from core.errors import InputError
 from core.kernel.surface import Surface, Total
 from core.model import Model
+from core.optimize.problem import Problem
+from core.optimize.starts import propose_starts
 from core.sample.folding import Folding, to_points
 from core.sample.options import Deadline
 from core.sample.peaks import Peak, as_proposal, distinct, find_peak
@@ -52,6 +55,14 @@ def prior_points(model: Model, count: int, rng: np.random.Generator) -> Array:
         for done in range(0, count, step)
     ]
     return np.vstack(draws)
+
+
+def from_data(model: Model, rng: np.random.Generator) -> Array:
+    """Starts on the scales of the data, for a statement whose priors may be too vague to suggest
+    any. Formulas and mixtures start there anyway."""
+    if model.spec.formula or model.effects or isinstance(model.law, Mixture):
+        return np.empty((0, model.fixed))
+    return propose_starts(Problem(model), _SCOUTS, rng)
 
 
 def from_prior(

@@ -89,7 +89,13 @@ def _best_key(theta: Array, units: Array) -> int:
 
 
 def find_folding(model: Model, target: Target, probes: Array) -> Folding:
-    """The symmetries that the model's text suggests, where prior and likelihood both have them."""
+    """The symmetries that the model's text suggests, where prior and likelihood both have them.
+
+    On a plateau every change looks like a symmetry, so the `probes` should lie far apart.
+    """
+    probes = probes[target.log_density(probes) > -np.inf]
+    if not len(probes):
+        return Folding(model, [], [])
 
     def unchanged(images: Array) -> Array:
         """For candidates × probes × coordinates."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import emcee
 import numpy as np
@@ -14,6 +15,7 @@ from core.model.shape import single_peaked
 from core.sample.conflict import priors_agree
 from core.sample.explore import (
     climb_from,
+    from_data,
     from_prior,
     population_size,
     prior_points,
@@ -21,10 +23,11 @@ from core.sample.explore import (
     settle_widely,
 )
 from core.sample.folding import Folding, find_folding, to_points
+from core.sample.funnels import widened
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
-from core.sample.peaks import Peak, as_proposal, distinct, find_peak
-from core.sample.pilot import Pilot, fit_proposal
+from core.sample.peaks import NEGLIGIBLE, Peak, as_proposal, distinct, find_peak
+from core.sample.pilot import Pilot, fit_proposal, try_proposal
 from core.sample.population import Population, anneal, mixed_moves, resample, stir
 from core.sample.proposal import Proposal
 from core.sample.propriety import (
@@ -64,6 +67,7 @@ class Sampler:
         self.integrated = integrated(model)
         self._start = to_points(model, model.start[None])[0]
         self._costly = not self.integrated.exact and model.rows.rows > _CHEAP_ROWS
+        self._scouted: list[Peak] = []
         self._explored: tuple[Population, Folding, Array] | None = None
 
     def warm_up(self, beta: float = 1.0, ess: float = 0, rough: bool = False) -> Warm:
@@ -75,9 +79,13 @@ class Sampler:
             return self._nothing_to_sample(target)
         peak = find_peak(target, self._start, model.basis)
         one_peak = peak is not None and single_peaked(model) and model.smooth
+        if not one_peak:
+            peak = self._better_start(target, peak)
         around = (peak.point, peak.root) if peak else (self._start, model.basis)
         if model.priors.improper:
-            require_proper(model, target, around[0], around[1], one_peak)
+            # A statement's hyperparameters can enter in any way, so that the peak has a plateau.
+            concave = one_peak and bool(model.spec.formula or not model.effects)
+            require_proper(model, target, around[0], around[1], concave)
         if peak is None or not peak.resolved:
             require_no_collapse(model, target, self._start)
 
@@ -97,6 +105,10 @@ class Sampler:
                 self.deadline.share(0.3),
                 refit=not rough,
             )
+            if pilot.share > 0.02:
+                points = pilot.points[resample(pilot.weights, len(pilot.points), self.rng)]
+                if (wider := self._widened(target, pilot.proposal, points)) is not pilot.proposal:
+                    pilot = try_proposal(target, wider, len(points), self.rng)
             if (rough or self.options.moves == "auto") and (
                 run := self._independent(target, pilot, ess, rough)
             ):
@@ -106,6 +118,21 @@ class Sampler:
             warm = self._everywhere(target, around)
         self._begin(warm.run, ess)
         return warm
+
+    @cached_property
+    def _other_starts(self) -> Array:
+        return from_data(self.model, self.rng)
+
+    def _better_start(self, target: Target, peak: Peak | None) -> Peak | None:
+        """Moves the start to where the data points, if the posterior is higher there."""
+        if not len(self._other_starts):
+            return peak
+        others = (find_peak(target, start, self.model.basis, 40) for start in self._other_starts)
+        peaks = distinct([peak, *others])
+        starts = np.vstack([self._start, self._other_starts])
+        heights = target.log_density(starts)
+        self._start, self._scouted = starts[heights.argmax()], peaks
+        return peaks[0] if peaks and peaks[0].height > heights.max() - NEGLIGIBLE else None
 
     def _climb_instead(self, target: Target, peak: Peak | None) -> list[Peak]:
         """Where annealing would take all the time there is, climbs from prior draws must do for
@@ -122,6 +149,10 @@ class Sampler:
             if not deadline.passed and (other := find_peak(target, start, model.basis, 40)):
                 peaks.append(other)
         return distinct(peaks)
+
+    def _widened(self, target: Target, proposal: Proposal, points: Array) -> Proposal:
+        too_dear = self._costly or self.model.fixed > _MANY_COORDINATES or self.deadline.passed
+        return proposal if too_dear else widened(self.model, target, proposal, points)
 
     def _nothing_to_sample(self, target: Target) -> Warm:
         """A model without parameters goes the same way as any other, with draws of length 0."""
@@ -201,18 +232,21 @@ class Sampler:
         else:
             spreads = np.linalg.norm(around[1], axis=1)
             probes = around[0] + np.fmin(spreads, 1) * rng.standard_normal((3, model.fixed))
-            folding = find_folding(model, target, probes)
+            elsewhere = np.vstack([self._other_starts, rng.standard_normal((2, model.fixed))])
+            folding = find_folding(model, target, np.vstack([probes, elsewhere]))
             folded = _folded(target, folding)
             population, scouts = from_prior(
                 model, folded, folding, (around[0], spreads), rng, deadline
             )
-            starts = np.vstack([around[0], scouts])
+            starts = np.vstack([around[0], scouts, *(peak.point for peak in self._scouted[1:])])
         folding = folding.fitted_to(population.points)
         target = _folded(target, folding)
         population = replace(population, target=target, points=folding.fold(population.points))
         peaks = [] if deadline.passed else climb_from(starts, model, target, folding)
         population, proposal, quality = settle(population, peaks, rng, deadline)
         self._explored = population, folding, starts
+        if not folding.log_images:
+            proposal = self._widened(target, proposal, population.points)
         return Warm(self._run(population, proposal, quality), folding, annealed=True)
 
     def _run(self, population: Population, proposal: Proposal, quality: float) -> Run:

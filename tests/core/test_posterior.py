@@ -61,7 +61,7 @@ def test_a_conjugate_posterior_with_only_the_likelihood_tempered(moves, beta):
     log_moments = special.psi(shape) - np.log(rate), np.sqrt(special.polygamma(1, shape))
     assert_moments(result, rate=(truth.mean(), truth.std()), wait=log_moments)
     assert truth.cdf(result.parameters["rate"].interval) == pytest.approx([0.025, 0.975], abs=0.012)
-    assert result.diagnostics.moves == ["independence" if moves == "auto" else moves]
+    assert result.diagnostics.moves[0] == ("independence" if moves == "auto" else moves)
 
 
 def test_flat_priors_give_students_t_for_a_regression_on_calendar_years():
@@ -185,6 +185,66 @@ def test_annealing_on_samples_of_the_rows_ends_at_the_whole_posterior():
     assert_moments(result, m=moments(lambda m: m))
 
 
+@pytest.mark.parametrize("rows", [3, 4, 12])
+def test_few_rows_give_the_whole_of_students_tails(rows):
+    y, outside = NOISE[:rows], []
+    model = {"likelihood": "y ~ normal(m, s)", "priors": {"m": "flat()", "s": "half_flat()"}}
+    truth = stats.t(rows - 2, y.mean(), np.sqrt(y.var() / (rows - 2)))
+    for seed in range(8):
+        draws = sample({"y": y}, {"min_ess": 1000}, seed=seed, **model).draws["m"]
+        outside.append(np.mean(abs(truth.cdf(draws) - 0.5) > 0.475))
+    assert np.mean(outside) == pytest.approx(0.05, abs=0.008)  # four standard errors
+
+
+@pytest.mark.parametrize(("rows", "moments"), [(3, 0), (4, 1), (5, 2)])
+def test_a_moment_that_does_not_exist_is_null(rows, moments):
+    """Student's t with two fewer degrees of freedom than rows."""
+    priors = {"m": "flat()", "s": "half_flat()"}
+    result = sample({"y": NOISE[:rows]}, likelihood="y ~ normal(m, s)", priors=priors)
+    found = result.parameters["m"]
+    assert (found.mean is not None, found.sd is not None) == (moments > 0, moments > 1)
+    assert codes(result) == [["no_mean"], ["no_sd"], []][moments]
+    assert result.converged
+    assert found.interval[0] < NOISE[:rows].mean() < found.interval[1]
+
+
+def test_a_derived_ratio_with_no_mean_is_flagged():
+    derived = {"ratio": "1 / m", "square": "m^2", "rare": "m > 0.3"}
+    result = sample({"y": NOISE - NOISE.mean()}, likelihood="y ~ normal(m, 1)", derived=derived)
+    assert codes(result) == ["heavy_tail"]
+    assert "'ratio'" in result.warnings[0].message
+
+
+def test_vague_priors_on_a_mean_and_a_precision_give_students_t():
+    y = 50 + 3 * NOISE[:10]
+    priors = {"m": "normal(0, 1e6)", "t": "gamma(0.001, 0.001)"}
+    result = sample({"y": y}, likelihood="y ~ normal(m, 1 / sqrt(t))", priors=priors)
+    assert_moments(result, m=(y.mean(), stats.sem(y) * np.sqrt(9 / 7)))
+
+
+def test_vague_priors_on_a_curve_do_not_hide_its_peak():
+    t = np.arange(12.0)
+    y = 5 * np.exp(-0.4 * t) + 0.2 * NOISE[:12]
+    priors = {"a": "normal(0, 1e6)", "b": "gamma(0.001, 0.001)"}
+    result = sample({"t": t, "y": y}, likelihood="y ~ normal(a * exp(-b * t), 0.2)", priors=priors)
+
+    def log_density(a, b):
+        squares = sum((v - a * np.exp(-b * u)) ** 2 for u, v in zip(t, y, strict=True))
+        return -squares / 0.08 + stats.gamma.logpdf(b, 0.001, scale=1000)
+
+    moments = on_grid(log_density, np.linspace(3, 7, 200), np.linspace(0.2, 0.7, 200))
+    assert_moments(result, a=moments(lambda a, b: a), b=moments(lambda a, b: b))
+
+
+def test_a_narrow_support_far_from_the_prior_is_found():
+    y = 100 + np.linspace(-0.99, 0.97, 50)
+    result = sample(
+        {"y": y}, likelihood="y ~ uniform(m - 1, m + 1)", priors={"m": "normal(0, 1e3)"}
+    )
+    assert_moments(result, m=(99.99, 0.04 / np.sqrt(12)))
+
+
+SCHOOLS = {"g": ["a", "b", "c", "d"], "y": [28, 8, -3, 7], "se": [15, 10, 16, 11]}
 DECAY = {"t": np.arange(10.0), "y": 5 * np.exp(-np.arange(10.0)) + 0.1 * NOISE[:10]}
 FLAT = {"a": "flat()", "b": "flat()"}
 IMPROPER = {
@@ -214,6 +274,17 @@ IMPROPER = {
     "empty component": (
         {"y": TWO_GROUPS},
         {"likelihood": "y ~ mixture(w, normal(a, 1), normal(b, 1))", "priors": FLAT},
+    ),
+    "flat on the log of a group sd": (
+        SCHOOLS,
+        {"likelihood": "y ~ normal(u[g], se)", "priors": {"u": "normal(a, exp(b))", **FLAT}},
+    ),
+    "two groups": (
+        {name: column[:2] for name, column in SCHOOLS.items()},
+        {
+            "likelihood": "y ~ normal(u[g], se)",
+            "priors": {"u": "normal(a, b)", "a": "flat()", "b": "half_flat()"},
+        },
     ),
     "perfect fit": ({"x": [1, 2, 3, 4, 5], "y": [2, 4, 6, 8, 10]}, {"formula": "y ~ x"}),
 }
