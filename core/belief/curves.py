@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 from scipy.optimize import brentq
 
-Array = NDArray[np.float64]
+from core.arrays import Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
 _DEEPEST_DROP = 700.0  # of the log density below its peak; exp underflows soon after

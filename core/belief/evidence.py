@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from core.belief.curves import Array, Gamma
+from core.arrays import Array
+from core.belief.curves import Gamma
 
 
 def _stirling_remainder(x: Array) -> Array:

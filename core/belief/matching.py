@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from core.belief.curves import Array, Beta, Gamma, StudentT
+from core.algebra.tails import log_gamma_above, log_gamma_below
+from core.arrays import Array
+from core.belief.curves import Beta, Gamma, StudentT
 from core.belief.search import root_near_zero
 
 Arguments = tuple[float, ...]
@@ -80,10 +82,15 @@ def _positive_root(rising: Callable[[float], float], start: float) -> float:
 
 def _gamma_through(p: Array, x: Array) -> Arguments:
     def rate(shape: float) -> float:
-        return special.gammaincinv(shape, p[0]) / x[0]
+        return Gamma(shape, 1).quantile(p[0]) / x[0]
 
-    shape = _positive_root(lambda shape: special.gammainc(shape, rate(shape) * x[1]) - p[1], 1)
-    return shape, rate(shape)
+    shape = _positive_root(lambda shape: _gamma_tail(shape, rate(shape), x[1:])[0] - p[1], 1)
+    return shape, rate(shape) if math.isfinite(shape) else math.nan
+
+
+def _gamma_tail(shape: float, rate: float, x: Array, upper: bool = False) -> Array:
+    tail = log_gamma_above if upper else log_gamma_below
+    return np.exp(tail(np.full_like(x, shape), rate * x))
 
 
 def _beta_through(p: Array, x: Array) -> Arguments:
@@ -120,14 +127,14 @@ FAMILIES = {
         2,
         _POSITIVE,
         _gamma_through,
-        lambda arguments, x: special.gammainc(arguments[0], arguments[1] * x),
+        lambda arguments, x: _gamma_tail(arguments[0], arguments[1], x),
         lambda arguments, p: Gamma(*arguments).quantile(p),
     ),
     "inverse_gamma": Family(
         2,
         _POSITIVE,
         lambda p, x: _gamma_through(1 - p[::-1], 1 / x[::-1]),
-        lambda arguments, x: special.gammaincc(arguments[0], arguments[1] / x),
+        lambda arguments, x: _gamma_tail(arguments[0], arguments[1], 1 / x, upper=True),
         lambda arguments, p: float(np.reciprocal(Gamma(*arguments).quantile(p, upper=True))),
     ),
     "beta": Family(

@@ -43,6 +43,10 @@ def read_prior(text: str, family: str) -> tuple[str, tuple[float, ...]]:
     def refusal(detail: str, code: str = "invalid_prior") -> InputError:
         return InputError(code, detail, ("prior",), text=text)
 
+    if (name, arguments) == ("uniform", (0, 1)) and "beta" in _PRIORS[family]:
+        name, arguments = "beta", (1.0, 1.0)
+    elif name == "exponential" and len(arguments) == 1 and "gamma" in _PRIORS[family]:
+        name, arguments = "gamma", (1.0, *arguments)
     if name not in _PRIORS[family]:
         choices = " or ".join(map(_signature, _PRIORS[family]))
         raise refusal(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 from scipy.optimize import least_squares
 
-from core.belief.curves import Array
+from core.arrays import Array
 from core.belief.matching import FAMILIES, FAMILIES_WITH_NU, Arguments, Family
 from core.errors import InputError, Notice, TooLargeError, suggest
 from core.language.constants import write_call

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.belief.curves import Array, Curve, StudentT, gauss_rule
+from core.arrays import Array
+from core.belief.curves import Curve, StudentT, gauss_rule
 
 
 def rank(curves: Sequence[Curve], lower: bool) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from core.belief.curves import Array
+from core.arrays import Array
 from core.errors import InputError, TooLargeError, suggest
 
 MAX_COUNT = 1e15  # floats hold every whole number up to 9e15

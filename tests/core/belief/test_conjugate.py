@@ -225,3 +225,10 @@ def test_limits():
         conjugate("beta(1, 1)", "binomial", Sample(successes=1, trials=1e16))
     with pytest.raises(TooLargeError):
         conjugate("beta(1, 1)", "binomial", Sample(), future_trials=10**9)
+
+
+def test_special_cases_of_a_conjugate_prior_are_accepted():
+    flat = conjugate("uniform(0, 1)", "binomial", Sample(successes=3, trials=4))
+    assert flat.posterior.distribution == "beta(4, 2)"
+    waiting = conjugate("exponential(2)", "poisson", Sample(events=3, exposure=4))
+    assert waiting.posterior.distribution == "gamma(4, 6)"

@@ -73,3 +73,12 @@ def test_extra_quantiles_are_fitted_by_least_squares(name, cdf, values):
 def test_refusals(name, quantiles, cause):
     with pytest.raises(InputError, match=cause):
         from_quantiles(name, quantiles)
+
+
+@pytest.mark.parametrize("second", [(0.5, 1.0001), (1e-6, 1.00001)])
+def test_a_narrow_gamma_passes_through_its_far_tail(second):
+    quantiles = [(1e-7, 1.0), second]
+    _, (shape, rate) = read_call(from_quantiles("gamma", quantiles).prior, ())
+    for probability, value in quantiles:  # Wilson and Hilferty's cube root, all but exact here
+        z = 3 * shape**0.5 * ((rate * value / shape) ** (1 / 3) - 1 + 1 / (9 * shape))
+        assert stats.norm.cdf(z) == pytest.approx(probability, rel=1e-4)
