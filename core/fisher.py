@@ -42,6 +42,7 @@ def expected_information(model: Model, theta: Array, directions: Array) -> Array
         model.law.log_density(_Y), {**model.inputs, _Y.name: model.weights}, model.weights
     )
     total, rng = np.zeros((size, size)), np.random.default_rng(0)
+    bias = scale = np.zeros(size)
     for single, log_share in _components(model.law, add()):
         rows = np.flatnonzero(model.weights)
         pending, work = [rows[block] for block in cut(len(rows), 512)], 0.0
@@ -64,6 +65,11 @@ def expected_information(model: Model, theta: Array, directions: Array) -> Array
             scores = RowSum(density.expression, inputs, masses).scores(theta, directions)
             scores = np.where(masses > 1e-200, scores, 0)
             total += (scores * masses) @ scores.T
+            # Scores average to zero, unless an impossible response is about to become possible.
+            bias, scale = bias + scores @ masses, scale + np.abs(scores) @ masses
+    if (np.abs(bias) > 0.5 * scale).any():
+        cause = "a parameter is at an end of its range, where it is infinite"
+        return Notice("no_expected_information", f"There is no expected information: {cause}.")
     return total
 
 

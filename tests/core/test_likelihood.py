@@ -111,3 +111,10 @@ def test_bad_values_are_refused(values, code):
     with pytest.raises(InputError, match="rate") as refusal:
         at(values, {"y": [1]}, likelihood="y ~ poisson(rate)")
     assert refusal.value.code == code
+
+
+def test_there_is_no_expected_information_where_an_outcome_is_certain():
+    found = at({"p": 0}, {"y": [0]}, likelihood="y ~ binomial(12, p)")
+    assert found.score == {"p": -12}
+    assert found.expected_information is None
+    assert [each.code for each in found.warnings] == ["no_expected_information"]
