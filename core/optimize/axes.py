@@ -33,12 +33,18 @@ def split_axes(problem: Problem, point: Array, scaled: Array, noise: float) -> t
     hessian = np.nan_to_num(problem.surface.hessian(point, scaled), posinf=0, neginf=0)
     curvatures, rotation = np.linalg.eigh(-hessian)
     curvatures, axes = curvatures[::-1], scaled @ rotation[:, ::-1]
-    expected = max(5e-4, 30 * noise)
+    expected, units = max(5e-4, 30 * noise), np.linalg.norm(scaled, axis=1) + 1e-300
 
     def falls(step: Array, others: Array) -> bool:
         drop = value - problem.height((point + step)[None])[0]
-        if drop > 4 * expected:  # the ridge may bend away from the axis
-            drop = value - climb(problem.surface, point + step, others, 20, expected / 10).value
+        if drop > 4 * expected:  # the ridge may bend away from the axis, but not turn off it
+            ridge = climb(problem.surface, point + step, others, 20, expected / 10)
+            if (
+                np.linalg.norm((ridge.point - point - step) / units)
+                > np.linalg.norm(step / units) / 2
+            ):
+                return False
+            drop = value - ridge.value
         return bool(expected / 4 < drop < 4 * expected)
 
     firm = int((curvatures > _SUSPECT).sum())

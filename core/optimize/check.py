@@ -6,11 +6,14 @@ from typing import Literal
 import numpy as np
 
 from core.arrays import Array
+from core.distributions.law import Single
+from core.model import Model
 from core.model.shape import single_peaked
 from core.optimize.axes import polish, regular_axes, restandardise, split_axes
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.edges import survey
 from core.optimize.probes import NEGLIGIBLE, reach, rounding
+from core.optimize.problem import Problem
 from core.optimize.regression import scale_position
 from core.optimize.rough import Terrain
 from core.optimize.run import Run
@@ -27,6 +30,7 @@ Kind = Literal[
     "iteration_limit",
     "diverged",
 ]
+_CLASSIFIERS = ("bernoulli", "binomial", "ordinal", "categorical")
 _LARGE_SAMPLE = 2_000
 _NONE = np.empty(0, int)
 
@@ -114,11 +118,29 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
         return _unfinished(terrain, summit, "stalled")
     firm = restandardise(problem, polished, firm)
     finding = Finding("maximum", polished, value, firm, loose, scaled, stepped=stepped)
-    return (
-        replace(finding, kind="asymptote")
-        if _recedes(terrain, finding, firm, loose, scaled)
-        else finding
-    )
+    if _separated(problem, finding, loose):
+        # In a predictor such as k (x − m), the curvature in m depends on how far k has run.
+        return replace(
+            finding, kind="asymptote", firm=firm if single_peaked(problem.model) else None
+        )
+    receding = _recedes(terrain, finding, firm, loose, scaled)
+    return replace(finding, kind="asymptote") if receding else finding
+
+
+def classifies(model: Model) -> bool:
+    return isinstance(model.law, Single) and model.law.family.name.startswith(_CLASSIFIERS)
+
+
+def _separated(problem: Problem, finding: Finding, loose: Array) -> bool:
+    """Whether the loose directions move the log-odds of outcomes that are already certain."""
+    model = problem.model
+    if not loose.size or model.effects or not classifies(model):
+        return False
+    theta = problem.theta(finding.point[None])
+    (misses,) = -model.rows.pointwise(theta)
+    slopes = model.rows.scores(theta[0], problem.movement(finding.point, loose))
+    moved = (misses < NEGLIGIBLE) & (np.abs(slopes).max(axis=0) > 1e-3 * misses)
+    return bool(moved.any() or misses.max() < NEGLIGIBLE)
 
 
 def _recedes(terrain: Terrain, finding: Finding, firm: Array, loose: Array, scaled: Array) -> bool:

@@ -14,7 +14,7 @@ from core.optimize.probes import NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
-from core.optimize.starts import propose_starts, split_units
+from core.optimize.starts import least_squares_starts, propose_starts
 
 _MOST_HINTS = 3
 
@@ -76,13 +76,9 @@ def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
     problem = runner.problem
     starts = list(propose_starts(problem, count, runner.rng))
     if runner.regression:
-        starts = [runner.regression.refine(start) for start in [problem.start, *starts]]
-        best = starts[problem.height(np.array(starts)).argmax()]
-        starts += map(runner.regression.refine, split_units(problem, best, runner.rng)[:count])
         # Many starts reach one least-squares fit, and need only one climb from it.
-        heights = problem.height(np.array(starts)).round(4)
-        distinct = np.unique(-heights, return_index=True)[1]
-        starts = [starts[i] for i in np.sort(distinct[: max(4, count // 4)])]
+        points, most = np.array([problem.start, *starts]), max(4, count // 4)
+        starts = list(least_squares_starts(runner.regression, points, most, runner.rng))
     if hints is not None and len(hints):
         hints = problem.admit(hints)
         starts += list(hints[np.argsort(-problem.height(hints))[:_MOST_HINTS]])

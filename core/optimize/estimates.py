@@ -147,7 +147,8 @@ class Estimator:
             point = self.finding.point
             error = math.hypot(*problem.movement(point, self.terrain.widths(point))[position])
         stride = error if error > 0 else 0.2 * abs(model.start[position]) or 0.2
-        return self._profile.of_function(function, stride)
+        limits = model.lower[position], model.upper[position]
+        return self._profile.of_function(function, stride, limits)
 
     def _symmetric(self, value: float, error: float, ends: Array, reads: Array) -> Estimate:
         model, tail = self.terrain.problem.model, (1 + self.level) / 2

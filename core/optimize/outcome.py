@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
-from core.distributions.law import Mixture, Single
+from core.distributions.law import Mixture
 from core.errors import Notice
 from core.model.shape import single_peaked
-from core.optimize.check import Finding
+from core.optimize.check import Finding, classifies
 from core.optimize.problem import Problem
 
-_CLASSIFIERS = ("bernoulli", "binomial", "ordinal", "categorical")
 _MOST_NAMED = 12
 _ADVICE = {
     "saddle": "The optimizer stopped at a saddle or a minimum: the likelihood still curves upwards"
@@ -121,14 +120,13 @@ def _causes(
             f"The likelihood is unbounded through {culprits}, as when the model fits some rows"
             " exactly. Add rows, simplify the model, or give 'bounds'.",
         )
-    elif (
-        kind == "asymptote" and isinstance(law, Single) and law.family.name.startswith(_CLASSIFIERS)
-    ):
-        extent, rows = ("Complete", "every") if finding.value > -1e-4 else ("Partial", "some")
+    elif kind == "asymptote" and classifies(model):
+        extent, rows = ("Complete", "all") if finding.value > -1e-4 else ("Partial", "some")
         yield Notice(
             "separation",
-            f"{extent} separation: {rows} outcome can be predicted perfectly, so {drifting} can"
-            " grow without limit. Merge or drop the terms at fault, or use the posterior.",
+            f"{extent} separation: {rows} outcomes can be predicted perfectly, so there is no"
+            f" finite and unique estimate of {drifting}. Merge or drop the terms at fault, or"
+            " use the posterior.",
         )
     elif kind == "asymptote":
         yield Notice(
@@ -149,10 +147,12 @@ def _causes(
         )
     if len(ended := np.flatnonzero(at_end)):
         places = ", ".join(f"{theta[position]:g}" for position in ended[:_MOST_NAMED])
+        correlations = (model.lower[ended] == -1) & np.isin(ended, problem.joint)
+        singular = ", where the correlation matrix is singular" * bool(correlations.any())
         yield Notice(
             "boundary",
-            f"The maximum is on a boundary, with {names_of(problem, ended)} at {places}. A standard"
-            " error has no meaning there, and the others treat that value as known.",
+            f"The maximum is on a boundary, with {names_of(problem, ended)} at {places}{singular}."
+            " A standard error has no meaning there, and the others treat that value as known.",
         )
     if len(finding.stepped):
         yield Notice(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,9 +12,12 @@ from core.kernel.surface import Surface, Total
 from core.optimize.check import Finding
 from core.optimize.climb import climb
 from core.optimize.edges import survey
+from core.optimize.regression import scale_position
 from core.optimize.rough import Terrain
 
 _DOUBLING = 2.0 ** np.arange(14)
+_AT_LIMIT = 5e-4  # of a stride
+_GUESSES = 200
 # From a target and a nearby point: the best point with that target.
 Solver = Callable[[float, Array], Array]
 
@@ -66,12 +70,15 @@ class Profile:
         if coordinate in problem.bounded:  # on a log scale, further is as good as infinite
             offsets = offsets[offsets < offsets[0] + (16 if ends[coordinate] else 64)]
         return [
-            None if s == ends[coordinate] else self._end(solve, here, s * offsets) for s in (-1, 1)
+            None if s == ends[coordinate] else self._end(solve, here, here + s * offsets)
+            for s in (-1, 1)
         ]
 
-    def of_function(self, function: Surface, error: float) -> list[Array | None]:
-        """The same for any function of a point. A penalty draws it towards each target; however
-        near it gets, the point is the best one with its value of the function."""
+    def of_function(
+        self, function: Surface, error: float, limits: tuple[float, float] = (-np.inf, np.inf)
+    ) -> list[Array | None]:
+        """The same for any function of a point, whose range ends at `limits`. A penalty draws it
+        towards each target; however near it gets, the point is the best one with its value."""
         problem, finding = self.terrain.problem, self.finding
         inside = finding.point
         if finding.ends is not None:  # at an end, a coordinate has no slope to follow
@@ -82,22 +89,60 @@ class Profile:
             point = inside if near is finding.point else near
             for width in (1, 1e-2, 1e-4, 1e-6) if finding.kind in ("wall", "kink") else (0,):
                 surface = self.terrain.softened(point, width) if width else problem.surface
-                point = climb(Total([surface, penalty]), point, problem.basis, 60).point
+                point = climb(
+                    Total([surface, penalty]), point, problem.basis, 60, self._slack
+                ).point
+            self._witnesses.extend(self._within(point[None]))
             return point
 
         def blocked(target: float, point: Array) -> bool:
             return bool(abs(function.value(point[None])[0] - target) > 0.5 * error)
 
         (here,) = function.value(finding.point[None])
-        return [
-            self._end(solve, here, side * self.z * error * _DOUBLING, blocked) for side in (-1, 1)
-        ]
+
+        def end(side: int, limit: float) -> Array | None:
+            if (
+                np.abs(function.value(np.array(self._witnesses)) - limit) < _AT_LIMIT * error
+            ).any():
+                return None
+            targets = np.clip(here + side * self.z * error * _DOUBLING, *limits)
+            return self._end(solve, here, np.unique(targets)[::side], blocked)
+
+        return [end(-1, limits[0]), end(1, limits[1])]
+
+    @cached_property
+    def _witnesses(self) -> list[Array]:
+        """Points within the cut-off. Where an sd can vanish, its correlations can be anything, and
+        a few guesses show that far sooner than a search."""
+        problem, point = self.terrain.problem, self.finding.point
+        angles = problem.model.lower[problem.positions] == -1
+        if not (problem.model.effects and angles.any()):
+            return [point]
+        rng, shape = np.random.default_rng(0), (_GUESSES, problem.size)
+        movable = np.isin(np.arange(problem.size), problem.bounded)
+        movable &= problem.positions != scale_position(problem.model)
+        far = np.where(
+            angles, rng.choice([-9, 9], shape), problem.start - rng.uniform(4, 16, shape)
+        )
+        moved = movable & (rng.random(shape) < 2 * rng.random((_GUESSES, 1)))
+        return [point, *self._within(np.where(moved, far, point))]
+
+    def _within(self, points: Array) -> Array:
+        return points[self.terrain.problem.height(points) > self.finding.value - self.z**2 / 2]
+
+    @property
+    def _slack(self) -> float:
+        """In nats. A singular covariance is reached only at infinity, and each digit is dear."""
+        ends = self.finding.ends
+        return (
+            1e-4 if self.terrain.problem.model.effects and ends is not None and ends.any() else 1e-8
+        )
 
     def _end(
         self,
         solve: Solver,
         here: float,
-        offsets: Array,
+        targets: Array,
         blocked: Callable[[float, Array], bool] | None = None,
     ) -> Array | None:
         """`blocked` says whether a point fell short of its target, at an end of the range."""
@@ -114,7 +159,7 @@ class Profile:
             return excesses[target] * (abs(excesses[target]) > 1e-6)
 
         inner = here
-        for doubling, outer in enumerate(here + offsets):
+        for doubling, outer in enumerate(targets):
             if excess(outer) >= 0:
                 root = brentq(excess, inner, outer, xtol=1e-7 * abs(outer - inner), disp=False)
                 excess(root)

@@ -16,6 +16,7 @@ from core.optimize.regression import Regression
 _LINEAGES = 16
 _CHILDREN = 12
 _POOL = 2048
+_SPLITS, _SPLIT_ROUNDS = 400, 5
 _SCREENING_ROWS = 256
 
 
@@ -27,21 +28,52 @@ def propose_starts(problem: Problem, count: int, rng: np.random.Generator) -> Ar
         scores = problem.height(points)
     else:
         points, scores = _evolve(problem, max(count, _LINEAGES), rng)
-    # Equal scores are one start found twice, or a plateau.
+    return _best(points, scores, count)
+
+
+def least_squares_starts(
+    regression: Regression, starts: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """The distinct fits from `starts`, best first, and those that splitting like units leads to."""
+    problem, screen = regression.problem, Regression.of(regression.problem, _SCREENING_ROWS)
+    assert screen
+    fits, split = np.array([regression.refine(start) for start in starts]), set[float]()
+    for _ in range(_SPLIT_ROUNDS if problem.model.exchangeable else 0):
+        heights = problem.height(fits).round(1)
+        leaders = np.unique(-heights, return_index=True)[1][:2]
+        if not (fresh := [each for each in leaders if heights[each] not in split]):
+            break
+        split.add(heights[fresh[0]])
+        splits = _split_units(screen, fits[fresh[0]], 4, rng)
+        fits = np.vstack([fits, *map(regression.refine, splits)])
+    return _best(fits, problem.height(fits).round(4), count)
+
+
+def _split_units(
+    regression: Regression, point: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """The most promising ways to move one unit beside a like one, which may be covering for two."""
+    problem = regression.problem
+    theta, splits = problem.theta(point[None]), []
+    for units in problem.model.exchangeable:
+        pairs = list(permutations(units[:5], 2))
+        for kept, moved in pairs:
+            tries = np.repeat(theta, _SPLITS // len(pairs), axis=0)
+            shape = len(tries), len(kept)
+            apart = rng.choice([-1, 1], shape) * 10 ** rng.uniform(-1.5, -0.2, shape)
+            together = theta[0, kept] * np.exp(
+                rng.normal(0, 0.4, shape) * (rng.random(shape) < 0.5)
+            )
+            tries[:, kept], tries[:, moved] = together * (1 + apart), together * (1 - apart)
+            splits.append(tries)
+    points, scores = regression.solve(problem.locate(np.vstack(splits)))
+    return _best(points, scores, count)
+
+
+def _best(points: Array, scores: Array, count: int) -> Array:
+    """Equal scores are one start found twice, or a plateau."""
     order = np.unique(-scores, return_index=True)[1]
     return points[order[np.isfinite(scores[order])][:count]]
-
-
-def split_units(problem: Problem, point: Array, rng: np.random.Generator) -> Array:
-    """Points with one unit moved beside a like one, which may have been covering for two."""
-    theta, splits = problem.theta(point[None])[0], []
-    for units in problem.model.exchangeable:
-        for kept, moved in permutations(units[:5], 2):
-            splits.append(theta.copy())
-            apart = 0.15 * rng.choice([-1, 1], len(kept)) * theta[kept]
-            splits[-1][kept], splits[-1][moved] = theta[kept] + apart, theta[kept] - apart
-    points = problem.locate(np.array(splits).reshape(-1, len(theta)))
-    return rng.permutation(points[np.isfinite(points).all(axis=1)])
 
 
 def _around_start(problem: Problem, count: int, rng: np.random.Generator) -> Array:

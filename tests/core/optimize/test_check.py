@@ -187,3 +187,31 @@ def test_a_change_point_matches_trying_every_place(fit, rng, shift):
     result = fit("y ~ normal(a + d * (x > c), s)", {"x": x, "y": y}, parameters=list("adc"))
     assert summary(result) == ("non_smooth", [], True)
     assert result.log_likelihood == pytest.approx(max(least_squares(y, x**0, x > c) for c in x))
+
+
+@pytest.mark.parametrize(
+    ("predictor", "names"), [("k * (x - m)", "km"), ("(x - m) / s", "ms"), ("a + b * x", "ab")]
+)
+@pytest.mark.parametrize("x", [[1, 2, 3, 4, 5, 6], [1, 2, 3, 3, 4, 5]])
+def test_separation_is_named_however_the_predictor_is_written(fit, predictor, names, x):
+    data = {"x": x, "y": [0, 0, 0, 1, 1, 1]}
+    found = fit(f"y ~ bernoulli(logistic({predictor}))", data, parameters=list(names))
+    assert [each.code for each in found.warnings] == ["separation"]
+    assert not found.converged
+    assert all(each.se is None for each in found.parameters.values())
+
+
+def test_certain_outcomes_do_not_make_a_flat_direction_separation(fit):
+    data = {"x": [-90, -2, -1, -1, 1, 1, 2, 90], "y": [0, 0, 1, 0, 0, 1, 1, 1]}
+    found = fit("y ~ bernoulli(logistic(a * b * x))", data, parameters=["a", "b"])
+    assert [each.code for each in found.warnings] == ["flat_direction"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_curve_that_is_best_as_a_line_has_no_height(fit, seed):
+    x = np.linspace(-2, 2, 50)
+    y = 0.05 * x**3 + np.random.default_rng(seed).normal(0, 0.01, 50)
+    found = fit("y ~ normal(a * tanh(b * x), 1)", {"x": x, "y": y}, parameters=["a", "b"])
+    assert found.parameters["a"].estimate is None
+    squares = y @ y - (x @ y) ** 2 / (x @ x)
+    assert found.log_likelihood == pytest.approx(-squares / 2 - 25 * np.log(2 * np.pi), abs=1e-5)

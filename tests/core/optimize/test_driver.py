@@ -98,3 +98,16 @@ def test_data_that_no_parameter_allows_is_refused_with_its_row(fit):
     with pytest.raises(InputError) as refusal:
         fit("y ~ poisson(k * x)", {"x": [1, 0, 2], "y": [1, 3, 2]}, parameters=["k"])
     assert (refusal.value.code, refusal.value.row) == ("impossible_data", 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_overlapping_peaks_are_told_apart_without_a_start(fit, seed):
+    x = np.arange(1.0, 201)
+    peaks = 90 * np.exp(-(((x - 95) / 21) ** 2)) + 65 * np.exp(-(((x - 126) / 17) ** 2))
+    y = 80 * np.exp(-0.012 * x) + peaks + np.random.default_rng(seed).normal(0, 2, 200)
+    mean = "c * exp(-k * x) + a1 * exp(-((x - m1) / w1)^2) + a2 * exp(-((x - m2) / w2)^2)"
+    truth = {"c": 80, "k": 0.012, "a1": 90, "m1": 95, "w1": 21, "a2": 65, "m2": 126, "w2": 17}
+    text, data = f"y ~ normal({mean}, sigma)", {"x": x, "y": y}
+    led = fit(text, data, {"restarts": 0}, start=truth)
+    found = fit(text, data, parameters=list(truth))
+    assert found.log_likelihood == pytest.approx(led.log_likelihood, abs=1e-6)

@@ -98,3 +98,15 @@ def test_default_intervals_cover():
     shares = [share for case in CASES.values() for share in coverage(case, 250, options).values()]
     assert 0.93 < np.mean(shares) < 0.97
     assert shares == pytest.approx([0.95] * len(shares), abs=3.5 * np.sqrt(0.95 * 0.05 / 250))
+
+
+def test_correlations_can_be_anything_where_their_sds_can_vanish(fit, rng):
+    data = dict(zip("xzy", rng.normal(size=(3, 80)), strict=True), g=np.arange(80) % 8)
+    found, without = fit("y ~ x + (1 + x + z | g)", data), fit("y ~ x", data)
+    assert found.log_likelihood - without.log_likelihood < 1.92
+    intervals = [
+        each.interval
+        for name, each in found.parameters.items()
+        if name.startswith("cor") and each.interval_method == "profile"
+    ]
+    assert set(intervals) == {(-1, 1)}
