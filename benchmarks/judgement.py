@@ -14,7 +14,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from core.evaluate import USUAL_CRITERIA, evaluate
+from core.criteria.names import USUAL_CRITERIA
+from core.evaluate import evaluate
 from core.evaluation.judgement import NEED_REGULARITY
 from core.model import ModelSpec, build_model
 from core.table import Table

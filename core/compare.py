@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 from core.comparison.comparable import require_comparable
 from core.comparison.lineup import line_up, own_seed
-from core.comparison.pairing import BY_GROUP, pair
+from core.comparison.pairing import BY_GROUP, Paired, pair
 from core.comparison.sensitivity import Sensitivity
 from core.comparison.verdict import Verdicts, on_evidence, on_prediction
 from core.criteria.criterion import Criterion
+from core.criteria.names import CRITERIA, FROM_THE_MLE
 from core.criteria.ranking import Rank
 from core.description import describe
 from core.errors import InputError, Notice
-from core.evaluate import CRITERIA, Evaluation, evaluate
+from core.evaluate import Evaluation, evaluate
+from core.evaluation.units import grouped_rows
 from core.model import Model, ModelSpec
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.sampler import require_priors
@@ -47,12 +49,12 @@ def compare(
 ) -> Comparison:
     """`options.max_seconds` is for all the models together."""
     deadline = Deadline(options.max_seconds)
-    given = line_up(specs, table)
+    given = line_up(specs, table, grouped_rows(table, leave_out))
     cautions = require_comparable(given)
     # Simple models first: they win ties, and leave their spare time to the others.
     models = dict(sorted(given.items(), key=lambda each: (len(each[1].names), each[0])))
     wanted = _with_a_sampling_error(criteria)
-    if set(criteria) - {"aic", "bic"}:
+    if set(criteria) - FROM_THE_MLE:
         for model in given.values():
             require_priors(model)
 
@@ -83,11 +85,12 @@ def compare(
     asked = {each: paired[each] for each in wanted if each in criteria}
     sensitivity = Sensitivity(models, evaluations, options, seed, deadline)
     verdict = Verdicts(on_prediction(asked, leave_out), on_evidence(paired, sensitivity.trials))
+    stacked = max((asked[k] for k in BY_GROUP if k in asked), key=Paired.scored, default=None)
     first = next(iter(models.values()))
     return Comparison(
         verdict=verdict,
         rankings={each: asked[each].ranking() for each in asked},
-        stacking=next((asked[each].stacking() for each in BY_GROUP if each in asked), None),
+        stacking=stacked.stacking() if stacked else None,
         n=first.n,
         rows_dropped=first.frame.rows_dropped,
         warnings=[*cautions, *_remarks(first, evaluations, verdict)],

@@ -7,9 +7,10 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import Criterion
+from core.criteria.names import CRITERIA, FROM_THE_MLE, USUAL_CRITERIA, require_known
 from core.criteria.tempered import LearningCoefficient
 from core.description import Description, describe
-from core.errors import InputError, Notice, suggest
+from core.errors import Notice
 from core.evaluation.evidence import free_energy, tempered_criteria
 from core.evaluation.judgement import NEED_REGULARITY, evidence_gap, judge
 from core.evaluation.pointwise import Pointwise, list_pointwise
@@ -28,9 +29,6 @@ from core.sample.options import Deadline, SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 
-CRITERIA = ("aic", "bic", "dic", "waic", "wbic", "loo", "free_energy")
-USUAL_CRITERIA = CRITERIA[:5]
-_FROM_THE_MLE = frozenset({"aic", "bic"})
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
 _LAPLACE = Notice(
     "laplace_approximation",
@@ -77,12 +75,10 @@ def evaluate(
     `Criterion.pointwise` is for each of `model.rows`. With `leave_out`, a column, WAIC and LOO
     predict new levels of it, and theirs is for each level.
     """
-    for name in sorted(set(criteria) - set(CRITERIA)):
-        detail = f"There is no criterion '{name}'.{suggest(name, CRITERIA)}"
-        raise InputError("unknown_criterion", detail, ("criteria",))
+    require_known(criteria)
     units = Rows(model) if leave_out is None else Groups(model, leave_out)
     sampled, mle = _Sampled(), None
-    if set(criteria) - _FROM_THE_MLE:
+    if set(criteria) - FROM_THE_MLE:
         sampled = _sample(units, criteria, options, level, seed)
     found = sampled.criteria
     if set(criteria) & set(NEED_REGULARITY):
@@ -91,7 +87,7 @@ def evaluate(
     found, rlct = judge(model, found, mle, sampled.rlct, sampled.tempered_points)
     if mle:
         judged = {name: found[name] for name in mle.criteria}
-        mle = replace(mle, criteria=judged) if _FROM_THE_MLE & set(criteria) else None
+        mle = replace(mle, criteria=judged) if FROM_THE_MLE & set(criteria) else None
     found = {name: found[name] for name in CRITERIA if name in criteria}
 
     warnings = [notice for part in (mle, sampled.posterior) if part for notice in part.warnings]
@@ -136,6 +132,7 @@ def _sample(
     found.posterior, found.draws = summarise_posterior(chains), chains.flat
     found.prediction = finish_prediction(chains, units, drawn, wanted, deadline.share(share))
     found.criteria |= found.prediction.criteria
+    found.warnings += found.prediction.warnings
     if "free_energy" in wanted:
         found.criteria["free_energy"] = free_energy(sampler, chains.warm, deadline).doubted(
             *chains.faults

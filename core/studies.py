@@ -8,8 +8,8 @@ import numpy as np
 
 from core.comparison.comparable import require_comparable
 from core.comparison.lineup import name_models
+from core.criteria.names import CRITERIA, FROM_THE_MLE
 from core.errors import InputError, Notice
-from core.evaluate import CRITERIA
 from core.model import Model, ModelSpec, build_model, usable_rows
 from core.sample.options import Deadline
 from core.sample.sampler import require_priors
@@ -148,7 +148,7 @@ def _preview(
     truth: Truth, candidates: list[Candidate], plan: Plan, n: int, seed: int
 ) -> list[_Preview]:
     """Builds each model on one large sample, so that a fault of its own is refused at once."""
-    fits_mle = bool({"aic", "bic"} & set(plan.criteria))
+    fits_mle = bool(FROM_THE_MLE & set(plan.criteria))
     least = _PILOT_ROWS_DRAWN if truth.design.drawn and fits_mle else _PILOT_ROWS
     pilot = truth.sample(truth.design.population(least, n), np.random.default_rng([seed, 0, n]))
     table, previews = pilot.table, []

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from core.arrays import Array
 from core.errors import InputError, TooLargeError
 from core.model import Model, ModelSpec
 from core.model.build import build_model, usable_rows
@@ -17,15 +18,17 @@ MOST_CELLS = 500_000_000  # rows × parameters of all the models, which are in m
 _LONGEST_NAME = 80  # of a default one
 
 
-def line_up(specs: Sequence[ModelSpec], table: Table) -> dict[str, Model]:
-    """By name, in the order given."""
+def line_up(
+    specs: Sequence[ModelSpec], table: Table, rows: Array | None = None
+) -> dict[str, Model]:
+    """By name, in the order given. `rows` marks the rows that may be used."""
     if len(specs) < 2:
         detail = "A comparison needs two or more models. To judge one alone, evaluate it."
         raise InputError("too_few_models", detail, ("models",))
     if len(specs) > MOST_MODELS:
         detail = f"There are {len(specs):,} models; the limit is {MOST_MODELS}."
         raise TooLargeError("too_many_models", detail, ("models",))
-    rows = np.ones(table.rows, bool)
+    rows = np.ones(table.rows, bool) if rows is None else rows.copy()
     for i, spec in enumerate(specs):
         rows &= usable_rows(spec, table, ("models", i))
         if not rows.any():

@@ -19,6 +19,10 @@ class Paired:
     criteria: dict[str, Criterion]
     weights: Array | None
 
+    def scored(self) -> int:
+        """For how many models it exists."""
+        return sum(each.deviance is not None for each in self.criteria.values())
+
     def ranking(self) -> list[Rank]:
         return rank(self.criteria, self.weights)
 

@@ -8,9 +8,7 @@ from core.comparison.leads import LEAST_LEAD, Lead, leads
 from core.comparison.pairing import BY_GROUP, Paired
 from core.comparison.sensitivity import Trial
 from core.criteria.criterion import Criterion
-
-PREDICTION = ("loo", "waic", "aic", "dic")
-EVIDENCE = ("free_energy", "wbic", "bic")
+from core.criteria.names import EVIDENCE, PREDICTION
 
 Trials = Callable[[str, str, Sequence[Lead]], list[Trial]]
 
@@ -61,10 +59,9 @@ def _choose(order: Sequence[str], paired: Mapping[str, Paired]) -> str | None:
     and then is reliable for the most."""
 
     def coverage(name: str) -> tuple[int, int]:
-        criteria = paired[name].criteria.values()
-        return sum(c.deviance is not None for c in criteria), sum(c.reliable for c in criteria)
+        return paired[name].scored(), sum(c.reliable for c in paired[name].criteria.values())
 
-    usable = [name for name in order if name in paired and coverage(name)[0] > 1]
+    usable = [name for name in order if name in paired and paired[name].scored() > 1]
     return max(usable, key=coverage, default=None)
 
 

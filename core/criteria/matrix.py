@@ -60,7 +60,7 @@ def criteria_of(
     if at_mean is not None:
         criteria["dic"] = found.dic(at_mean)
     unmixed = _unmixed(found.by_draw.mean.reshape(chains, length))
-    criteria = {key: criterion.doubted(*unmixed) for key, criterion in criteria.items()}
+    criteria = {key: each.doubted(*unmixed, *_unchecked(each)) for key, each in criteria.items()}
     rlct = None
     if heated is not None:
         result = _tempered(heated, found)
@@ -88,7 +88,7 @@ def _tempered(draws: Array, found: Predictive) -> Tempered:
     result = tempered(totals, n, row_means=row_means, weights=found.weights)
     if result.wbic.deviance is None:
         return result
-    doubts = _unmixed(totals)
+    doubts = _unmixed(totals) + _unchecked(result.wbic)
     # The mean log-likelihood rises with β at the rate of its variance.
     series = found.by_draw.mean.reshape(found.chains, -1)
     fall = found.weights @ found.by_row.mean - totals.mean()
@@ -100,6 +100,13 @@ def _tempered(draws: Array, found: Predictive) -> Tempered:
         )
         doubts.append(Notice("not_tempered", message))
     return Tempered(result.wbic.doubted(*doubts), result.rlct.doubted(*doubts))
+
+
+def _unchecked(criterion: Criterion) -> list[Notice]:
+    if criterion.deviance is None or criterion.mcse is not None:
+        return []
+    message = "The chains are too short to tell its Monte Carlo error. Send more draws of each."
+    return [Notice("few_draws", message)]
 
 
 def _unmixed(totals: Array) -> list[Notice]:
@@ -115,8 +122,8 @@ def _unmixed(totals: Array) -> list[Notice]:
 
 @np.errstate(all="ignore")
 def _warnings(found: Predictive) -> list[Notice]:
-    warnings = []
     draws, rows = len(found.by_draw.mean), len(found.weights)
+    warnings = found.unreached() if draws >= _FEW_DRAWS else []
     if draws < _FEW_DRAWS:
         message = (
             f"With only {draws} draws, the Monte Carlo errors and Pareto k are rough, or null "

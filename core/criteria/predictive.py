@@ -19,6 +19,7 @@ LARGEST_VARIANCE = 0.4  # past this, WAIC may drift from cross-validation (Vehta
 _HOPELESS_VARIANCE = 2  # past this, cumulants beyond the third matter too
 _LARGEST_DRIFT = 0.5  # in deviance
 _EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
+_FEWEST_CARRIERS = 5
 _ROWS_NAMED = 5
 
 
@@ -63,6 +64,18 @@ class Predictive:
         rows = np.flatnonzero(heavy & (self.by_row.largest_ratio > _EVEN_RATIOS))
         return rows[np.argsort(-k[rows], kind="stable")]
 
+    def unreached(self) -> list[Notice]:
+        """Rows whose mean density rests on a handful of draws: it lies where the draws are not."""
+        rows = np.flatnonzero(self.by_row.variance > _HOPELESS_VARIANCE)
+        rows = rows[self.by_row.carriers[rows] < _FEWEST_CARRIERS]
+        if not rows.size:
+            return []
+        message = (
+            f"The density of {self.listed(rows)} rests on a handful of draws, so training_loss and"
+            " WAIC are probably too high, by more than mcse says. Use loo instead."
+        )
+        return [Notice("unreached_rows", message)]
+
     def waic(self) -> Criterion:
         variance = self.by_row.variance
         if not np.isfinite(variance).all():
@@ -76,7 +89,7 @@ class Predictive:
             f"{self.listed(rows[np.argsort(-variance[rows])])}, reaching {variance.max():.3g}, "
             "so WAIC may be too hopeful. Use loo instead."
         )
-        return waic.doubted(Notice("high_pointwise_variance", message))
+        return waic.doubted(Notice("high_pointwise_variance", message), *self.unreached())
 
     def loo(self, refits: Mapping[int, Refit] | None = None) -> Criterion:
         """PSIS-LOO, with the rows in `refits` replaced by their exact values."""

@@ -25,6 +25,7 @@ class ByRow:
     mean: Array  # E[log p]
     variance: Array  # V[log p]
     log_density: Array  # log E[p]
+    carriers: Array  # Σ p over the largest p: how many draws that mean rests on
     left_out: Array  # log p(row | the other rows)
     pareto_k: Array
     largest_ratio: Array  # of the importance ratios, over their mean
@@ -47,7 +48,7 @@ class ByDraw:
 def sweep(block: Block, draws: int, weights: Array, loo: bool) -> tuple[ByRow, ByDraw]:
     width = max(_FEWEST_ROWS, _BLOCK_CELLS // draws)
     blocks = cut(len(weights), width)
-    by_row = np.full((6, len(weights)), np.nan)
+    by_row = np.full((7, len(weights)), np.nan)
 
     def work(shares: Sequence[slice]) -> list[Array]:
         buffers = np.empty((2, min(width, len(weights)), draws))
@@ -82,6 +83,7 @@ def _add(
     mean = values @ ones / draws
     row.mean[:] = highest + mean
     totals = np.exp(values, out=scratch) @ ones
+    row.carriers[:] = totals
     row.log_density[:] = highest + np.log(totals / draws)
     by_draw[2] += (weights * draws / totals) @ scratch
 

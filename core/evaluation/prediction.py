@@ -11,7 +11,7 @@ from core.criteria.criterion import Criterion
 from core.criteria.predictive import Predictive, Refit
 from core.errors import Notice
 from core.evaluation.precision import shortfall
-from core.evaluation.refit import refit
+from core.evaluation.refit import IMPROPER_REFIT, refit
 from core.evaluation.support import binding_units, has_walls
 from core.evaluation.units import Rows, Units
 from core.sample.chains import Chains
@@ -21,6 +21,11 @@ PREDICTIVE = ("dic", "waic", "loo")
 _INFLUENTIAL = 0.3  # variance of the log-likelihood; a parameter to itself gives a unit 0.5
 _DOUBTFUL_K = 0.3
 _FOR_REFITS = 0.7  # of LOO's allowed error; the rest, in quadrature, is importance sampling's
+_MOST_DRAWS_IN_DOUBT = 2_000_000
+_IMPRECISE = Notice(
+    "imprecise",
+    "Its mcse is above the precision asked for, which would take millions of draws. Use loo.",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Prediction:
     training_loss: float | None
     pareto_k: Array | None  # of each unit
     refitted: list[int]
+    warnings: list[Notice]
 
 
 def sample_for_prediction(
@@ -45,8 +51,15 @@ def sample_for_prediction(
                 found if isinstance(units, Rows) else Rows(chains.model).read(chains.theta, False)
             )
             criteria["dic"] = _dic(chains, by_row)
+        needed = 0.0
+        for name, each in criteria.items():
+            # Chasing a criterion that is wrong anyway would use up the time of LOO's refits.
+            factor = shortfall([each], options)
+            if each.reliable or factor <= 1 or factor * len(chains.flat) < _MOST_DRAWS_IN_DOUBT:
+                needed = max(needed, factor)
+            else:
+                criteria[name] = each.doubted(_IMPRECISE)
         rounds.append((criteria, found))
-        needed = shortfall(criteria.values(), options)
         if "loo" not in wanted:
             return needed
         # No number of draws steadies a suspect's ratios, so its noise must not ask for more.
@@ -82,6 +95,8 @@ def finish_prediction(
         criteria["loo"] = found.loo(refits).doubted(
             *_moving_support(found, missed, "Refit without it"), *faults
         )
+        if IMPROPER_REFIT in faults:
+            criteria["loo"] = Criterion.absent(IMPROPER_REFIT)
     for name in criteria.keys() - {"dic"}:
         deviance = criteria[name].deviance  # per row, even where the units are groups
         watanabe = None if deviance is None else deviance / (2 * n)
@@ -92,6 +107,7 @@ def finish_prediction(
         None if loss is None else loss * math.fsum(units.weights) / n,
         found.by_row.pareto_k if "loo" in wanted else None,
         sorted(refits),
+        found.unreached(),
     )
 
 

@@ -47,8 +47,8 @@ def refit(
             break
         if not (left := units.without(unit)).any():  # only the prior predicts, and its mass is 1
             if units.model.priors.improper:
-                faults.append(_IMPROPER)
-            elif whole:
+                return {}, [IMPROPER_REFIT]
+            if whole:
                 refits[unit] = Refit(whole.log, 0)
             continue
         rest = Sampler(reweighted(units.model, left), options, sampler.rng, deadline)
@@ -57,8 +57,7 @@ def refit(
                 _by_ratio(rest, whole, each) if whole else _by_average(rest, units, unit, each)
             )
         except ImproperPosteriorError:
-            faults.append(_IMPROPER)
-            continue
+            return {}, [IMPROPER_REFIT]
         faults += own
         if not own:
             refits[unit] = found
@@ -88,7 +87,7 @@ def _by_average(
     return rounds[-1], chains.faults
 
 
-_IMPROPER = Notice(
+IMPROPER_REFIT = Notice(
     "improper_posterior",
     "With part of the data left out the posterior is improper, so it predicts nothing. Give every"
     " parameter a proper prior.",

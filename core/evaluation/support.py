@@ -16,6 +16,7 @@ from core.model import Model, build_model
 
 _PROBES = 2048
 _REACH = (0.03, 3)  # as multiples of the gap between two draws
+_SLACK = 3  # nats; where the density falls towards a wall, all beyond it is below every draw
 
 
 def binding_units(units: Units, draws: Array, rng: np.random.Generator) -> Array:
@@ -71,5 +72,5 @@ def _objectors(units: Units, draws: Array, rng: np.random.Generator) -> Array:
         objections += impossible @ units.weights[some]
         objector = np.where(impossible.any(axis=1), some.start + impossible.argmax(1), objector)
         usual[some] = values[inside].mean(axis=0)
-    plausible = heights + usual[objector] >= heights[inside].min()
+    plausible = heights + usual[objector] >= heights[inside].min() - _SLACK
     return np.unique(objector[(objections == 1) & plausible])

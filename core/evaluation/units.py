@@ -11,7 +11,9 @@ from core.criteria.sweep import Block
 from core.errors import TooLargeError
 from core.groups.marginal import by_group
 from core.model import Model
+from core.model.frame import complete_rows, require_column
 from core.sample.run import CHAINS
+from core.table import Table
 
 MOST_GROUPS = 20_000
 _MOST_CELLS = 50_000_000  # draws × groups, which are held at once
@@ -85,6 +87,13 @@ class Groups:
 
     def without(self, unit: int) -> Array:
         return np.where(self.of_rows == unit, 0, self.model.weights)
+
+
+def grouped_rows(table: Table, leave_out: str | None) -> Array | None:
+    """`leave_out` is a used column too: the rows to build a model on have no null in it."""
+    if leave_out is None:
+        return None
+    return complete_rows(table, [require_column(table, leave_out, ("leave_out",))])
 
 
 def _read(units: Units, theta: Array, loo: bool, name: Callable[[int], str]) -> Predictive:

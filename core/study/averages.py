@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Array
-from core.study.replication import EVIDENCE, RLCT, G, Reading, Replication
+from core.criteria.names import EVIDENCE
+from core.study.replication import RLCT, G, Reading, Replication
 
 
 @dataclass(frozen=True)

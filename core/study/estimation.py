@@ -11,12 +11,14 @@ from core.errors import Notice
 from core.fisher import expected_information
 from core.model import Model
 from core.optimize.estimates import Estimate
+from core.optimize.images import preferred_image
 from core.optimize.natural import Natural
 from core.optimize.problem import Problem
 from core.study.averages import Average
 from core.study.replication import Replication
 
 _SINGULAR = 1e-11  # the least eigenvalue of an information matrix with unit diagonal
+_SAME_HEIGHT = 1e-7
 
 
 @dataclass(frozen=True)
@@ -57,24 +59,41 @@ def find_aims(model: Model, values: Mapping[str, float], log_density: Array) -> 
             " So it has no inverse_fisher, and bias is from the truth's parameter of the same name."
         )
         return Aims(values, {}, [Notice("not_the_truth", message)])
+    problem = Problem(model)
+    theta, notices = _as_fits_label_it(problem, theta)
     aims = dict(zip(model.names, theta.tolist(), strict=True))
     slopes = np.eye(len(theta))
     for name, each in model.derived.items():
         value, slope = each.gradient(theta[None])
         aims[name], slopes = float(value[0]), np.vstack([slopes, slope])
-    directions = Natural(Problem(model)).embedding
+    directions = Natural(problem).embedding
     information = expected_information(model, theta, directions)
     if isinstance(information, Notice):
-        return Aims(aims, {}, [information])
+        return Aims(aims, {}, [*notices, information])
     with np.errstate(all="ignore"):
         scales = np.sqrt(np.diag(information))
         unit = information / np.outer(scales, scales)
     if not np.isfinite(unit).all() or (np.linalg.eigvalsh(unit) < _SINGULAR).any():
         message = "The Fisher information is singular at the truth, so it has no inverse."
-        return Aims(aims, {}, [Notice("singular_information", message)])
+        return Aims(aims, {}, [*notices, Notice("singular_information", message)])
     slopes = slopes @ directions / scales
     variances = model.n * (slopes * np.linalg.solve(unit, slopes.T).T).sum(axis=1)
-    return Aims(aims, dict(zip(aims, variances.tolist(), strict=True)), [])
+    return Aims(aims, dict(zip(aims, variances.tolist(), strict=True)), notices)
+
+
+@np.errstate(all="ignore")
+def _as_fits_label_it(problem: Problem, theta: Array) -> tuple[Array, list[Notice]]:
+    """The data cannot tell like components, or some signs, apart. A fit picks them by a rule."""
+    point = problem.locate(theta[None])[0]
+    if not np.isfinite(point).all():
+        return theta, []
+    image = problem.theta(preferred_image(problem, point, _SAME_HEIGHT, True)[None])[0]
+    if np.allclose(image, theta) or not np.allclose(
+        *problem.model.all_rows.pointwise(np.array([image, theta]))
+    ):
+        return theta, []
+    message = "The true values are reordered, or changed in sign, as every fit reports them."
+    return image, [Notice("relabelled", message)]
 
 
 def summarise_estimates(

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from core.errors import InputError, TooLargeError, suggest
-from core.evaluate import CRITERIA
+from core.criteria.names import CRITERIA, FROM_THE_MLE, require_known
+from core.errors import InputError, TooLargeError
 from core.sample.options import SamplerOptions
 from core.study.design import Design
 
@@ -31,7 +31,7 @@ class Plan:
 
     def tests(self, n: int) -> int:
         """On 10n rows, the test adds a fifth to the variance that G has from sample to sample."""
-        if not set(self.criteria) - {"aic", "bic"}:
+        if not set(self.criteria) - FROM_THE_MLE:
             return 0
         return self.test_rows or max(1000, 10 * n)
 
@@ -47,10 +47,7 @@ class Plan:
                 raise InputError("invalid_value", f"'{field}' needs 1 or more.", (field,))
         if len(set(self.sizes)) < len(self.sizes):
             raise InputError("invalid_value", "Give each size once.", ("sizes",))
-        for name in self.criteria:
-            if name not in CRITERIA:
-                detail = f"'{name}' is not a criterion.{suggest(name, CRITERIA)}"
-                raise InputError("invalid_value", detail, ("criteria",))
+        require_known(self.criteria)
 
         largest, runs = max(self.sizes), models * self.replications
         cells = (largest + self.tests(largest) + design.rows) * (len(design.names) + 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from core.arrays import Array
+from core.criteria.names import EVIDENCE, FROM_THE_MLE
 from core.errors import InputError, Notice, Path
 from core.evaluate import evaluate
 from core.kernel.tiles import TILE_CELLS, cut
@@ -15,7 +16,6 @@ from core.sample.options import SamplerOptions
 from core.study.truth import Sample
 
 G, T, RLCT = "generalization_loss", "training_loss", "rlct"
-EVIDENCE = ("bic", "wbic", "free_energy")  # in nats; the other criteria are per row
 _MOST_DRAWS = 512  # M effective draws overstate n·G by about λ/M
 
 
@@ -41,7 +41,7 @@ class Candidate:
 
 def quantities(criteria: Collection[str]) -> list[str]:
     """All that a study of these criteria measures."""
-    sampled = set(criteria) - {"aic", "bic"}
+    sampled = set(criteria) - FROM_THE_MLE
     return [*((G, T) if sampled else ()), *criteria, *((RLCT,) if "wbic" in criteria else ())]
 
 

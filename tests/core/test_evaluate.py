@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from benchmarks import error_bars
+from core.criteria.names import CRITERIA
 from core.errors import InputError
-from core.evaluate import CRITERIA
 from tests.core.evaluation.conjugate import run
 
 CASES = dict(error_bars.cases(np.random.default_rng(0)))

@@ -235,3 +235,19 @@ def test_a_fault_of_a_candidate_is_refused_at_its_place(model, code):
     with pytest.raises(InputError) as refusal:
         run_study(LINE, LINE_VALUES, [LINE, model], Plan([20], 2, ["waic"]), predictors=X)
     assert (refusal.value.code, refusal.value.field[:2]) == (code, ("models", 1))
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "values", "labelled"),
+    [
+        ("mixture(w, normal(a, 1), normal(b, 1))", {"w": 0.3, "a": 5, "b": 0}, [0.7, 0, 5]),
+        ("normal(a^2, 1)", {"a": -2}, [2]),
+    ],
+)
+def test_the_truth_is_labelled_as_the_fits_are(likelihood, values, labelled):
+    spec = ModelSpec(likelihood=f"y ~ {likelihood}", parameters=list(values), name="same")
+    found = run_study(spec, values, [spec], Plan([200], 6, ["aic"])).sizes[0].models["same"]
+    assert codes(found.warnings) == ["relabelled"]
+    assert [found.mle[name].true_value for name in values] == pytest.approx(labelled)
+    for each in found.mle.values():
+        assert abs(each.bias.mean) < 4 * math.sqrt(each.inverse_fisher / 6)

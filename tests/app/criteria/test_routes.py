@@ -172,3 +172,8 @@ def test_agrees_with_the_loo_package_of_r(post):
         for expected in case["expect"]:
             _, key, name = expected["path"]
             assert result["criteria"][key][name] == pytest.approx(expected["value"], abs=1e-6)
+
+
+def test_two_draws_make_no_criterion_reliable(post):
+    for criterion in post(npy(DRAWS[0, :2]))["criteria"].values():
+        assert "few_draws" in [reason["code"] for reason in criterion["reasons"]]

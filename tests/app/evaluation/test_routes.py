@@ -40,3 +40,13 @@ def test_refusals_name_the_field(client, fields):
     response = post(client, **fields)
     assert response.status_code == 422
     assert response.json()["field"][0] in fields
+
+
+def test_a_row_with_no_group_to_be_left_out_with_is_dropped(client):
+    fields = {"data": REQUEST["data"] | {"site": [None, *"abbccdd"]}, "leave_out": "site"}
+    models = [REQUEST["model"], {"likelihood": "y ~ poisson(3)"}]
+    for answer in (
+        post(client, **fields),
+        client.post("/v1/compare", json=fields | {"models": models}),
+    ):
+        assert (answer.json()["n"], answer.json()["rows_dropped"]) == (6, 2)

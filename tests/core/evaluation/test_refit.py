@@ -45,10 +45,34 @@ def test_what_there_is_no_time_to_refit_is_flagged():
     assert "time_limit" in codes(loo)
 
 
-def test_a_row_that_alone_makes_the_posterior_proper_is_flagged():
+def test_a_row_that_alone_makes_the_posterior_proper_leaves_no_loo():
     model = LINE | {"priors": {"a": "flat()", "b": "flat()"}}
     data = {"x": [0, 0, 0, 0, 0, 1], "y": [0.1, -0.5, 0.9, 0.3, -1.0, 2.0]}
-    assert "improper_posterior" in codes(run(model, data, "loo", 1).criteria["loo"])
+    loo = run(model, data, "loo", 1).criteria["loo"]
+    assert (loo.deviance, codes(loo)) == (None, {"improper_posterior"})
+
+
+def test_a_hopeless_waic_leaves_the_refits_their_time():
+    y = np.array([0.2, -0.5, 0.7, 0.3, -1.0, 0.1, 12])
+    model = {"likelihood": "y ~ normal(mu, 0.3)", "priors": {"mu": "normal(0, 10)"}}
+    found = run(model, {"y": y}, "waic loo", 0.1)
+    assert {"imprecise", "unreached_rows"} <= codes(found.criteria["waic"])
+    assert [each.code for each in found.warnings] == ["unreached_rows"]
+    assert found.criteria["loo"].reliable
+    truth = gaussian_left_out(y, 0.09 * np.eye(7) + 100, np.arange(7))
+    assert_near(found.criteria["loo"], truth.sum())
+
+
+def test_a_wall_towards_which_the_density_falls():
+    def mass(rows):
+        return np.ptp(stats.norm.cdf([max(rows) - 2, min(rows) + 2], 0, 3)) / 4 ** len(rows)
+
+    y = [2.3, 3.1, 2.9, 5.0, 3.8]
+    model = {"likelihood": "y ~ uniform(mid - 2, mid + 2)", "priors": {"mid": "normal(0, 3)"}}
+    found = run(model, {"y": y}, "loo", 0.1, pointwise=True)
+    assert found.pointwise.refitted == [1, 4]
+    truth = -2 * sum(np.log(mass(y) / mass(np.delete(y, i))) for i in range(5))
+    assert_near(found.criteria["loo"], truth)
 
 
 def test_a_single_row_is_predicted_by_the_prior():
