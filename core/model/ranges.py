@@ -72,6 +72,9 @@ def choose_start(
 def _given_start(draft: Draft, lower: Array, upper: Array) -> Array:
     given = np.full(len(lower), np.nan)
     for key, positions, value in draft.resolve("start", draft.spec.start):
+        least, most = draft.data_limits.get(int(positions[0]), (-math.inf, math.inf))
+        if not least <= value <= most:  # what only the data rule out is a poor start, and no error
+            continue
         low, high = lower[positions].max(), upper[positions].min()
         if not low <= value <= high:
             detail = f"'{key}' starts at {value:g}, outside its range from {low:g} to {high:g}."

@@ -53,7 +53,7 @@ class Chains:
         self.faults = sample_until(self.draws, shortfall, deadline)
         if self.faults:
             also()  # the last round may have skipped it
-        self.faults += self._unresolved()
+        self.faults += [*([] if self.faults else self.warm.faults), *self._unresolved()]
         self.moments = finite_moments(self.model, self.warm.run, self.flat)
 
     def quantities(self) -> Array:

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from core.model import Model
+from core.optimize.climb import climb
 from core.sample.explore import prior_points
 from core.sample.peaks import NEGLIGIBLE, Peak, find_peak
 from core.sample.propriety import improper_coordinates, is_logged
@@ -30,13 +31,19 @@ def priors_agree(model: Model, target: Target, peak: Peak, rng: np.random.Genera
 
     starts = [median] if (beyond > 0.5 * is_scale).any() else []
     if _pull(target, peak) > _SLIGHT_PULL + model.fixed:
-        # The likelihood's own peak, kept finite by a trace of the prior.
-        from_data = find_peak(target.tempered(100 * target.beta), peak.point, peak.root)
+        from_data = data_peak(target, peak)
         starts += [from_data.point] if from_data else []
     others = filter(None, (find_peak(target, start, model.basis) for start in starts))
     return all(
         peak.covers(each.point) or each.log_mass < peak.log_mass - NEGLIGIBLE for each in others
     )
+
+
+def data_peak(target: Target, peak: Peak) -> Peak | None:
+    """The likelihood's own peak, kept finite by a trace of the prior, as the target has it."""
+    own = climb(target.likelihood, peak.point, peak.root, max_iterations=20, tolerance=0.1)
+    found = find_peak(target.tempered(100 * target.beta), own.point, peak.root)
+    return found and Peak(found.point, 10 * found.root, target.log_density(found.point[None])[0])
 
 
 def _pull(target: Target, peak: Peak) -> float:

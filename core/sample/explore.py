@@ -45,7 +45,8 @@ class _Fence:
 
 
 def population_size(model: Model) -> int:
-    return int(np.clip(max(400_000 / model.rows.rows, 48 * model.fixed), 512, 2048))
+    cost = model.rows.rows * (10 if model.effects else 1)
+    return int(np.clip(max(400_000 / cost, 48 * model.fixed), 512, 2048))
 
 
 def prior_points(model: Model, count: int, rng: np.random.Generator) -> Array:
@@ -93,7 +94,7 @@ def from_prior(
             np.vstack([points, more[values > -np.inf]]),
             np.append(heights, values[values > -np.inf]),
         )
-        if len(points) >= count // 2:
+        if len(points) >= count // 2 or (len(points) and deadline.passed):
             break
     if not len(points):  # the prior all but misses the data, so spread out from where both allow
         points = around[0] + 1e-3 * around[1] * rng.standard_normal((count, model.fixed))

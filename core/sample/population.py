@@ -125,9 +125,9 @@ def stir(
 
     advance([(independent, 1)], 2 * rounds)
     quality = independent.acceptance if rough else independent.quality
-    if quality < 0.4:
+    if quality < 0.4 and not deadline.passed:
         advance([(independent, 0.4), (DifferentialMove(target, rng, points), 0.6)], 3 * rounds)
-    if quality < _GOOD_QUALITY / (1 + rough) and points.shape[1] > 2:
+    if quality < _GOOD_QUALITY / (1 + rough) and points.shape[1] > 2 and not deadline.passed:
         hamiltonian = HamiltonianMove(target, rng, proposal, step)
         hamiltonian.adapting = True
         advance([(hamiltonian, 1)], (1 if step else 4) * rounds)

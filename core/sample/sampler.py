@@ -8,11 +8,11 @@ import emcee
 import numpy as np
 
 from core.arrays import Array
-from core.errors import InputError
+from core.errors import InputError, Notice
 from core.groups.marginal import integrated
 from core.model import Model
 from core.model.shape import single_peaked
-from core.sample.conflict import priors_agree
+from core.sample.conflict import data_peak, priors_agree
 from core.sample.explore import (
     climb_from,
     from_data,
@@ -45,6 +45,11 @@ _FEWEST_STEPS = 8
 _CHEAP_ROWS = 500
 _MANY_COORDINATES = 100
 _CLIMBS = 3
+_HURRIED = Notice(
+    "time_limit",
+    "Time ran out during the search for the posterior's modes, so the draws may miss one. Raise"
+    " sampler.max_seconds.",
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Warm:
     run: Run
     folding: Folding
     annealed: bool
+    faults: tuple[Notice, ...] = ()  # which no number of further draws would show
 
 
 class Sampler:
@@ -67,7 +73,8 @@ class Sampler:
         self.integrated = integrated(model)
         self._start = to_points(model, model.start[None])[0]
         self._costly = not self.integrated.exact and model.rows.rows > _CHEAP_ROWS
-        self._scouted: list[Peak] = []
+        self._scouted: list[Peak] = []  # places that the prior's draws may never reach
+        self._hurried = False
         self._explored: tuple[Population, Folding, Array] | None = None
 
     def warm_up(self, beta: float = 1.0, ess: float = 0, rough: bool = False) -> Warm:
@@ -92,6 +99,8 @@ class Sampler:
         if peak and one_peak and priors_agree(model, target, peak, self.rng):
             peaks = [peak]
         else:
+            if peak and one_peak:  # the data's own peak may be one that the prior never visits
+                self._scouted = distinct([data_peak(target, peak)])
             peaks = self._climb_instead(target, peak)
         if peaks:
             self._start = peaks[0].point
@@ -227,7 +236,7 @@ class Sampler:
     def _everywhere(self, target: Target, around: tuple[Array, Array]) -> Warm:
         model, rng, deadline = self.model, self.rng, self.deadline.share(0.5)
         if self._explored and self._explored[0].target.beta <= target.beta:
-            population, folding, starts = self._explored
+            population, folding, scouts = self._explored
             population = anneal(population, target.beta, rng, deadline)
         else:
             spreads = np.linalg.norm(around[1], axis=1)
@@ -238,16 +247,20 @@ class Sampler:
             population, scouts = from_prior(
                 model, folded, folding, (around[0], spreads), rng, deadline
             )
-            starts = np.vstack([around[0], scouts, *(peak.point for peak in self._scouted[1:])])
         folding = folding.fitted_to(population.points)
         target = _folded(target, folding)
         population = replace(population, target=target, points=folding.fold(population.points))
-        peaks = [] if deadline.passed else climb_from(starts, model, target, folding)
+        starts = np.vstack([around[0], scouts, *(peak.point for peak in self._scouted)])
+        self._hurried |= deadline.passed
+        peaks = [] if self._hurried else climb_from(starts, model, target, folding)
+        # Even with no peak there, a heavy-tailed prior can leave mass where the data points.
+        peaks += [] if folding.log_images else self._scouted
         population, proposal, quality = settle(population, peaks, rng, deadline)
-        self._explored = population, folding, starts
+        self._explored = population, folding, scouts
         if not folding.log_images:
             proposal = self._widened(target, proposal, population.points)
-        return Warm(self._run(population, proposal, quality), folding, annealed=True)
+        run = self._run(population, proposal, quality)
+        return Warm(run, folding, annealed=True, faults=(_HURRIED,) if self._hurried else ())
 
     def _run(self, population: Population, proposal: Proposal, quality: float) -> Run:
         stock = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}.get(

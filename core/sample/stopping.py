@@ -15,6 +15,7 @@ LARGEST_R_HAT = 1.01
 _MOST_NUMBERS = 40_000_000  # stored by one run
 _LEAST_ESS_PER_WALKER = 3
 _MOST_DIVERGENCES = 0.01
+_SHORTEST_STINT = 64  # steps
 
 
 def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadline) -> list[Notice]:
@@ -37,7 +38,12 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
         room = _MOST_NUMBERS // (walkers * size) - steps
         if deadline.passed or room < steps / 10:
             return [_unfinished(deadline, stuck), *_divergent(draws)]
-        draws.extend(min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1))))
+        more = min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1)))
+        stint = max(_SHORTEST_STINT, steps // 4)  # the run itself minds only the last deadline
+        for done in range(0, more, stint):
+            draws.extend(min(stint, more - done))
+            if deadline.passed:
+                break
 
 
 def mixing_shortfall(ess: Array, r_hat: Array, min_ess: float) -> float:

@@ -3,11 +3,13 @@ import pytest
 from scipy import special, stats
 
 from core.errors import InputError
+from core.evaluate import evaluate
 from core.kernel import tiles
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
 from core.sample import SamplerOptions
 from core.sample.diagnostics import mean_error
+from core.sample.options import Deadline
 from core.table import Table
 
 RNG = np.random.default_rng(7)
@@ -95,6 +97,32 @@ def test_a_prior_in_conflict_with_the_data_gives_two_modes():
     moments = on_grid(log_density, np.linspace(-5, 11, 1500), np.linspace(-3, 5, 500))
     assert 0.05 < moments(lambda mu, _: mu > 6)[0] < 0.95
     assert_moments(result, mu=moments(lambda mu, _: mu))
+
+
+def test_a_spike_prior_does_not_hide_the_mass_where_the_data_points():
+    y = 4 + 0.5 * NOISE[:10]
+    spec = ModelSpec(likelihood="y ~ normal(m, 3)", priors={"m": "cauchy(0, 0.001)"})
+    found = evaluate(build_model(spec, Table({"y": y})), ["wbic", "waic"]).posterior
+    grid = np.linspace(-15, 15, 8000)  # m = sinh(grid) / 1000, so the prior is sech(grid)
+    moments = on_grid(
+        lambda u: -np.log(np.cosh(u)) - 10 * (np.sinh(u) / 1000 - y.mean()) ** 2 / 18, grid
+    )
+    mean, sd = moments(lambda u: np.sinh(u) / 1000)
+    assert found.converged
+    assert found.parameters["m"].mean == pytest.approx(mean, abs=4 * sd / np.sqrt(1000))
+
+
+def test_a_search_for_modes_that_was_cut_short_is_not_called_converged(monkeypatch):
+    monkeypatch.setattr(Deadline, "share", lambda self, fraction: Deadline(0))
+    result = sample({"y": NOISE}, likelihood="y ~ cauchy(m, 1)", priors={"m": "normal(0, 1)"})
+    assert not result.converged
+    assert "search for the posterior's modes" in result.warnings[0].message
+
+
+def test_a_start_that_only_the_data_rule_out_is_no_error():
+    model = {"likelihood": "y ~ uniform(0, top)", "priors": {"top": "half_flat()"}}
+    result = sample({"y": np.arange(1.0, 21)}, **model, start={"top": 1})
+    assert result.parameters["top"].median == pytest.approx(stats.pareto(19, 0, 20).median(), 0.01)
 
 
 def test_a_narrow_mode_among_many_is_found_from_a_wrong_start():
