@@ -3,13 +3,14 @@ import pytest
 from scipy import special, stats
 
 from core.errors import InputError
-from core.evaluate import evaluate
 from core.kernel import tiles
 from core.model import ModelSpec, build_model
-from core.posterior import sample_posterior
+from core.posterior import sample_posterior, summarise_posterior
 from core.sample import SamplerOptions
+from core.sample.chains import Chains
 from core.sample.diagnostics import mean_error
 from core.sample.options import Deadline
+from core.sample.sampler import Sampler
 from core.table import Table
 
 RNG = np.random.default_rng(7)
@@ -102,7 +103,12 @@ def test_a_prior_in_conflict_with_the_data_gives_two_modes():
 def test_a_spike_prior_does_not_hide_the_mass_where_the_data_points():
     y = 4 + 0.5 * NOISE[:10]
     spec = ModelSpec(likelihood="y ~ normal(m, 3)", priors={"m": "cauchy(0, 0.001)"})
-    found = evaluate(build_model(spec, Table({"y": y})), ["wbic", "waic"]).posterior
+    model, deadline = build_model(spec, Table({"y": y})), Deadline(60)
+    sampler = Sampler(model, SamplerOptions(), np.random.default_rng(0), deadline)
+    sampler.warm_up(1 / np.log(10))  # as WBIC does; at this temperature the data has no peak
+    chains = Chains(sampler)
+    chains.sample(deadline)
+    found = summarise_posterior(chains)
     grid = np.linspace(-15, 15, 8000)  # m = sinh(grid) / 1000, so the prior is sech(grid)
     moments = on_grid(
         lambda u: -np.log(np.cosh(u)) - 10 * (np.sinh(u) / 1000 - y.mean()) ** 2 / 18, grid
