@@ -1,0 +1,1 @@
+"""Uploaded tables, which requests name in place of `data`."""
