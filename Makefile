@@ -22,7 +22,7 @@ lint: install
 # Run the tests with every direct dependency at its lower bound.
 test-oldest:
 	rm -rf build/oldest && mkdir -p build
-	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > build/oldest.txt
+	sed -n 's/^ *"\([a-z0-9-]*\)\(\[.*\]\)*>=\([0-9.]*\).*/\1==\3/p' pyproject.toml > build/oldest.txt
 	$(MAKE) test VENV=build/oldest PINS=build/oldest.txt
 
 # Move the pinned set to the newest versions. Run it on the oldest Python supported.

@@ -4,7 +4,6 @@ FastAPI reads the function's signature and docstring for OpenAPI, but never call
 body. The bytes go to a worker, which parses, computes and returns the answer's bytes.
 """
 
-import asyncio
 import logging
 from collections.abc import Callable, Coroutine
 from functools import cache
@@ -13,11 +12,13 @@ from typing import Any, TypeVar, get_type_hints
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
-from starlette.requests import ClientDisconnect
 
+from app.bodies import while_connected
+from app.caller import CALLER, Caller
 from app.errors import BUG, Problem, ServiceError, problem_responses
+from app.jobs.submission import ACCEPTED, PARAMETERS, submit, wants_job
 from app.validation import parse
-from core.errors import InputError, TooLargeError
+from core.errors import InputError
 
 Computation = Callable[[Any], BaseModel]
 Reader = Callable[[bytes], BaseModel]
@@ -25,20 +26,15 @@ C = TypeVar("C", bound=Computation)
 
 JSON = "application/json"
 INLINE_BYTES = 4096
-PROBLEMS = {
-    413: "The request is past a stated limit.",
-    415: "The body is not of a media type that the endpoint takes.",
-    422: "The request cannot be used, or ran past the time limit.",
-    503: "The service is busy, or lost a worker. Try again after `Retry-After` seconds.",
-}
+_CHECKED_BYTES = 2**16  # a job this small is refused at once if it does not fit its schema
+COMPUTATIONS: dict[str, Computation] = {}  # by path, which is how a stored job names its own
 logger = logging.getLogger(__name__)
 
 
 def computing_router(tag: str) -> APIRouter:
     """A router under /v1 for functions of the form `def name(request: In) -> Out`."""
-    return APIRouter(
-        prefix="/v1", tags=[tag], route_class=ComputingRoute, responses=problem_responses(PROBLEMS)
-    )
+    responses = ACCEPTED | problem_responses(413, 415, 422, 429, 503, 507)
+    return APIRouter(prefix="/v1", tags=[tag], route_class=ComputingRoute, responses=responses)
 
 
 def inline_when_small(computation: C) -> C:
@@ -63,13 +59,15 @@ def also_reads(media_type: str, reader: Reader) -> Callable[[C], C]:
 
 class ComputingRoute(APIRoute):
     def __init__(self, path: str, endpoint: Computation, **options: Any) -> None:
+        COMPUTATIONS[path] = endpoint
+        options["openapi_extra"] = {"parameters": PARAMETERS} | (options.get("openapi_extra") or {})
         # Pydantic sorts the keys of a schema's examples; this copy, shown in /docs, keeps them.
         extra: Any = _request_schema(endpoint).model_config.get("json_schema_extra", {})
         if examples := extra.get("examples"):
             binary = {"schema": {"type": "string", "format": "binary"}}
             content = {JSON: {"example": examples[0]}} | dict.fromkeys(_readers(endpoint), binary)
             body = {"requestBody": {"content": content}}
-            options["openapi_extra"] = body | (options.get("openapi_extra") or {})
+            options["openapi_extra"] = body | options["openapi_extra"]
         super().__init__(path, endpoint, **options)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -77,16 +75,17 @@ class ComputingRoute(APIRoute):
         inline_bytes = getattr(computation, "inline_bytes", 0)
 
         async def handle(request: Request) -> Response:
-            try:
-                media_type = _media_type(request, computation)
-                body = await _read_body(request)
+            state, media_type = request.app.state, _media_type(request, computation)
+            async with state.bodies.hold(request) as body:
+                if wants_job(request):
+                    if media_type == JSON and len(body) <= _CHECKED_BYTES:
+                        parse(_request_schema(computation), body)
+                    return await submit(request, self.path, media_type, body)
+                task = (Caller(request.scope["owner"], state.database), self.path, body, media_type)
                 if len(body) <= inline_bytes:
-                    outcome = answer(computation, body, media_type)
+                    outcome = answer(*task)
                 else:
-                    work = request.app.state.workers.run(answer, computation, body, media_type)
-                    outcome = await _while_connected(request, work)
-            except ClientDisconnect:
-                return Response(status_code=499)  # nobody is left to read it
+                    outcome = await while_connected(request, state.workers.run(answer, *task))
             if isinstance(outcome, Problem):
                 return outcome.response()
             return Response(outcome, media_type=JSON)
@@ -94,22 +93,32 @@ class ComputingRoute(APIRoute):
         return handle
 
 
-def answer(computation: Computation, body: bytes, media_type: str = JSON) -> bytes | Problem:
-    """Parse, compute and serialise. Failures are returned, as values cross processes whole."""
-    try:
+def answer(caller: Caller, path: str, body: bytes, media_type: str) -> bytes | Problem:
+    """Parse, compute and serialise."""
+
+    def compute() -> BaseModel:
+        computation = COMPUTATIONS[path]
         reader = _readers(computation).get(media_type)
-        response = computation(
-            reader(body) if reader else parse(_request_schema(computation), body)
-        )
-        return response.model_dump_json(by_alias=True).encode()
+        return computation(reader(body) if reader else parse(_request_schema(computation), body))
+
+    CALLER.set(caller)
+    return outcome_of(compute)
+
+
+def outcome_of(work: Callable[[], BaseModel]) -> bytes | Problem:
+    """The answer as JSON. Failures are returned, as values cross processes whole."""
+    try:
+        return work().model_dump_json(by_alias=True).encode()
     except InputError as error:
         return Problem.of_input(error)
+    except ServiceError as error:
+        return error.problem
     except MemoryError:
         return Problem.of(
             413, "out_of_memory", "The server has too little memory for this. Ask for less."
         )
     except Exception:
-        logger.exception("%s failed.", computation.__name__)
+        logger.exception("A computation failed.")
         return BUG
 
 
@@ -133,38 +142,3 @@ def _media_type(request: Request, computation: Computation) -> str:
             f"Send the body as JSON, with the header 'Content-Type: {JSON}'{others}.",
         )
     return media_type
-
-
-async def _read_body(request: Request) -> bytes:
-    limit = request.app.state.settings.max_body_bytes
-    _check_size(int(request.headers.get("content-length", 0)), limit)
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        _check_size(size, limit)
-        chunks.append(chunk)
-    return b"".join(chunks)
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise TooLargeError(
-            "body_too_large",
-            f"The body is over the limit of {limit:,} bytes. "
-            "Leave out unused columns, or raise CREDENCE_MAX_BODY_BYTES.",
-        )
-
-
-async def _while_connected(
-    request: Request, work: Coroutine[Any, Any, bytes | Problem]
-) -> bytes | Problem:
-    working = asyncio.create_task(work)
-    leaving = asyncio.ensure_future(request.receive())  # after the body comes only a disconnect
-    try:
-        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise ClientDisconnect
-        return working.result()
-    finally:
-        working.cancel()
-        leaving.cancel()

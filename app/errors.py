@@ -4,14 +4,32 @@ from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any, Self
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from core.errors import InputError, TooLargeError, suggest
 
 MEDIA_TYPE = "application/problem+json"
-RETRY_AFTER_SECONDS = 1
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "1"},
+}
+_MEANINGS = {
+    401: "The API key is missing or unknown.",
+    403: "The Host or the Origin is foreign.",
+    404: "The caller has nothing with this id.",
+    409: "The job has no result.",
+    413: "The request is past a stated limit.",
+    415: "The body is not of a media type that the endpoint takes.",
+    422: "The request cannot be used, or ran past the time limit.",
+    429: "The caller has too many unfinished jobs. Try again after `Retry-After` seconds.",
+    503: "The service is busy, or lost a worker or its database. Try again after `Retry-After`.",
+    507: "The disk is full. Nothing was stored.",
+}
 
 
 class Problem(BaseModel):
@@ -41,8 +59,10 @@ class Problem(BaseModel):
         return cls.of(status, **parts)
 
     def response(self) -> Response:
-        headers = {"Retry-After": str(RETRY_AFTER_SECONDS)} if self.status == 503 else None
-        return Response(self.model_dump_json(exclude_none=True), self.status, headers, MEDIA_TYPE)
+        return Response(self.encoded(), self.status, _HEADERS.get(self.status), MEDIA_TYPE)
+
+    def encoded(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode()
 
 
 BUG = Problem.of(500, "internal_error", "This is a bug in Credence. The server's log has more.")
@@ -77,35 +97,34 @@ async def _on_http_error(request: Request, error: HTTPException) -> Response:
     return response
 
 
-async def _on_bug(request: Request, error: Exception) -> Response:
-    return BUG.response()
+async def _on_bad_parameter(request: Request, error: RequestValidationError) -> Response:
+    fault = error.errors()[0]
+    kind, *place = (str(step)[:100] for step in fault["loc"])
+    unknown = fault["type"] == "extra_forbidden"
+    complaint = "It is not known" if unknown else fault["msg"].removeprefix("Value error, ")
+    name = f"parameter '{place[0]}'" if place else "parameters"
+    code = "unknown_field" if unknown else "invalid_value"
+    detail = f"In the {kind} {name}: {complaint.rstrip('.')}."
+    return Problem.of(422, code, detail, field=place[:1] or None).response()
+
+
+async def _on_disconnect(request: Request, error: ClientDisconnect) -> Response:
+    return Response(status_code=499)  # nobody is left to read it
 
 
 HANDLERS: dict[Any, Any] = {
     ServiceError: _on_service_error,
     InputError: _on_input_error,
     HTTPException: _on_http_error,
-    Exception: _on_bug,
+    RequestValidationError: _on_bad_parameter,
+    ClientDisconnect: _on_disconnect,
 }
 
 
-def problem_responses(descriptions: dict[int, str]) -> dict[int | str, dict[str, Any]]:
+def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The OpenAPI entries for the problems that a route can answer with."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {
-        status: {"description": description, "content": content}
-        for status, description in descriptions.items()
+        status: {"description": _MEANINGS[status], "content": content}
+        for status in (401, 403, *statuses)
     }
-
-
-def declare_problems(app: FastAPI) -> None:
-    """Add `Problem` to OpenAPI. Given it as a model, FastAPI would call it application/json."""
-    generate = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        document = generate()
-        document["components"]["schemas"].setdefault("Problem", schema)
-        return document
-
-    schema = Problem.model_json_schema()
-    app.openapi = openapi  # type: ignore[method-assign]

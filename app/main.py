@@ -1,44 +1,49 @@
 """Assembles the application."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from app import __version__, errors, health
-from app.belief import routes as belief
-from app.belief.conjugate import routes as conjugate
-from app.belief.elicit import routes as elicit
-from app.comparison import routes as comparison
-from app.criteria import routes as criteria
+from app import __version__, endpoints, errors, health
+from app.access import Gate, configured_owners, is_exposed
+from app.bodies import Bodies
+from app.datasets import routes as datasets
 from app.distributions import routes as distributions
-from app.evaluation import routes as evaluation
-from app.fitting import routes as fitting
-from app.posterior import routes as posterior
-from app.probability import routes as probability
+from app.jobs import routes as jobs
+from app.jobs.node import embedded_node
+from app.jobs.store import Jobs
+from app.logs import configure_logging
+from app.monitoring import Metrics, Monitor
+from app.openapi import complete_openapi
 from app.settings import Settings
+from app.storage.expiry import expiring
+from app.storage.keys import generated_owners
+from app.storage.migrate import prepare
 from app.workers import Workers
 
-ROUTERS = (
-    belief.router,
-    conjugate.router,
-    elicit.router,
-    probability.router,
-    fitting.router,
-    posterior.router,
-    evaluation.router,
-    comparison.router,
-    criteria.router,
-    distributions.router,
-    health.router,
-)
+ROUTERS = (*endpoints.ROUTERS, distributions.router, datasets.router, jobs.router, health.router)
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI:
+    """`preload` is the module that gives workers their endpoints."""
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with Workers(settings, preload=__name__) as app.state.workers:
+        configure_logging(settings.log_level)
+        state = app.state
+        state.db = await asyncio.to_thread(prepare, settings)
+        state.jobs = Jobs(state.db)
+        if is_exposed(settings) and not state.owners:
+            state.owners = generated_owners(state.db)
+        async with AsyncExitStack() as stack:
+            stack.callback(state.db.close)
+            await stack.enter_async_context(expiring(state.db, settings))
+            if settings.job_workers:
+                await stack.enter_async_context(embedded_node(settings, preload))
+            state.workers = await stack.enter_async_context(Workers(settings, preload))
             yield
 
     app = FastAPIOffline(
@@ -51,9 +56,15 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.settings = settings
+    app.state.database = settings.database
+    app.state.owners = configured_owners(settings)
+    app.state.bodies = Bodies(settings.max_body_bytes)
+    app.state.metrics = Metrics()
+    app.add_middleware(Gate, settings=settings)
+    app.add_middleware(Monitor, metrics=app.state.metrics)
     for router in ROUTERS:
         app.include_router(router)
-    errors.declare_problems(app)
+    complete_openapi(app)
     return app
 
 

@@ -2,7 +2,9 @@
 
 from pydantic import Field
 
+from app.caller import CALLER
 from app.schemas import Data, Integer, RequestSchema, ResponseSchema, Warning
+from core.errors import InputError
 from core.model import Model, ModelSpec, build_model
 from core.table import Table
 
@@ -56,15 +58,32 @@ class ModelSchema(RequestSchema):
         return ModelSpec(**dict(self))
 
 
+def open_table(data: Data | None, dataset: str | None, prefix: str = "") -> Table | None:
+    """The table in the field `data` or the field `dataset`, whose names may have a prefix."""
+    inline, stored = f"{prefix}data", f"{prefix}dataset"
+    if dataset is None:
+        return None if data is None else Table(data, (inline,))
+    if data is not None:
+        raise InputError("conflicting_fields", f"Give {inline} or {stored}, not both.", (stored,))
+    from app.datasets.columns import stored_table  # only now does a worker need the database
+
+    return stored_table(CALLER.get(), dataset, (stored,))
+
+
 class DataRequest(RequestSchema):
     """A request about a table."""
 
-    data: Data
+    data: Data | None = Field(default=None, description="Columns or rows. Or give `dataset`.")
+    dataset: str | None = Field(
+        default=None, description="The id of an upload, in place of `data`."
+    )
     seed: Integer = Field(default=0, ge=0, lt=2**63, description="One seed, one answer.")
     level: float = Field(default=0.95, gt=0, lt=1, description="Of every interval.")
 
     def table(self) -> Table:
-        return Table(self.data)
+        if (table := open_table(self.data, self.dataset)) is None:
+            raise InputError("missing_field", "data or dataset is required.", ("data",))
+        return table
 
 
 class ModelRequest(DataRequest):

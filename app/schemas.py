@@ -52,3 +52,14 @@ Data = Annotated[
         description="An object of equally long columns, or an array of row objects.",
     ),
 ]
+
+
+class Page(BaseModel):
+    """The query of a listing, which runs from the newest to the oldest."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(default=100, ge=1, le=1000)
+    before: str | None = Field(
+        default=None, pattern="^[0-9a-f]{32}$", description="The last id of the previous page."
+    )

@@ -3,12 +3,16 @@
 import asyncio
 import gc
 import logging
+import math
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from contextlib import nullcontext
+from ctypes import c_double
+from functools import partial
 from importlib import import_module
 from typing import Any, Self, TypeVar
 
@@ -16,10 +20,24 @@ from pebble import ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
 
 from app.errors import ServiceError
+from app.logs import REQUEST_ID, configure_logging
 from app.settings import Settings
+from core import progress
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
+SPAWN: Any = multiprocessing.get_context("spawn")
+_progress = c_double()  # in a worker, memory that the parent reads
+
+
+class Watch:
+    """Shows how far a computation is, from any thread."""
+
+    cell = c_double()
+
+    @property
+    def progress(self) -> float:
+        return self.cell.value
 
 
 class Workers:
@@ -29,17 +47,20 @@ class Workers:
     so a large body holds up the others' answers, and one killed while idle breaks them all.
     """
 
-    def __init__(self, settings: Settings, preload: str) -> None:
+    def __init__(self, settings: Settings, preload: str, *, for_jobs: bool = False) -> None:
         self._settings = settings
         self._preload = preload
-        self._pools: set[ProcessPool] = set()
+        self._count = settings.job_workers if for_jobs else settings.workers
+        self._most = math.inf if for_jobs else self._count + settings.max_queue
+        self._limit_name = "job_time_limit" if for_jobs else "time_limit"
+        self._pools: dict[ProcessPool, c_double] = {}
         self._idle: asyncio.LifoQueue[ProcessPool] = asyncio.LifoQueue()  # warmest caches first
         self._replacements: set[asyncio.Task[None]] = set()
-        self._admitted = 0
+        self.admitted = 0
 
     async def __aenter__(self) -> Self:
         try:
-            await asyncio.gather(*(self._start() for _ in range(self._settings.workers)))
+            await asyncio.gather(*(self._start() for _ in range(self._count)))
         except BaseException:
             await self.__aexit__()
             raise
@@ -50,25 +71,30 @@ class Workers:
             replacement.cancel()
         await asyncio.gather(*(self._stop(pool) for pool in self._pools))
 
-    async def run(self, function: Callable[..., T], *args: Any) -> T:
+    async def run(self, function: Callable[..., T], *args: Any, watch: Watch | None = None) -> T:
         """Call a module-level function in a worker. Cancelling the call kills the worker."""
-        if self._admitted >= self._settings.workers + self._settings.max_queue:
+        if self.admitted >= self._most:
             raise ServiceError(
                 503,
                 "busy",
                 f"Every worker is busy and {self._settings.max_queue} requests are waiting "
                 "(CREDENCE_MAX_QUEUE). Try again shortly.",
             )
-        self._admitted += 1
+        self.admitted += 1
         try:
             while not (pool := await self._idle.get()).active:
                 self._replace(pool)
-            return await self._run_in(pool, function, args)
+            if watch:
+                self._pools[pool].value = 0
+                watch.cell = self._pools[pool]
+            return await self._run_in(
+                pool, _perform, (REQUEST_ID.get(), bool(watch), function, args)
+            )
         finally:
-            self._admitted -= 1
+            self.admitted -= 1
 
     async def _run_in(self, pool: ProcessPool, function: Callable[..., T], args: tuple) -> T:
-        limit = self._settings.time_limit
+        limit = getattr(self._settings, self._limit_name)
         release: Callable[[ProcessPool], None] = self._replace
         try:
             result = await asyncio.wait_for(_call(pool, function, args), limit)
@@ -79,7 +105,7 @@ class Workers:
                 422,
                 "time_limit",
                 f"The computation was stopped at the limit of {limit:g} seconds. "
-                "Ask for less, or raise CREDENCE_TIME_LIMIT.",
+                f"Ask for less, or raise CREDENCE_{self._limit_name.upper()}.",
             ) from None
         except (ProcessExpired, BrokenExecutor):
             raise ServiceError(
@@ -92,11 +118,11 @@ class Workers:
             release(pool)
 
     async def _start(self) -> None:
-        spawn: Any = multiprocessing.get_context("spawn")
-        pool = ProcessPool(max_workers=1, context=spawn)
-        self._pools.add(pool)
+        cell = SPAWN.RawValue(c_double)
+        pool = ProcessPool(max_workers=1, context=SPAWN, initializer=_adopt, initargs=[cell])
+        self._pools[pool] = cell
         try:
-            await _call(pool, _prepare, (self._preload,))
+            await _call(pool, _prepare, (self._preload, self._settings.log_level))
         except Exception:
             await self._stop(pool)
             raise
@@ -104,7 +130,7 @@ class Workers:
 
     async def _stop(self, pool: ProcessPool) -> None:
         pool.stop()
-        self._pools.discard(pool)
+        self._pools.pop(pool, None)
         await asyncio.shield(asyncio.to_thread(pool.join))
 
     def _replace(self, pool: ProcessPool) -> None:
@@ -126,19 +152,32 @@ def _call(pool: ProcessPool, function: Callable[..., T], args: tuple) -> asyncio
     return asyncio.wrap_future(pool.schedule(function, args))
 
 
-def _prepare(preload: str) -> None:
+def _adopt(cell: c_double) -> None:
+    global _progress
+    _progress = cell
+
+
+def _perform(request_id: str | None, watched: bool, function: Callable[..., T], args: tuple) -> T:
+    REQUEST_ID.set(request_id)
+    with progress.reporting(partial(setattr, _progress, "value")) if watched else nullcontext():
+        return function(*args)
+
+
+def _prepare(preload: str, log_level: str) -> None:
     """Make a new process ready for its first request."""
     # Pebble's own handler would wait for a long NumPy call to return.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
+    configure_logging(log_level)
     import_module(preload)
     import_module("scipy.linalg")  # brings a second BLAS, and only loaded ones can be limited
     threadpool_limits(1)  # `core` spreads its own blocks over threads
     gc.freeze()
 
 
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
+def exit_with_parent() -> None:
+    def wait() -> None:
+        SPAWN.parent_process().join()
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()

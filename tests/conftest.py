@@ -1,3 +1,4 @@
+import os
 import socket
 import threading
 import time
@@ -28,6 +29,17 @@ def serving(app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """No test sees the developer's settings or data, or starts job workers without asking."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("CREDENCE_")]:
+            patch.delenv(name)
+        patch.setenv("CREDENCE_DATA_DIR", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("CREDENCE_JOB_WORKERS", "0")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,11 @@
 """Requests and responses for sampling."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from app.caller import default_seconds
 from app.examples import CARS
 from app.modelling import ModelRequest, ModelResult
 from app.schemas import Integer, RequestSchema, ResponseSchema, example
@@ -23,7 +25,10 @@ class SamplerSchema(RequestSchema):
         default=1000, ge=1, le=10**7, description="The least bulk ESS of any parameter."
     )
     max_seconds: float = Field(
-        default=60, gt=0, description="After this, the answer comes as it stands, and says so."
+        default=60,
+        gt=0,
+        description="After this, the answer comes as it stands, and says so. "
+        "A job's default is ten times as long.",
     )
     moves: Literal["auto", "stretch", "de"] = Field(
         default="auto", description="`auto` fits moves to the model; the others are emcee's own."
@@ -33,7 +38,10 @@ class SamplerSchema(RequestSchema):
     )
 
     def options(self) -> SamplerOptions:
-        return SamplerOptions(**dict(self))
+        options = SamplerOptions(**dict(self))
+        if "max_seconds" in self.model_fields_set:
+            return options
+        return replace(options, max_seconds=default_seconds(self.max_seconds))
 
 
 class PosteriorRequest(ModelRequest):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from core import progress
 from core.arrays import Array
 from core.errors import Notice
 from core.sample.diagnostics import mixing
@@ -29,6 +30,7 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
         stuck = _stuck(draws.points)
         ess = _least_ess(draws.log_prob)
         factor = max(shortfall(), 2 if stuck else 0, _LEAST_ESS_PER_WALKER * walkers / ess)
+        progress.report(1 / max(factor, 1))
         if factor <= 1:
             return _divergent(draws)
         if steps * walkers > 20_000 and ess < steps * walkers / 8 and not deadline.passed:

@@ -1,13 +1,17 @@
 """An endpoint that misbehaves on request. It has its own module so that workers can import it."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
+import app.endpoints  # noqa: F401 - workers that load this module have the real ones too
 from app.computing import computing_router
+from app.posterior.schemas import SamplerSchema
 from app.schemas import RequestSchema, ResponseSchema
+from core import progress
 from core.errors import TooLargeError
 
 router = computing_router("Test")
@@ -21,6 +25,8 @@ class Stunt(RequestSchema):
 class Outcome(ResponseSchema):
     pid: int
     blas_threads: set[int]
+    has_database: bool
+    max_seconds: float
 
 
 def hang(note):
@@ -35,6 +41,7 @@ def hang(note):
 def stunt(request: Stunt) -> Outcome:
     match request.act:
         case "hang":
+            progress.report(0.25)
             hang(request.note)
         case "crash":
             os._exit(1)
@@ -44,4 +51,9 @@ def stunt(request: Stunt) -> Outcome:
             raise MemoryError
         case "refuse":
             raise TooLargeError(code="c", detail="d", field=("a", 0), row=3, text="y", character=1)
-    return Outcome(pid=os.getpid(), blas_threads={lib["num_threads"] for lib in threadpool_info()})
+    return Outcome(
+        pid=os.getpid(),
+        blas_threads={lib["num_threads"] for lib in threadpool_info()},
+        has_database=bool({"sqlalchemy", "dbos", "pyarrow"} & set(sys.modules)),
+        max_seconds=SamplerSchema().options().max_seconds,
+    )

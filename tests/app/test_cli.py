@@ -28,3 +28,18 @@ def test_a_bad_setting_is_named(served, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="2"):
         cli.main(["serve"])
     assert "(CREDENCE_TIME_LIMIT) is 'soon'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["CREDENCE_API_KEYS", "CREDENCE_DATABASE_URL"])
+def test_a_bad_secret_is_not_repeated(served, monkeypatch, capsys, name):
+    monkeypatch.setenv(name, "too-short")
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["serve"])
+    assert name in (message := capsys.readouterr().err)
+    assert "too-short" not in message
+
+
+def test_an_unusable_data_folder_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="CREDENCE_DATA_DIR"):
+        cli.main(["worker", "--job-workers", "1", "--data-dir", str(tmp_path / "file")])

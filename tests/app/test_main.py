@@ -7,6 +7,7 @@ from app.main import app
 OPENAPI = app.openapi()
 SCHEMAS = OPENAPI["components"]["schemas"]
 POSTS = {path: item["post"] for path, item in OPENAPI["paths"].items() if "post" in item}
+del POSTS["/v1/datasets"]  # it takes a file
 
 
 def schema_of(message, media_type="application/json"):

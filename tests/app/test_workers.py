@@ -15,7 +15,7 @@ from tests.app import stunts
 
 
 def stunt_app(**settings):
-    app = create_app(Settings(**settings))
+    app = create_app(Settings(**settings), preload=stunts.__name__)
     app.include_router(stunts.router)
     return app
 
@@ -58,6 +58,10 @@ def test_work_runs_in_another_process_on_one_blas_thread(single):
     result = perform(single).json()
     assert result["pid"] != os.getpid()
     assert set(result["blas_threads"]) <= {1}
+
+
+def test_workers_do_without_the_database(single):
+    assert perform(single).json()["has_database"] is False
 
 
 def test_a_refusal_crosses_the_process_boundary_whole(single):

@@ -1,0 +1,88 @@
+"""Reads an uploaded file and stores its table. It runs in a worker, which can be killed."""
+
+from datetime import UTC, datetime
+from io import BytesIO
+from typing import Any
+
+import pyarrow as pa
+from python_multipart import FormParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+
+from app.caller import Caller
+from app.computing import outcome_of
+from app.datasets.columns import store_table
+from app.datasets.reading import ReadLimits, ReadOptions, read_table
+from app.datasets.schemas import ColumnType, Dataset, DatasetColumn
+from app.errors import Problem
+from app.schemas import Warning
+from app.storage.database import connect
+from app.storage.tables import new_id
+from core.errors import InputError
+
+MULTIPART = "multipart/form-data"
+_TYPES: dict[Any, ColumnType] = {
+    pa.float64(): "number",
+    pa.int64(): "integer",
+    pa.bool_(): "boolean",
+}
+
+
+def ingest(
+    caller: Caller, body: bytes, content_type: str, options: ReadOptions, limits: ReadLimits
+) -> bytes | Problem:
+    def store() -> Dataset:
+        is_form = content_type.lower().startswith(MULTIPART)
+        parsed = read_table(_only_file(body, content_type) if is_form else body, options, limits)
+        table = parsed.table
+        dataset = Dataset(
+            id=new_id(),
+            created_at=datetime.now(UTC),
+            rows=table.num_rows,
+            columns=[
+                DatasetColumn(name=name, type=_TYPES.get(c.type, "text"), missing=c.null_count)
+                for name, c in zip(table.column_names, table.columns, strict=True)
+            ],
+            read_as=parsed.how,
+            warnings=[Warning.model_validate(notice) for notice in parsed.notices],
+        )
+        store_table(connect(caller.database), caller.owner, dataset, table)
+        return dataset
+
+    try:
+        return outcome_of(store)
+    finally:
+        pa.default_memory_pool().release_unused()
+
+
+def _only_file(body: bytes, content_type: str) -> bytes:
+    """The part named `file`. Any other is refused, as an option sent there would go unheeded."""
+    contents: list[bytes] = []
+    ended: list[bool] = []
+
+    def refusal(fault: str) -> InputError:
+        cure = "Send one part, named 'file', and any options in the query."
+        return InputError("malformed_upload", f"The multipart body {fault}. {cure}")
+
+    def take(part: Any) -> None:
+        if part.field_name != b"file" or contents:
+            raise refusal("has a part too many, or one of another name")
+        file: BytesIO | None = getattr(part, "file_object", None)
+        contents.append(file.getvalue() if file else part.value or b"")
+
+    try:
+        boundary = parse_options_header(content_type)[1].get(b"boundary")
+        parser = FormParser(
+            MULTIPART,
+            take,
+            take,
+            on_end=lambda: ended.append(True),
+            boundary=boundary,
+            config={"MAX_MEMORY_FILE_SIZE": len(body) + 1},
+        )
+        parser.write(body)
+    except FormParserError:
+        raise refusal("is malformed") from None
+    if not (ended and contents):
+        raise refusal("is empty or cut short")
+    return contents[0]

@@ -1,0 +1,1 @@
+"""The one database that holds datasets and jobs: SQLite, or PostgreSQL for many nodes."""

@@ -1,0 +1,1 @@
+"""A released migration is never edited. Add the next one beside it."""

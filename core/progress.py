@@ -1,0 +1,65 @@
+"""Tells a listener how far a long computation is. Without one, every call does nothing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Meter:
+    """The current stage runs from `start` to `end`, within an item that ends at `limit`."""
+
+    listener: Callable[[float], None]
+    done: float = 0
+    start: float = 0
+    end: float = 1
+    limit: float = 1
+
+
+_METER: ContextVar[_Meter | None] = ContextVar("meter", default=None)
+
+
+@contextmanager
+def reporting(listener: Callable[[float], None]) -> Iterator[None]:
+    """Within the block, `listener` hears the share of the work done, which only rises."""
+    token = _METER.set(_Meter(listener))
+    try:
+        yield
+    finally:
+        _METER.reset(token)
+
+
+def report(fraction: float) -> None:
+    """So much of the current stage is done."""
+    if meter := _METER.get():
+        done = meter.start + min(fraction, 1) * (meter.end - meter.start)
+        if done > meter.done:
+            meter.done = done
+            meter.listener(done)
+
+
+def stage(share: float) -> None:
+    """What follows is this share of the work left in the current item."""
+    if meter := _METER.get():
+        meter.start, meter.end = meter.done, meter.done + share * (meter.limit - meter.done)
+
+
+def each(items: Iterable[T], count: int) -> Iterator[T]:
+    """The items, each an equal part of the current stage."""
+    if not (meter := _METER.get()):
+        yield from items
+        return
+    start, end, limit = meter.start, meter.end, meter.limit
+    try:
+        for position, item in enumerate(items):
+            meter.start = start + (end - start) * position / count
+            meter.end = meter.limit = start + (end - start) * (position + 1) / count
+            yield item
+            meter.end = meter.limit
+            report(1)
+    finally:
+        meter.start, meter.end, meter.limit = start, end, limit

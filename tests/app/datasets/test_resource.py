@@ -1,0 +1,75 @@
+import io
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from app.main import create_app
+from app.settings import Settings
+from benchmarks.service.work import csv_file, logistic, upload
+
+ROWS = range(24)
+DATA = {
+    "y": [None if i == 3 else i % 7 + i / 10 for i in ROWS],
+    "count": [None if i == 5 else i * i % 11 for i in ROWS],
+    "flag": [None if i == 7 else i % 2 == 0 for i in ROWS],
+    "都市": [None if i == 9 else ["東京", "b", "a"][i % 3] for i in ROWS],
+    "long_id": [None if i == 11 else 2**60 + i % 5 for i in ROWS],
+}
+
+
+@pytest.fixture(scope="module")
+def dataset(client):
+    parquet.write_table(pa.table(DATA), file := io.BytesIO())
+    return client.post("/v1/datasets", files={"file": ("d.parquet", file.getvalue())}).json()
+
+
+def test_an_upload_is_described(client, dataset):
+    types = ["number", "integer", "boolean", "text", "integer"]
+    columns = [{"name": n, "type": t, "missing": 1} for n, t in zip(DATA, types, strict=True)]
+    assert (dataset["rows"], dataset["columns"]) == (24, columns)
+    assert client.get(f"/v1/datasets/{dataset['id']}").json() == dataset
+    assert dataset in client.get("/v1/datasets").json()["datasets"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ count + flag + 都市", "y ~ C(long_id)"])
+def test_a_dataset_fits_as_its_data_does(client, dataset, formula):
+    stored, inline = (
+        client.post("/v1/mle", json={"model": {"formula": formula}} | source).raise_for_status()
+        for source in ({"dataset": dataset["id"]}, {"data": DATA})
+    )
+    assert stored.json() == inline.json()
+
+
+def test_a_request_needs_one_source_that_exists(client):
+    id = upload(client, csv_file(30))
+    assert (
+        client.post("/v1/mle", json=logistic(id, data=DATA)).json()["code"] == "conflicting_fields"
+    )
+    assert client.post("/v1/mle", json=logistic(None)).json()["code"] == "missing_field"
+    assert [client.delete(f"/v1/datasets/{id}").status_code for _ in range(2)] == [204, 404]
+    for absent in (id, "\0"):
+        problem = client.post("/v1/mle", json=logistic(absent)).json()
+        assert (problem["code"], problem["field"]) == ("unknown_dataset", ["dataset"])
+
+
+PART = b'--b\r\nContent-Disposition: form-data; name="%b"; filename="f"\r\n\r\nx\n1\n2\r\n'
+END = b"--b--\r\n"
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b"x\n1", PART % b"file", PART % b"other" + END, PART % b"file" * 2 + END]
+)
+def test_a_faulty_form_is_refused(client, body):
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert (
+        client.post("/v1/datasets", content=body, headers=headers).json()["code"]
+        == "malformed_upload"
+    )
+
+
+def test_an_upload_past_a_limit_stores_nothing(serve, tmp_path):
+    with serve(create_app(Settings(workers=1, max_rows=10, data_dir=tmp_path))) as client:
+        assert client.post("/v1/datasets", content=csv_file(11)).status_code == 413
+        assert client.get("/v1/datasets").json()["datasets"] == []
+        assert upload(client, csv_file(10))

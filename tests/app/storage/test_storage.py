@@ -1,0 +1,81 @@
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from app.caller import Caller
+from app.datasets.columns import store_table, stored_table
+from app.datasets.schemas import Dataset
+from app.errors import ServiceError
+from app.settings import Settings
+from app.storage import blobs, tables
+from app.storage.expiry import expire
+from app.storage.migrate import SetupError, prepare
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(data_dir=tmp_path / "new")
+
+
+@pytest.fixture
+def db(settings):
+    db = prepare(settings)
+    yield db
+    db.close()
+
+
+def store(db, days_old=0):
+    created_at = datetime.now(UTC) - timedelta(days_old)
+    columns = [{"name": "x", "type": "number", "missing": 0}]
+    fields = {"rows": 2, "columns": columns, "read_as": {}, "warnings": []}
+    dataset = Dataset(id=tables.new_id(), created_at=created_at, **fields)
+    store_table(db, "me", dataset, pa.table({"x": [1.5, 2.5]}))
+    return dataset.id
+
+
+def values(db, column):
+    with db.transaction() as connection:
+        return set(connection.scalars(sa.select(column)))
+
+
+def test_the_migrations_make_todays_tables(db):
+    options = {
+        "include_name": lambda name, kind, _: kind != "table" or name in tables.metadata.tables
+    }
+    with db.transaction() as connection:
+        context = MigrationContext.configure(connection, opts=options)
+        assert compare_metadata(context, tables.metadata) == []
+
+
+def test_only_its_owner_can_read_the_database(db, settings):
+    store(db)
+    assert not any(path.stat().st_mode & 0o077 for path in settings.data_dir.iterdir())
+
+
+def test_what_a_newer_version_wrote_is_refused(db, settings):
+    id = store(db)
+    with db.transaction() as connection:
+        connection.execute(tables.datasets.update().values(format=2))
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(ServiceError, match="newer"):
+        stored_table(Caller("me", settings.database), id, ())
+    with pytest.raises(SetupError, match="newer"):
+        prepare(settings)
+
+
+def test_a_column_is_whole_across_chunks(db, settings, monkeypatch):
+    monkeypatch.setattr(blobs, "_CHUNK_BYTES", 7)
+    table = stored_table(Caller("me", settings.database), store(db), ())
+    assert table["x"].values.tolist() == [1.5, 2.5]
+
+
+def test_nothing_expires_unless_asked(db, settings):
+    old, new = store(db, days_old=9000), store(db, days_old=1)
+    expire(db, settings)
+    assert values(db, tables.datasets.c.id) == {old, new}
+    expire(db, Settings(keep_datasets_days=2))
+    assert values(db, tables.datasets.c.id) == values(db, tables.blobs.c.parent) == {new}

@@ -1,0 +1,41 @@
+import json
+import logging
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from app.logs import _JsonLines
+from benchmarks.service.cluster import eventually
+
+
+def test_a_request_keeps_a_usable_id_or_is_given_one(client):
+    def id_for(offered):
+        return client.get("/absent", headers={"X-Request-ID": offered}).headers["x-request-id"]
+
+    assert id_for("trace-1") == "trace-1"
+    assert id_for('a "b"') not in ('a "b"', id_for('a "b"'))
+
+
+def test_the_log_has_the_route_and_none_of_the_users_text(client, caplog):
+    caplog.handler.setFormatter(_JsonLines())
+    headers = {"X-Request-ID": "mine", "Authorization": "Bearer private"}
+    client.get("/v1/datasets/private?private=1", headers=headers)
+    eventually(lambda: "mine" in caplog.text)
+    expected = {"request_id": "mine", "route": "/v1/datasets/{id}", "status": 404}
+    assert json.loads(caplog.text.splitlines()[-1]).items() >= expected.items()
+    try:
+        raise KeyError(headers["Authorization"])
+    except KeyError:
+        logging.getLogger("app").exception("A bug.")
+    assert "KeyError" in caplog.text
+    assert "private" not in caplog.text
+
+
+def test_metrics_count_requests_by_route(client):
+    def count():
+        families = text_string_to_metric_families(client.get("/metrics").text)
+        wanted = ("credence_requests_total", {"route": "/v1/mle", "status": "415"})
+        return sum(s.value for f in families for s in f.samples if (s.name, s.labels) == wanted)
+
+    before = count()
+    client.post("/v1/mle")
+    assert count() == before + 1

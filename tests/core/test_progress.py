@@ -1,0 +1,28 @@
+import pytest
+
+from app.examples import CARS
+from core import progress
+from core.compare import compare
+from core.model import ModelSpec
+from core.table import Table
+
+
+def test_items_and_stages_share_out_the_whole():
+    with progress.reporting((heard := []).append):
+        progress.stage(0.8)
+        for _ in progress.each("ab", 2):
+            progress.stage(0.5)
+            progress.report(0.5)
+            progress.report(0.1)
+        progress.stage(1)
+        progress.report(0.5)
+    progress.report(1)
+    assert heard == pytest.approx([0.1, 0.4, 0.5, 0.8, 0.9])
+
+
+def test_a_comparison_reports_throughout():
+    specs = [ModelSpec(formula=f"dist ~ {terms}") for terms in ("1", "speed", "log(speed)")]
+    with progress.reporting((heard := []).append):
+        compare(specs, Table(CARS))
+    assert heard == sorted(heard)
+    assert {int(4 * done) for done in heard if done < 1} == {0, 1, 2, 3}
