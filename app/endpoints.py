@@ -8,7 +8,9 @@ from app.criteria import routes as criteria
 from app.evaluation import routes as evaluation
 from app.fitting import routes as fitting
 from app.posterior import routes as posterior
+from app.prediction import routes as prediction
 from app.probability import routes as probability
+from app.studies import routes as studies
 
 ROUTERS = (
     belief.router,
@@ -17,7 +19,9 @@ ROUTERS = (
     probability.router,
     fitting.router,
     posterior.router,
+    prediction.router,
     evaluation.router,
     comparison.router,
     criteria.router,
+    studies.router,
 )
