@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.reading.dates import DATE_LIKE, ORDERS, parse_dates
-from app.datasets.reading.missing import SHEET_ERRORS, missing_labels, missing_values
+from app.datasets.reading.missing import is_usual, missing_labels, missing_values, spellings
 from app.datasets.reading.numbers import MARKS, are_ids, common_unit, parse_numbers, simplest
 from app.datasets.reading.options import ReadOptions
 from app.datasets.reading.strings import blanked, characters, listed, matches, quoted, rewritten
@@ -26,8 +26,7 @@ _REMARKS = {
     "two_digit_years": "The years 69 to 99 were read as 19xx, and 00 to 68 as 20xx, in",
     "ids_as_text": "To keep every digit, these are text, unless named in `numbers`:",
     "unit_removed": "Read as numbers (5% as 0.05), unless named in `text`:",
-    "labels_missing": "Read as missing values, unless the column is named in `text`:",
-    "sheet_errors": "Spreadsheet errors were read as missing values in",
+    "read_as_missing": "Read as missing values, unless the column is named in `text`:",
     "similar_labels": "Labels that differ only in letter case are different levels in",
     "empty_columns": "There are no values in",
     "mixed_decimals": "Other columns have a decimal point, but a decimal comma was read in",
@@ -63,6 +62,7 @@ class ColumnReader:
         self.plain_csv = plain_csv  # in which 1.234 has a decimal point
         self.columns: dict[str, pa.Array | _Undecided] = {}
         self.shown: dict[str, dict[str, list[str]]] = {"decimal": {}, "date_order": {}}
+        self.typed: set[str] = set()  # numbers that we wrote out, which show no convention
         self.remarks: dict[str, list[str]] = defaultdict(list)
 
     def require_named(self, names: list[str]) -> None:
@@ -75,6 +75,8 @@ class ColumnReader:
         name, cells = source.name, source.cells
         if source.holds == "dates":
             self._remark("dates_as_days", name)
+        elif source.holds == "numbers":
+            self.typed.add(name)
         if pa.types.is_large_string(cells.type) or pa.types.is_string(cells.type):
             cells = cells.cast(pa.large_string())
             cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
@@ -107,15 +109,18 @@ class ColumnReader:
     def _read(self, name: str, cells: pa.Array, holds: str | None) -> pa.Array | _Undecided:
         if name in self.options.text or (holds == "labels" and name not in self.options.numbers):
             return _labels(blanked(cells, pc.equal(cells, "")))
-        if b"#" in characters(cells):
-            errors = pc.is_in(pc.ascii_lower(cells), pa.array(SHEET_ERRORS))
-            if errors.true_count:
-                row = pc.index(errors, True).as_py()
-                self._remark("sheet_errors", name, f"{cells[row]} on {self.place(row)}")
-        values = self._values(name, missing_values(cells), holds == "numbers")
-        return self._text(name, cells) if values is None else values
+        present = missing_values(cells)
+        values = self._values(name, present)
+        if values is None:
+            values = self._text(name, present := missing_labels(cells))
+            spelt = spellings(cells, present)
+        else:
+            spelt = [spelling for spelling in spellings(cells, present) if not is_usual(spelling)]
+        if spelt:
+            self._remark("read_as_missing", name, listed(list(map(quoted, spelt))))
+        return values
 
-    def _values(self, name: str, cells: pa.Array, typed: bool) -> pa.Array | _Undecided | None:
+    def _values(self, name: str, cells: pa.Array) -> pa.Array | _Undecided | None:
         """None for a column of labels."""
         filled = cells.drop_null()
         if not len(filled):
@@ -125,9 +130,11 @@ class ColumnReader:
             sample = filled.take(np.random.default_rng(0).integers(len(filled), size=_SAMPLE))
         forced = name in self.options.numbers
         if not forced and are_ids(filled):
+            self._require_even(name, cells)
             self._remark("ids_as_text", name)
             return None
-        marks = ["point"] if typed else [self.options.decimal] if self.options.decimal else [*MARKS]
+        decimal = "point" if name in self.typed else self.options.decimal
+        marks = [decimal] if decimal else [*MARKS]
         if not any(mark.encode() in characters(cells) for mark in ".,．，"):
             marks = marks[:1]
         if likely := _likely(sample, parse_numbers, marks):
@@ -149,6 +156,18 @@ class ColumnReader:
         spelling = pc.index_in(pc.ascii_lower(cells), _BOOLEANS)
         return pc.less(spelling, len(_TRUE)) if spelling.null_count == cells.null_count else None
 
+    def _require_even(self, name: str, cells: pa.Array) -> None:
+        """Padded ids have one length. Among numbers of several, a zero may be a slip."""
+        padded, digits = matches(cells, r"0\d+"), matches(cells, r"-?\d+")
+        is_uneven = len(pc.binary_length(cells.filter(digits)).unique()) > 1
+        if is_uneven and padded.true_count and 2 * digits.true_count >= len(cells.drop_null()):
+            row = pc.index(padded, True).as_py()
+            detail = (
+                f"In column {quoted(name)}, {self.place(row)}, {quoted(cells[row].as_py())}"
+                f" starts with a zero. Set text={name} if these are ids, or numbers={name}."
+            )
+            raise InputError("ambiguous_number", detail, ("text",), row=row + 1)
+
     def _misordered(self, sample: pa.Array) -> list[str]:
         """The order that was asked for, where these are dates only in another."""
         order = self.options.date_order
@@ -167,7 +186,8 @@ class ColumnReader:
             if values.null_count == cells.null_count
         }
         (convention, first), *others = readings.items()
-        if not others and (option != "decimal" or MARKS[convention].encode() in characters(cells)):
+        has_mark = option != "decimal" or MARKS[convention].encode() in characters(cells)
+        if not others and has_mark and name not in self.typed:
             self.shown[option].setdefault(convention, []).append(name)
         for _, other in others:
             if not first.equals(other):
@@ -216,11 +236,7 @@ class ColumnReader:
         return InputError("bad_cell", detail, row=row + 1)
 
     def _text(self, name: str, cells: pa.Array) -> pa.Array:
-        labels = missing_labels(cells)
-        spelt = [cell for cell in cells.filter(labels.is_null()).unique().to_pylist() if cell]
-        if spelt:
-            self._remark("labels_missing", name, listed(list(map(quoted, spelt))))
-        labels = _labels(labels)
+        labels = _labels(cells)
         distinct = labels.unique()
         if len(pc.utf8_lower(distinct).unique()) < len(distinct):
             self._remark("similar_labels", name)

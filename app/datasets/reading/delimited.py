@@ -28,6 +28,9 @@ def read_delimited(content: bytes, options: ReadOptions, limits: ReadLimits) -> 
     if _OTHER_FORMAT.match(text) or re.search(rb"[\x01-\x08]", text[:4096]):
         detail = "The file is not CSV, TSV, Excel, OpenDocument or Parquet. Save it as one of them."
         raise InputError("unreadable_file", detail)
+    if 3 * text.count(b"\0", 0, 4096) > len(text[:4096]):
+        detail = "The file is full of zero bytes. If it is text, try encoding=utf-16-le."
+        raise InputError("unreadable_file", detail)
     lines = text.count(b"\n") or text.count(b"\r")
     limits.require_shape(lines, 1, 2 * MARGIN)
     declared = _DECLARATION.match(text)
@@ -155,7 +158,7 @@ def _read_regular(
         pa.BufferReader(pa.py_buffer(text)[start : text.index(b"\n", end + 1) + 1]),
         arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2 * _LONGEST_ROW),
         arrow_csv.ParseOptions(
-            separator or "\x1f", newlines_in_values=has_quotes, ignore_empty_lines=False
+            delimiter=separator or "\x1f", newlines_in_values=has_quotes, ignore_empty_lines=False
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )

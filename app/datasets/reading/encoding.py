@@ -1,5 +1,7 @@
 """Bytes become UTF-8."""
 
+import math
+
 from charset_normalizer import from_bytes
 
 from app.datasets.reading.strings import quoted
@@ -16,9 +18,12 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
     if encoding:
         text = _decoded(content, encoding)
     else:
-        guess = from_bytes(
-            content, cp_isolation=_CANDIDATES, threshold=1.0, preemptive_behaviour=False
-        ).best()
+        # Data is mostly digits and signs, which the library's threshold for prose would reject.
+        possible = from_bytes(
+            content, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
+        )
+        # They come best first, but hardly any text is valid UTF-8 by chance.
+        guess = min(possible, key=lambda match: match.encoding != "utf_8", default=None)
         if guess is None:
             detail = (
                 "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"

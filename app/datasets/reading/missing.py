@@ -6,47 +6,16 @@ import pyarrow.compute as pc
 
 from app.datasets.reading.strings import blanked
 
-_ANYWHERE = [
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "<na>",
-    "(null)",
-    "\\n",
-    ".",
-    "?",
-    "#n/a",
-    "#na",
-    "#nv",
-]
-SHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
+_ANYWHERE = ["na", "n/a", "n.a.", "nan", "null", "<na>", "(null)", "\\n", ".", "?"]
+_ANYWHERE += ["#n/a", "#na", "#nv"]
+_ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
 # In a column of labels, each of these may well be one.
-_AMONG_VALUES = [
-    *[
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        "－",
-        "..",
-        "...",
-        "…",
-        "none",
-        "nil",
-        "nat",
-        "missing",
-        "n.a",
-        "k.a.",
-    ],
-    "not available",
-]
+_AMONG_VALUES = ["-", "--", "---", "–", "—", "－", "..", "...", "…"]
+_AMONG_VALUES += ["none", "nil", "nat", "missing", "not available", "n.a", "k.a."]
 _WORDS = pa.array(["Na", "Nan"])  # sodium, and a name
 
-SPELLINGS = frozenset(["", *_ANYWHERE, *SHEET_ERRORS, *_AMONG_VALUES])
-_OF_VALUES, _OF_LABELS = pa.array(SPELLINGS), pa.array(["", *_ANYWHERE, *SHEET_ERRORS])
+SPELLINGS = frozenset(["", *_ANYWHERE, *_ERRORS, *_AMONG_VALUES])
+_OF_VALUES, _OF_LABELS = pa.array(SPELLINGS), pa.array(["", *_ANYWHERE, *_ERRORS])
 
 
 def missing_values(cells: pa.Array) -> pa.Array:
@@ -62,3 +31,13 @@ def missing_values(cells: pa.Array) -> pa.Array:
 def missing_labels(cells: pa.Array) -> pa.Array:
     spelt = pc.is_in(pc.ascii_lower(cells), _OF_LABELS)
     return blanked(cells, pc.and_not(spelt, pc.is_in(cells, _WORDS)))
+
+
+def spellings(cells: pa.Array, read: pa.Array) -> list[str]:
+    """Those that became null, but for the empty cell."""
+    return [cell for cell in cells.filter(read.is_null()).unique().to_pylist() if cell]
+
+
+def is_usual(spelling: str) -> bool:
+    """Whether it can mean nothing else among numbers, as a dash can mean zero."""
+    return spelling.lower() in _ANYWHERE
