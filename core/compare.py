@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from core import progress
 from core.comparison.comparable import require_comparable
 from core.comparison.lineup import line_up, own_seed
 from core.comparison.pairing import BY_GROUP, pair
@@ -58,7 +59,8 @@ def compare(
 
     first_pass = deadline.share(_FIRST_PASS if {"free_energy", "wbic"} & set(criteria) else 1)
     evaluations = {}
-    for done, (name, model) in enumerate(models.items()):
+    progress.stage(0.9)
+    for done, (name, model) in enumerate(progress.each(models.items(), len(models))):
         if deadline.remaining < -_GRACE:
             evaluations[name] = _unscored(model, wanted, _NOT_REACHED)
             continue

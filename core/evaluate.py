@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from core.arrays import Array
+from core import progress
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import LearningCoefficient
 from core.description import Description, describe
@@ -120,6 +121,7 @@ def _sample(
     ):
         found.warnings.append(_LAPLACE)
     if "wbic" in wanted:
+        progress.stage(0.4)
         tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
         found.criteria["wbic"], found.rlct = tempered.wbic, tempered.rlct
     try:
@@ -131,12 +133,14 @@ def _sample(
         return found
 
     share = 0.8 if "free_energy" in wanted else 1
+    progress.stage(share)
     first = deadline.share(share * (0.8 if "loo" in wanted else 1))
     drawn = sample_for_prediction(chains, units, wanted, first)
     found.posterior, found.draws = summarise_posterior(chains), chains.flat
     found.prediction = finish_prediction(chains, units, drawn, wanted, deadline.share(share))
     found.criteria |= found.prediction.criteria
     if "free_energy" in wanted:
+        progress.stage(1)
         found.criteria["free_energy"] = free_energy(sampler, chains.warm, deadline).doubted(
             *chains.faults
         )

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from core import progress
 from core.comparison.comparable import require_comparable
 from core.comparison.lineup import name_models
 from core.errors import InputError, Notice
@@ -97,7 +98,8 @@ def run_study(
 
     runs: dict[int, list[list[Replication]]] = {n: [] for n in plan.sizes}
     entropies: dict[int, list[float]] = {n: [] for n in plan.sizes}
-    for number, n in product(range(plan.replications), plan.sizes):
+    samples = product(range(plan.replications), plan.sizes)
+    for number, n in progress.each(samples, plan.replications * len(plan.sizes)):
         rng = np.random.default_rng([seed, n, number])
         sample, fit_seed = _sample(source, n, plan.tests(n), rng), int(rng.integers(2**63))
         fits = [

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from app.computing import computing_router
+from app.modelling import open_table
 from app.prediction.schemas import PredictRequest, PredictResponse
 from core import predict as prediction
-from core.table import Table
 
 router = computing_router("Prediction")
 
@@ -16,7 +16,7 @@ def predict(request: PredictRequest) -> PredictResponse:
     that the model can reproduce the data it was fitted to."""
     result = prediction.predict(
         request.build(),
-        None if request.new_data is None else Table(request.new_data, ("new_data",)),
+        open_table(request.new_data, request.new_dataset, prefix="new_"),
         request.sampler.options(),
         checks=request.checks,
         inverse_temperature=request.inverse_temperature,

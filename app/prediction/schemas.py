@@ -20,6 +20,7 @@ class PredictRequest(PosteriorRequest):
         default=None,
         description="The rows to predict, in either form of `data`. The response is optional.",
     )
+    new_dataset: str | None = Field(default=None, description="An upload's id, for `new_data`.")
     checks: bool = Field(default=True, description="Whether to check the fit to `data`.")
 
 

@@ -1,9 +1,9 @@
 """The route for simulation studies."""
 
 from app.computing import computing_router
+from app.modelling import open_table
 from app.studies.schemas import StudyRequest, StudyResponse
 from core.studies import run_study
-from core.table import Table
 
 router = computing_router("Studies")
 
@@ -17,7 +17,7 @@ def studies(request: StudyRequest) -> StudyResponse:
         [model.spec() for model in request.models],
         request.plan(),
         predictors=request.predictors,
-        data=None if request.data is None else Table(request.data),
+        data=open_table(request.data, request.dataset),
         fixed=request.design == "fixed",
         level=request.level,
         seed=request.seed,

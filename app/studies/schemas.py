@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from app.caller import default_seconds
 from app.evaluation.schemas import CriterionName
 from app.modelling import ModelSchema
 from app.posterior.schemas import SamplerSchema
@@ -41,6 +42,7 @@ class StudyRequest(RequestSchema):
         description="A distribution for each column, whose arguments may use earlier columns.",
     )
     data: Data | None = Field(default=None, description="Rows to take further predictors from.")
+    dataset: str | None = Field(default=None, description="An upload's id, in place of `data`.")
     design: Literal["resampled", "fixed"] = Field(
         default="resampled",
         description="Whether a sample draws rows of `data` at random, or takes them in order, "
@@ -56,16 +58,19 @@ class StudyRequest(RequestSchema):
         default=None, description="New rows on which each G is measured: 10n, and at least 1,000."
     )
     max_seconds: float = Field(
-        default=120, gt=0, description="After this no fit starts, and the completed ones are used."
+        default=120,
+        gt=0,
+        description="After this no fit starts, and the completed ones are used. "
+        "A job's default is ten times as long.",
     )
     seed: Integer = Field(default=0, ge=0, lt=2**63, description="One seed, one answer.")
     level: float = Field(default=0.95, gt=0, lt=1, description="Of the intervals in `coverage`.")
 
     def plan(self) -> Plan:
         sampler = replace(ROUGH, **self.sampler.model_dump(exclude_unset=True))
-        return Plan(
-            self.sizes, self.replications, self.criteria, sampler, self.test_rows, self.max_seconds
-        )
+        given = "max_seconds" in self.model_fields_set
+        seconds = self.max_seconds if given else default_seconds(self.max_seconds)
+        return Plan(self.sizes, self.replications, self.criteria, sampler, self.test_rows, seconds)
 
 
 class Average(ResponseSchema):

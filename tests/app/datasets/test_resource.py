@@ -41,6 +41,31 @@ def test_a_dataset_fits_as_its_data_does(client, dataset, formula):
     assert stored.json() == inline.json()
 
 
+STUDY = {
+    "truth": {
+        "model": {"formula": "z ~ count"},
+        "values": {"Intercept": 0, "count": 1, "sigma": 1},
+    },
+    "models": [{"formula": "z ~ count"}],
+    "sizes": [20],
+    "replications": 2,
+    "criteria": ["aic"],
+}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "fields"),
+    [
+        ("predict", {"model": {"formula": "y ~ flag + (1 | long_id)"}}, ["data", "new_data"]),
+        ("studies", STUDY, ["data"]),
+    ],
+)
+def test_every_table_of_a_request_can_be_a_dataset(client, dataset, path, body, fields):
+    inline = client.post(f"/v1/{path}", json=body | dict.fromkeys(fields, DATA))
+    stored = client.post(f"/v1/{path}", json=body | {f"{f}set": dataset["id"] for f in fields})
+    assert stored.raise_for_status().json() == inline.json()
+
+
 def test_a_request_needs_one_source_that_exists(client):
     id = upload(client, csv_file(30))
     assert (
