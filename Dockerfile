@@ -9,8 +9,10 @@ RUN --mount=type=cache,target=/root/.cache/pip \
 
 FROM python:3.11-slim
 COPY --from=build /opt/credence /opt/credence
-# Inside a container, only the published port decides who can connect.
-ENV PATH=/opt/credence/bin:$PATH CREDENCE_HOST=0.0.0.0 CREDENCE_PORT=8000
+# Listening on every interface makes the service ask for an API key.
+ENV PATH=/opt/credence/bin:$PATH CREDENCE_HOST=0.0.0.0 CREDENCE_PORT=8000 CREDENCE_DATA_DIR=/data
+RUN install --directory --owner=10001 --group=10001 --mode=700 /data
+VOLUME /data
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=30s CMD ["python", "-c", \

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import httpx
@@ -36,10 +37,12 @@ def serve() -> Iterator[httpx.Client]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "app.cli", "serve", "--port", str(port)]
+    command += ["--job-workers", "0", "--data-dir"]
     url = f"http://127.0.0.1:{port}"
     with (
         httpx.Client(base_url=url, timeout=REQUEST_SECONDS, trust_env=False) as client,
-        subprocess.Popen(command, stdout=subprocess.DEVNULL) as server,
+        TemporaryDirectory() as data,
+        subprocess.Popen([*command, data], stdout=subprocess.DEVNULL) as server,
     ):
         try:
             _await_health(client, server)

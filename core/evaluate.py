@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from core.arrays import Array
 from core import progress
+from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import LearningCoefficient
 from core.description import Description, describe
@@ -124,6 +124,7 @@ def _sample(
         progress.stage(0.4)
         tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
         found.criteria["wbic"], found.rlct = tempered.wbic, tempered.rlct
+    progress.stage(0.7 if "free_energy" in wanted else 1)
     try:
         chains = Chains(sampler, level=level)
     except ImproperPosteriorError as error:
@@ -133,7 +134,6 @@ def _sample(
         return found
 
     share = 0.8 if "free_energy" in wanted else 1
-    progress.stage(share)
     first = deadline.share(share * (0.8 if "loo" in wanted else 1))
     drawn = sample_for_prediction(chains, units, wanted, first)
     found.posterior, found.draws = summarise_posterior(chains), chains.flat

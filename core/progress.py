@@ -18,6 +18,7 @@ class _Meter:
     start: float = 0
     end: float = 1
     limit: float = 1
+    leg: tuple[float, float] | None = None
 
 
 _METER: ContextVar[_Meter | None] = ContextVar("meter", default=None)
@@ -40,6 +41,23 @@ def report(fraction: float) -> None:
         if done > meter.done:
             meter.done = done
             meter.listener(done)
+
+
+@contextmanager
+def toward(fraction: float) -> Iterator[None]:
+    """The `step`s within the block should bring the current stage to this fraction."""
+    meter = _METER.get() or _Meter(lambda _: None)
+    meter.leg = (max(meter.done - meter.start, 0) / (meter.end - meter.start or 1), fraction)
+    try:
+        yield
+    finally:
+        meter.leg = None
+
+
+def step(fraction: float) -> None:
+    """For a loop that does not know what it is part of. Only within `toward` does it count."""
+    if (meter := _METER.get()) and meter.leg:
+        report(meter.leg[0] + fraction * (meter.leg[1] - meter.leg[0]))
 
 
 def stage(share: float) -> None:

@@ -6,6 +6,7 @@ from typing import Protocol
 import emcee
 import numpy as np
 
+from core import progress
 from core.arrays import Array
 from core.sample.moves import HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline
@@ -122,6 +123,7 @@ class Run:
             points[:, done] = np.concatenate([state.coords for state in states])
             log_prob[:, done] = np.concatenate([state.log_prob for state in states])
             done += 1
+            progress.step(1 - (remaining - 1) / steps)
             if self.deadline.passed:
                 break
         self._points, self._log_prob = points[:, :done], log_prob[:, :done]

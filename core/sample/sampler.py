@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import emcee
 import numpy as np
 
+from core import progress
 from core.arrays import Array
 from core.errors import InputError
 from core.groups.marginal import integrated
@@ -172,7 +173,9 @@ class Sampler:
             run.efficiency = min(0.75, stride * run.efficiency) if stride > 1 else run.efficiency
         walkers, _, size = run.points.shape
         wanted = 1.12 * ess / run.efficiency / walkers
-        run.extend(max(_FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size))))
+        steps = max(_FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size)))
+        with progress.toward(0.8 * steps / max(wanted, steps)):
+            run.extend(steps)
 
     def _around(self, target: Target, peak: Peak, pilot: Pilot) -> Warm:
         """For one peak that independent proposals do not cover."""

@@ -39,7 +39,9 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
         room = _MOST_NUMBERS // (walkers * size) - steps
         if deadline.passed or room < steps / 10:
             return [_unfinished(deadline, stuck), *_divergent(draws)]
-        draws.extend(min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1))))
+        more = min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1)))
+        with progress.toward(0.95 * min((1 + more / steps) / factor, 1)):
+            draws.extend(more)
 
 
 def mixing_shortfall(ess: Array, r_hat: Array, min_ess: float) -> float:

@@ -1,5 +1,7 @@
+import asyncio
+
+import httpx
 import pytest
-from fastapi.testclient import TestClient
 
 from app.access import is_exposed
 from app.main import create_app
@@ -38,10 +40,9 @@ def test_without_keys_only_this_machine_is_served(client, headers, code):
 
 
 def test_another_asgi_server_cannot_expose_it_without_keys():
-    in_process = TestClient(create_app(Settings()), base_url="http://192.0.2.1")  # opens no socket
-    assert (
-        in_process.get("/health", headers={"Host": "localhost"}).json()["code"] == "keys_required"
-    )
+    transport = httpx.ASGITransport(create_app(Settings()))  # a function call: it opens no socket
+    request = httpx.Request("GET", "http://192.0.2.1/health", headers={"Host": "localhost"})
+    assert asyncio.run(transport.handle_async_request(request)).status_code == 403
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
 from app.examples import CARS
 from core import progress
 from core.compare import compare
-from core.model import ModelSpec
+from core.model import ModelSpec, build_model
+from core.posterior import sample_posterior
+from core.sample import SamplerOptions
 from core.table import Table
 
 
@@ -18,6 +21,13 @@ def test_items_and_stages_share_out_the_whole():
         progress.report(0.5)
     progress.report(1)
     assert heard == pytest.approx([0.1, 0.4, 0.5, 0.8, 0.9])
+
+
+def test_sampling_reports_in_small_steps():
+    model = build_model(ModelSpec(formula="dist ~ speed"), Table(CARS))
+    with progress.reporting((heard := []).append):
+        sample_posterior(model, SamplerOptions(min_ess=20_000))
+    assert np.diff([0, *heard, 1]).max() < 0.25
 
 
 def test_a_comparison_reports_throughout():
