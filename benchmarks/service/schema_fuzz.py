@@ -6,50 +6,51 @@ python -m benchmarks.service.schema_fuzz [--seconds 600]
 import subprocess
 import sys
 import tempfile
-import time
 from argparse import ArgumentParser
 from collections import Counter
 from pathlib import Path
 
+import httpx
+
 from benchmarks.service.cluster import Cluster
 
 _MEMORY_BYTES = 4 * 2**30  # for each process
+_TIME_LIMIT = 5
 _CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_schema_conformance"
 )
 
 
-def fuzz(url: str, seed: int, examples: int, phases: str) -> subprocess.CompletedProcess[str]:
+def fuzz(client: httpx.Client, *options: str) -> subprocess.CompletedProcess[str]:
     command = [
-        *(str(Path(sys.executable).with_name("schemathesis")), "run", f"{url}/openapi.json"),
-        *(f"--seed={seed}", f"--max-examples={examples}", f"--phases={phases}"),
-        *(f"--checks={_CHECKS}", "--request-timeout=30", "--suppress-health-check=all"),
+        str(Path(sys.executable).with_name("schemathesis")),
+        *("run", str(client.base_url.join("/openapi.json")), f"--checks={_CHECKS}"),
+        *("--request-timeout=30", "--suppress-health-check=all", *options),
     ]
     with tempfile.TemporaryDirectory() as folder:  # for its caches
         return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
-def run(seconds: float, examples: int) -> bool:
-    """Rounds with one seed after another, until the time is up or one fails."""
-    with Cluster(workers=2, job_workers=1, time_limit=20) as cluster:
+def run(seconds: int, seed: int) -> bool:
+    # The time limit is short, or a few valid requests for long work would use up the run.
+    with Cluster(workers=2, job_workers=1, time_limit=_TIME_LIMIT) as cluster:
         server, client = cluster.serve(under=["prlimit", f"--data={_MEMORY_BYTES}"])
-        end, seed = time.monotonic() + seconds, 0
-        while True:
-            phases = "fuzzing,stateful" if seed else "examples,coverage,fuzzing"
-            result = fuzz(str(client.base_url).rstrip("/"), seed, examples, phases)
-            seed += 1
-            if result.returncode or time.monotonic() > end:
-                break
-        statuses = Counter(each["status"] for each in server.events("request"))
-        print(f"{result.stdout}{result.stderr}\nRounds: {seed}. Statuses: {dict(statuses)}")
-        for bug in server.events("A computation failed.") + server.events("A request failed."):
+        result = fuzz(client, f"--max-time={seconds}", f"--seed={seed}")
+        requests = server.events("request")
+        stopped = Counter(each["route"] for each in requests if each["seconds"] >= _TIME_LIMIT)
+        print(result.stdout, result.stderr)
+        print("Statuses:", dict(Counter(each["status"] for each in requests)))
+        print("Stopped at the time limit:", dict(stopped))
+        for bug in (
+            bugs := server.events("A computation failed.") + server.events("A request failed.")
+        ):
             print(bug["exception"], *bug["traceback"][-4:], sep="\n  ")
-        return not result.returncode and client.get("/health").is_success
+        return not (result.returncode or bugs) and client.get("/health").is_success
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--examples", type=int, default=50, help="for each operation and round")
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--seed", type=int, default=0)
     raise SystemExit(not run(**vars(parser.parse_args())))

@@ -26,7 +26,7 @@ def test_a_full_disk_damages_nothing():
 
 
 def test_schemathesis_finds_no_fault(client):
-    result = schema_fuzz.fuzz(str(client.base_url).rstrip("/"), 0, examples=3, phases="fuzzing")
+    result = schema_fuzz.fuzz(client, "--seed=0", "--max-examples=3", "--phases=fuzzing")
     assert result.returncode == 0, result.stdout
 
 
