@@ -15,7 +15,15 @@ from app.datasets.reading.dates import DATE_LIKE, ORDERS, parse_dates
 from app.datasets.reading.missing import is_usual, missing_labels, missing_values, spellings
 from app.datasets.reading.numbers import MARKS, are_ids, common_unit, parse_numbers, simplest
 from app.datasets.reading.options import ReadOptions
-from app.datasets.reading.strings import blanked, characters, listed, matches, quoted, rewritten
+from app.datasets.reading.strings import (
+    blanked,
+    characters,
+    listed,
+    matches,
+    narrowed,
+    quoted,
+    rewritten,
+)
 from core.errors import InputError, Notice, suggest
 
 _SAMPLE = 500
@@ -27,7 +35,7 @@ _REMARKS = {
     "ids_as_text": "To keep every digit, these are text, unless named in `numbers`:",
     "unit_removed": "Read as numbers (5% as 0.05), unless named in `text`:",
     "read_as_missing": "Read as missing values, unless the column is named in `text`:",
-    "similar_labels": "Labels that differ only in letter case are different levels in",
+    "similar_labels": "Labels that differ only in case, width or a full stop stay distinct in",
     "empty_columns": "There are no values in",
     "mixed_decimals": "Other columns have a decimal point, but a decimal comma was read in",
 }
@@ -238,7 +246,7 @@ class ColumnReader:
     def _text(self, name: str, cells: pa.Array) -> pa.Array:
         labels = _labels(cells)
         distinct = labels.unique()
-        if len(pc.utf8_lower(distinct).unique()) < len(distinct):
+        if len(pc.ascii_rtrim(pc.utf8_lower(narrowed(distinct)), ".").unique()) < len(distinct):
             self._remark("similar_labels", name)
         return labels
 

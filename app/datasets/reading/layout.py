@@ -139,7 +139,8 @@ def _find_header(grid: Grid, rows: Array) -> int:
     for below in after_gaps[after_gaps > at][:1]:
         valued = _value_columns(top[below + 1 : below + 21])
         has_names = valued and all(_is_word(top[below][column]) for column in valued)
-        if has_names and filled[below].sum() > filled[:below].sum(axis=1).max():
+        is_wider = filled[below].sum() > filled[:below].sum(axis=1).max()
+        if has_names and (is_wider or used.size == 1):
             at = below
     names = [top[at][column] for column in _value_columns(top[at + 1 : at + 21])]
     if any(map(_VALUE.fullmatch, names)) and not any(map(_is_word, names)):

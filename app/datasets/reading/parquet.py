@@ -54,16 +54,16 @@ def _read_columns(
     groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
     limits.require_shape(sum(group.num_rows for group in groups), len(positions))
     limits.require_expanded(sum(group.total_byte_size for group in groups))
-    packed = [
-        leaf
-        for leaf in range(metadata.num_columns)
-        if groups and groups[0].num_columns > leaf and groups[0].column(leaf).has_dictionary_page
-    ]
-    file = parquet.ParquetFile(pa.BufferReader(content), metadata=metadata, read_dictionary=packed)
+    packed = parquet.ParquetFile(
+        pa.BufferReader(content), metadata=metadata, read_dictionary=range(metadata.num_columns)
+    )
     size = 0
     for position in positions:
         name = schema.field(position).name
-        table = file.read([name], use_threads=False)
+        try:
+            table = packed.read([name], use_threads=False)
+        except OSError:  # Arrow cannot read delta-encoded strings into a dictionary
+            table = file.read([name], use_threads=False)
         cells = table.column(table.schema.get_all_field_indices(name)[_repeat(schema, position)])
         cells.validate(full=True)
         if len(cells) != metadata.num_rows:

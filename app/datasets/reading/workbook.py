@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from zipfile import ZipFile
 
@@ -26,7 +27,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: ReadLimits) -> G
         form = _require_size(content, limits) if content.startswith(ZIP) else "xls"
         try:
             book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-            sheet = _choose_sheet(book, options.sheet)
+            sheet = _choose_sheet(book, options.sheet, with_merges=form != "ods")
             limits.require_shape(sheet.height, sheet.width, 2 * MARGIN)
             grid = Grid.of(list(gather(_records(sheet, with_numbers), limits)))
         except BaseException as error:
@@ -62,22 +63,25 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
-def _choose_sheet(book: calamine.CalamineWorkbook, name: str | None) -> calamine.CalamineSheet:
+def _choose_sheet(
+    book: calamine.CalamineWorkbook, name: str | None, with_merges: bool
+) -> calamine.CalamineSheet:
+    load = partial(book.get_sheet_by_name, load_merged_cells=with_merges)
     sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if name is not None:
         if name not in names:
             detail = f"There is no sheet {quoted(name)} among {listed(list(map(quoted, names)))}."
             raise InputError("bad_option", detail + suggest(name, names), ("sheet",))
-        return book.get_sheet_by_name(name)
+        return load(name)
     visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
-    filled = (sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height)
+    filled = (sheet for sheet in map(load, visible) if sheet.height)
     if (first := next(filled, None)) is None:
         raise InputError("no_data", "The workbook has no visible sheet with anything in it.")
     if next(filled, None) is not None:
         detail = (
             f"The workbook has several sheets: {listed(list(map(quoted, visible)), 20)}."
-            f" Choose one, as in sheet={first.name}."
+            f" Name the one with the data, as in sheet={first.name}."
         )
         raise InputError("ambiguous_sheet", detail, ("sheet",))
     return first
@@ -88,7 +92,7 @@ def _records(sheet: calamine.CalamineSheet, with_numbers: set[int]) -> Iterator[
     if sheet.start is None:
         return
     merged: dict[int, list[tuple[int, int]]] = {}
-    with suppress(calamine.MergedCellsNotSupported):
+    with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
         for (top, left), (bottom, _) in sheet.merged_cell_ranges:
             merged.setdefault(top, []).append((left - sheet.start[1], bottom))
     carried: dict[int, tuple[Any, int]] = {}

@@ -87,6 +87,7 @@ def test_options():
         (["NA", "ZA"], "read_as_missing"),
         (["1", "-"], "read_as_missing"),
         (["yes", "Yes"], "similar_labels"),
+        (["ctl", "ｃｔｌ."], "similar_labels"),
         (["5 mg"], "unit_removed"),
         (["007"], "ids_as_text"),
         (["1/15/45"], "two_digit_years"),

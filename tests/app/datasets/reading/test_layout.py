@@ -50,6 +50,10 @@ def test_a_possible_total_is_asked_about(last):
     assert [read(text, last_row=line).table.num_rows for line in (4, 5)] == [3, 4]
 
 
+def test_a_title_above_one_column():
+    assert columns("Report\n\ny\n1.5\n2\n") == {"y": [1.5, 2]}
+
+
 def test_subtotals_are_pointed_out():
     assert "Line 3" in told(read("g,x\na,1\nSubtotal,1\nb,5\n"), "totals_kept")
 

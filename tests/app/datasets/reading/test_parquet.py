@@ -22,6 +22,13 @@ def test_every_type_gives_the_clean_table(dictionaries):
     assert read(content).table.equals(TABLE)
 
 
+def test_delta_encoded_strings():
+    content = as_parquet(
+        {"g": ["ab", "ac"]}, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"
+    )
+    assert columns(content) == {"g": ["ab", "ac"]}
+
+
 def test_less_usual_types():
     table = {
         "at": pa.array([dt.datetime(1970, 1, 2, 6, tzinfo=dt.UTC)], pa.timestamp("ns", "UTC")),
