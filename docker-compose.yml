@@ -43,6 +43,7 @@ x-node-settings: &node-settings
 services:
   credence:
     <<: *credence
+    profiles: [""] # unless a profile is chosen
     environment: *settings
     ports: ["127.0.0.1:${CREDENCE_PORT:-8000}:8000"]
     volumes: [data:/data]

@@ -31,6 +31,9 @@ class Database:
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
         )
+        if self.is_sqlite:  # or its log would stay as large as the largest upload
+            pragma = f"PRAGMA journal_size_limit = {2**26}"
+            sa.event.listen(self.engine, "connect", lambda raw, _: raw.execute(pragma).close())
 
     @contextmanager
     def transaction(self, lock: str | None = None) -> Iterator[sa.Connection]:
