@@ -83,7 +83,7 @@ def _ends_in_sums(table: pa.Table) -> bool:
             with np.errstate(all="ignore"):
                 if not (last and np.isclose(values.sum(), last, rtol=1e-9, atol=0)):
                     return False
-            sums += np.count_nonzero(values) > 2
+            sums += int(np.count_nonzero(values) > 2)
     return sums > 1 or (sums == 1 and gaps > 0)
 
 

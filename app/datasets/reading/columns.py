@@ -142,13 +142,13 @@ class ColumnReader:
             self._remark("ids_as_text", name)
             return None
         decimal = "point" if name in self.typed else self.options.decimal
-        marks = [decimal] if decimal else [*MARKS]
+        marks: list[str] = [decimal] if decimal else [*MARKS]
         if not any(mark.encode() in characters(cells) for mark in ".,．，"):
             marks = marks[:1]
         if likely := _likely(sample, parse_numbers, marks):
             return self._parse(name, cells, parse_numbers, "decimal", likely)
         if 2 * matches(sample, DATE_LIKE).true_count >= len(sample) and not forced:
-            orders = [self.options.date_order] if self.options.date_order else [*ORDERS]
+            orders = [order for order in ORDERS if self.options.date_order in (None, order)]
             if likely := _likely(sample, parse_dates, orders) or self._misordered(sample):
                 self._remark("dates_as_days", name)
                 if not pc.match_substring_regex(sample, r"\pN{4}").true_count:

@@ -130,11 +130,10 @@ def _find_separator(text: bytes) -> str:
         return best
     rows = first_rows(" ")
     widths = {len(row) for row in rows[1:]}
-    if len(widths) == 1 and len(rows[0]) > 1 and widths <= {len(rows[0]), len(rows[0]) + 1}:
-        numbers = [bool(_NUMBER.fullmatch(cell)) for cell in rows[1]]
-        if any(numbers[1:]):  # rather than a name, or a number and its unit
-            return " "
-    return ""
+    if len(widths) != 1 or len(rows[0]) < 2 or widths - {len(rows[0]), len(rows[0]) + 1}:
+        return ""
+    # Without a number after a space, it may be a name, or a number and its unit.
+    return " " if any(map(_NUMBER.fullmatch, rows[1][1:])) else ""
 
 
 def _read_regular(

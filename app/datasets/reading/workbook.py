@@ -96,7 +96,8 @@ def _records(sheet: calamine.CalamineSheet, with_numbers: set[int]) -> Iterator[
         for (top, left), (bottom, _) in sheet.merged_cell_ranges:
             merged.setdefault(top, []).append((left - sheet.start[1], bottom))
     carried: dict[int, tuple[Any, int]] = {}
-    for row, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for row, cells in enumerate(rows):
         for column, bottom in merged.get(row, ()):
             if 0 <= column < len(cells):
                 carried[column] = cells[column], bottom
