@@ -18,11 +18,12 @@ _DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeErr
 
 @contextmanager
 def refusing_damage(kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    damage = (*_DAMAGE, ValueError, *errors)
     try:
         yield
     except (InputError, MemoryError):
         raise
-    except (*_DAMAGE, ValueError, *errors) as error:
+    except damage as error:
         detail = (
             f"The file looks like {kind}, but is damaged, cut short or locked with a password"
             f" ({str(error)[:200]!a}). Save it again."
