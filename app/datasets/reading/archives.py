@@ -18,7 +18,7 @@ _DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeErr
 
 @contextmanager
 def refusing_damage(kind: str, *errors: type[BaseException]) -> Iterator[None]:
-    damage = (*_DAMAGE, ValueError, *errors)
+    damage: tuple[type[BaseException], ...] = (*_DAMAGE, ValueError, *errors)
     try:
         yield
     except (InputError, MemoryError):

@@ -42,7 +42,7 @@ class Grid:
         """Empties `blocks`, so that the grid alone holds the cells."""
         columns = []
         for position in range(max((len(block.columns) for block in blocks), default=0)):
-            chunks = []
+            chunks: list[pa.Array] = []
             for block in blocks:
                 if position < len(block.columns):
                     chunks += map(trimmed, block.columns[position])
