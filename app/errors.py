@@ -86,11 +86,14 @@ async def _on_input_error(request: Request, error: InputError) -> Response:
 
 async def _on_http_error(request: Request, error: HTTPException) -> Response:
     status, path, detail = HTTPStatus(error.status_code), request.scope["path"], error.detail
-    headers = error.headers or {}
+    headers = dict(error.headers or {})
     if status is HTTPStatus.NOT_FOUND:
         nearest = suggest(path[:100], request.app.openapi()["paths"])
         detail = f"Nothing is at this path; /docs lists the endpoints.{nearest}"
-    elif "Allow" in headers:
+    elif "Allow" in headers:  # it names only the first route with this path
+        pattern = getattr(request.scope.get("route"), "path", None)
+        if methods := request.app.openapi()["paths"].get(pattern):
+            headers["Allow"] = ", ".join(sorted(methods)).upper()
         detail = f"This path takes {headers['Allow']}, not {request.method}."
     response = Problem.of(status, status.name.lower(), detail).response()
     response.headers.update(headers)

@@ -26,3 +26,4 @@ def test_failures_are_problem_documents(client, method, path, sent, status, code
 
 def test_a_wrong_method_is_told_the_right_one(client):
     assert client.get(UPDATE).headers["allow"] == "POST"
+    assert client.put("/v1/jobs/1").headers["allow"] == "DELETE, GET"
