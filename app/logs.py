@@ -34,7 +34,8 @@ def configure_logging(level: str) -> None:
     handler = logging.StreamHandler(sys.stdout)
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler])
-    logging.getLogger("app").setLevel(level.upper())
+    for name in ("app", "uvicorn.error"):  # the second says where the server listens
+        logging.getLogger(name).setLevel(level.upper())
     if not (dbos := logging.getLogger("dbos")).handlers:
         dbos.addHandler(logging.NullHandler())  # or it installs a format of its own
 

@@ -53,8 +53,8 @@ async def _work(settings: Settings, preload: str, signals: list[int]) -> None:
         finally:
             patience = settings.drain_seconds if signals == [signal.SIGTERM] else 0
             await asyncio.to_thread(DBOS.destroy, workflow_completion_timeout_sec=patience)
-            await runner.leave()
             left.set()
+            await runner.leave()
             with suppress(ServiceError):
                 membership.leave()
     event(logger, "node stopped", node=membership.id)

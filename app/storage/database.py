@@ -13,12 +13,9 @@ from app.logs import event
 # SQLite reports a full disk as an I/O error where the system says "quota" or "file too large".
 _FULL = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"}
 _SQLITE = {"timeout": 60}
-_POSTGRESQL = {
-    "connect_timeout": 5,
-    "tcp_user_timeout": 30_000,
-    # A node that vanishes in mid-transaction must not keep its locks.
-    "options": "-c idle_in_transaction_session_timeout=60s",
-}
+_POSTGRESQL = {"connect_timeout": 5, "tcp_user_timeout": 30_000}
+# A node that vanishes in mid-transaction must not keep its locks.
+_LET_GO = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 logger = logging.getLogger(__name__)
 
 
@@ -40,6 +37,8 @@ class Database:
         """Transactions that name the same `lock` run one at a time, on all nodes."""
         try:
             with self.engine.begin() as connection:
+                if not self.is_sqlite:
+                    connection.exec_driver_sql(_LET_GO)
                 if lock and self.is_sqlite:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 elif lock:
