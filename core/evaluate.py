@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from core import progress
 from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.names import CRITERIA, FROM_THE_MLE, USUAL_CRITERIA, require_known
@@ -116,8 +117,10 @@ def _sample(
     ):
         found.warnings.append(_LAPLACE)
     if "wbic" in wanted:
+        progress.stage(0.4)
         tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
         found.criteria["wbic"], found.rlct = tempered.wbic, tempered.rlct
+    progress.stage(0.7 if "free_energy" in wanted else 1)
     try:
         chains = Chains(sampler, level=level)
     except ImproperPosteriorError as error:
@@ -134,6 +137,7 @@ def _sample(
     found.criteria |= found.prediction.criteria
     found.warnings += found.prediction.warnings
     if "free_energy" in wanted:
+        progress.stage(1)
         found.criteria["free_energy"] = free_energy(sampler, chains.warm, deadline).doubted(
             *chains.faults
         )

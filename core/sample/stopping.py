@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from core import progress
 from core.arrays import Array
 from core.errors import Notice
 from core.sample.diagnostics import mixing
@@ -30,6 +31,7 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
         stuck = _stuck(draws.points)
         ess = _least_ess(draws.log_prob)
         factor = max(shortfall(), 2 if stuck else 0, _LEAST_ESS_PER_WALKER * walkers / ess)
+        progress.report(1 / max(factor, 1))
         if factor <= 1:
             return _divergent(draws)
         if steps * walkers > 20_000 and ess < steps * walkers / 8 and not deadline.passed:
@@ -41,7 +43,9 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
         more = min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1)))
         stint = max(_SHORTEST_STINT, steps // 4)  # the run itself minds only the last deadline
         for done in range(0, more, stint):
-            draws.extend(min(stint, more - done))
+            reached = min(done + stint, more)
+            with progress.toward(0.95 * min((1 + reached / steps) / factor, 1)):
+                draws.extend(reached - done)
             if deadline.passed:
                 break
 
