@@ -20,6 +20,7 @@ from core.evaluation.prediction import (
     finish_prediction,
     sample_for_prediction,
 )
+from core.evaluation.quadrature import laplace_warning
 from core.evaluation.units import Groups, Rows, Units
 from core.mle import MleResult, fit_mle
 from core.model import Model
@@ -30,11 +31,6 @@ from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
-_LAPLACE = Notice(
-    "laplace_approximation",
-    "The criteria that integrate the group effects out do so by Laplace's approximation, whose"
-    " error is not in mcse. It is largest for small groups of binary rows or low counts.",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +87,8 @@ def evaluate(
     found = {name: found[name] for name in CRITERIA if name in criteria}
 
     warnings = [notice for part in (mle, sampled.posterior) if part for notice in part.warnings]
+    if model.effects:
+        warnings += laplace_warning(model, criteria, leave_out is not None)
     if leave_out is not None and not {"waic", "loo"} & set(criteria):
         warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))
     return Evaluation(
@@ -111,10 +109,6 @@ def _sample(
     """Each stage gets a share of the time that the earlier ones have left."""
     model, deadline, found = units.model, Deadline(options.max_seconds), _Sampled()
     sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
-    if not sampler.integrated.exact and (
-        {"wbic", "free_energy"} & set(wanted) or not units.conditional
-    ):
-        found.warnings.append(_LAPLACE)
     if "wbic" in wanted:
         tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
         found.criteria["wbic"], found.rlct = tempered.wbic, tempered.rlct

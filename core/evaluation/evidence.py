@@ -1,7 +1,6 @@
 """WBIC, the learning coefficient and the free energy, with any group effects integrated out."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from core.criteria.tempered import FEWEST_ROWS, TOO_FEW_ROWS, Tempered, tempered
 from core.errors import Notice
 from core.evaluation.mass import log_mass, unmixed
 from core.evaluation.precision import shortfall
+from core.evaluation.quadrature import correction
 from core.kernel.tiles import TILE_CELLS, cut
 from core.sample.options import Deadline
 from core.sample.propriety import ImproperPosteriorError
@@ -50,8 +50,12 @@ def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, A
             needed = max(needed, (found.rlct.mcse / (_RLCT_PRECISION * found.rlct.estimate)) ** 2)
         return max(needed, shortfall([found.wbic], options))
 
-    faults = sample_until(run, measure, deadline)
-    wbic = replace(rounds[-1].wbic, conditional=False if model.effects else None)
+    faults = sample_until(run, measure, deadline) or list(warm.faults)
+    wbic = rounds[-1].wbic
+    if model.effects and wbic.deviance is not None:
+        gain, doubt = correction(sampler.integrated, run, options.tolerance(None) / 2, deadline)
+        mcse = None if wbic.mcse is None else math.hypot(wbic.mcse, 2 * doubt)
+        wbic = Criterion.of_evidence(wbic.deviance - 2 * gain, mcse=mcse, conditional=False)
     found = Tempered(wbic.doubted(*faults), rounds[-1].rlct.doubted(*faults))
     return found, np.concatenate(run.points)
 

@@ -51,7 +51,9 @@ def judge(
             doubts = irregular + (misspecified if name != "bic" else [])
             instead = "free_energy" if name == "bic" else "loo"
             each = each.doubted(*_advised(doubts, _INSTEAD[name]), *_advised(small, instead))
-        judged[name] = each.doubted(*lumped) if name in ("bic", "wbic", "waic", "loo") else each
+        if name in ("bic", "wbic", "waic", "loo"):
+            each = each.doubted(*lumped_trials(model, predictive=name in ("waic", "loo")))
+        judged[name] = each
     return judged, rlct
 
 

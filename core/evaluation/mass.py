@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.errors import Notice
+from core.evaluation.quadrature import correction
 from core.sample.diagnostics import mixing
 from core.sample.mass import Bridge
 from core.sample.options import Deadline
@@ -27,7 +28,8 @@ class Mass:
 def log_mass(sampler: Sampler, warm: Warm, tolerance: float, deadline: Deadline) -> Mass:
     """From a run over the fixed coordinates at β = 1, which it extends as needed."""
     if not sampler.model.fixed:
-        return Mass(float(warm.run.log_prob[0, 0]), 0.0, [])
+        gain = correction(sampler.integrated, warm.run, tolerance, deadline)[0]
+        return Mass(float(warm.run.log_prob[0, 0] + gain), 0.0, [])
     bridge, rounds = Bridge(warm.run, sampler.rng), []
     if not warm.annealed and not bridge.log_mass()[1] < _POOR and _recentre(warm.run):
         bridge = Bridge(warm.run, sampler.rng)
@@ -38,9 +40,10 @@ def log_mass(sampler: Sampler, warm: Warm, tolerance: float, deadline: Deadline)
         needed = (error / tolerance) ** 2 if math.isfinite(error) else 4.0
         return max(needed, unmixed(warm.run, sampler.options.min_ess))
 
-    faults = sample_until(warm.run, measure, deadline)
+    faults = sample_until(warm.run, measure, deadline) or list(warm.faults)
     value, error = rounds[-1]
-    return Mass(value + warm.folding.log_images, error, faults)
+    gain, doubt = correction(sampler.integrated, warm.run, tolerance, deadline)
+    return Mass(value + gain + warm.folding.log_images, math.hypot(error, doubt), faults)
 
 
 def _recentre(run: Run) -> bool:

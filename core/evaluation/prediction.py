@@ -83,6 +83,8 @@ def finish_prediction(
     criteria, binding, refits = dict(criteria), np.empty(0, int), dict[int, Refit]()
     if {"waic", "loo"} & set(wanted):
         binding = binding_units(units, chains.draws.points, chains.sampler.rng)
+    if "dic" in wanted and (meanless := _without_a_mean(chains)):
+        criteria["dic"] = Criterion.absent(meanless)
     if "waic" in wanted:
         criteria["waic"] = criteria["waic"].doubted(*_moving_support(found, binding, "Use loo"))
     if "loo" in wanted:
@@ -126,6 +128,20 @@ def _dic(chains: Chains, found: Predictive) -> Criterion:
     slope = np.nan_to_num(model.likelihood.gradient(mean)[1][0])
     dic = found.dic(model.rows.pointwise(mean)[0], (theta - mean) @ slope)
     return replace(dic, conditional=True if model.effects else None)
+
+
+def _without_a_mean(chains: Chains) -> Notice | None:
+    """A hyperparameter's mean is not needed, since the rows do not depend on it."""
+    model, lacking = chains.model, chains.moments == 0
+    if model.effects and lacking.any():
+        lacking &= model.likelihood.gradient(chains.flat[:1])[1][0] != 0
+    if not lacking.any():
+        return None
+    message = (
+        f"The posterior of '{model.names[lacking.argmax()]}' is too heavy-tailed to have a mean, so"
+        " DIC does not exist. Use waic or loo instead."
+    )
+    return Notice("no_mean", message)
 
 
 def _moving_support(found: Predictive, binding: Array, cure: str) -> list[Notice]:

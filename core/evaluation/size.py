@@ -19,10 +19,12 @@ def small_sample(model: Model) -> Iterator[Notice]:
         )
 
 
-def lumped_trials(model: Model) -> Iterator[Notice]:
+def lumped_trials(model: Model, predictive: bool = False) -> Iterator[Notice]:
+    """WAIC and LOO need only enough rows. The others also need log n near the log of the trials."""
     trials = _trials(model)
     each = trials / model.n
-    if each >= _MANY_TRIALS and model.n < max(_FEW_ROWS, _ROWS_PER_PARAMETER * model.d, each):
+    enough = max(_FEW_ROWS, _ROWS_PER_PARAMETER * model.d, 0 if predictive else each)
+    if each >= _MANY_TRIALS and model.n < enough:
         yield Notice(
             "few_binomial_rows",
             f"There are {trials:,.0f} trials, but it counts rows: n = {model.n}. Use the family"

@@ -9,7 +9,9 @@ from core.arrays import Array
 from core.criteria.predictive import Predictive, predictive
 from core.criteria.sweep import Block
 from core.errors import TooLargeError
-from core.groups.marginal import by_group
+from core.evaluation.quadrature import gains, is_correctable
+from core.groups.joint import Joint
+from core.groups.marginal import by_group, integrated
 from core.model import Model
 from core.model.frame import complete_rows, require_column
 from core.sample.run import CHAINS
@@ -75,9 +77,14 @@ class Groups:
             raise TooLargeError("too_many_levels", detail, ("leave_out",))
         codes, fitted = model.frame[column].levels[1], model.weights > 0
         self.of_rows = np.where(fitted, np.unique(codes[fitted]).searchsorted(codes), -1)
+        self._joint = integrated(model).joint
 
     def block(self, theta: Array) -> Block:
-        totals = self._totals(self.model.space.unconstrain(theta)[:, : self.model.fixed])
+        points = self.model.space.unconstrain(theta)[:, : self.model.fixed]
+        totals = self._totals(points)
+        if is_correctable(self._joint):
+            owners = self._owners(self._joint)
+            np.add.at(totals.T, owners[owners >= 0], gains(self._joint, points)[owners >= 0])
         totals[np.isnan(totals)] = -np.inf
         return lambda some: totals[:, some]
 
@@ -87,6 +94,15 @@ class Groups:
 
     def without(self, unit: int) -> Array:
         return np.where(self.of_rows == unit, 0, self.model.weights)
+
+    def _owners(self, joint: Joint) -> Array:
+        """The level of each set of linked effects, or −1 if it bears on no fitted row."""
+        component, fitted = joint.pattern.component, np.flatnonzero(self.of_rows >= 0)
+        rows = self.model.all_rows.take(fitted, self.model.weights[fitted])
+        owners = np.full(component.max() + 1, -1)
+        for positions in joint.standard.positions_read(rows):
+            owners[component[joint.place[positions]]] = self.of_rows[fitted]
+        return owners
 
 
 def grouped_rows(table: Table, leave_out: str | None) -> Array | None:

@@ -63,8 +63,7 @@ def test_free_energy_with_poisson_group_effects():
     groups = stats.poisson.pmf(y.reshape(8, 6, 1), np.exp(grid)).prod(axis=1)
     given_mu = (groups @ stats.norm.pdf(grid[:, None], grid, 0.5) * 0.02).prod(axis=0)
     truth = -2 * np.log(given_mu @ stats.norm.pdf(grid, 0, 3) * 0.02)
-    assert_near(found.criteria["free_energy"], truth, slack=0.05)  # Laplace's own error
-    assert "laplace_approximation" in {warning.code for warning in found.warnings}
+    assert_near(found.criteria["free_energy"], truth)
 
 
 def test_what_does_not_exist_says_why():

@@ -102,3 +102,18 @@ def test_waic_is_doubted_only_where_it_leaves_cross_validation(outlier, reliable
     assert outlier**2 / 40 > 0.4  # about the outlier's pointwise variance
     assert waic.reliable == reliable
     assert loo.reliable
+
+
+def test_without_a_posterior_mean_there_is_no_dic():
+    model = {"likelihood": "y ~ bernoulli(logistic(b * x))", "priors": {"b": "cauchy(0, 2.5)"}}
+    found = run(model, {"y": [0] * 12 + [1] * 12, "x": np.linspace(-2, 2, 24)}, "dic waic").criteria
+    assert found["dic"].deviance is None
+    assert "no_mean" in codes(found["dic"])
+    assert found["waic"].reliable
+
+
+def test_many_binomial_rows_can_be_left_out_however_many_trials_they_hold():
+    y = np.random.default_rng(0).binomial(1000, 0.3, 60)
+    found = run({"formula": "y ~ 1", "family": "binomial", "trials": 1000}, {"y": y}, "bic loo")
+    assert found.criteria["loo"].reliable
+    assert codes(found.criteria["bic"]) == {"few_binomial_rows"}

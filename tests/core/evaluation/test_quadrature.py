@@ -1,0 +1,46 @@
+"""Pairs of binary rows, on which Laplace's approximation is at its worst."""
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from tests.core.evaluation.conjugate import assert_near, run
+
+PAIRS = np.repeat([[0, 0], [1, 1], [0, 1], [1, 0]], [15, 14, 5, 6], axis=0)
+DATA = {"y": PAIRS.ravel(), "g": np.repeat(np.arange(40), 2), "x": np.tile([-1, 1], 40)}
+
+
+@pytest.mark.parametrize(
+    ("predictor", "slope_sd"), [("tau * u[g]", 0), ("tau * u[g] + v[g] * x", 0.7)]
+)
+def test_the_evidence_is_that_of_the_exact_integral(predictor, slope_sd):
+    effects = {"u": "normal(0, 1)"} | ({"v": f"normal(0, {slope_sd})"} if slope_sd else {})
+    model = {
+        "likelihood": f"y ~ bernoulli(logistic({predictor}))",
+        "priors": {"tau": "half_normal(2)", **effects},
+        "group_effects": list(effects),
+    }
+    found = run(model, DATA, "wbic free_energy loo", 0.2, leave_out="g")
+
+    tau, z = np.arange(0.02, 12, 0.04), np.linspace(-7, 7, 71)
+    u, v, mass = tau[:, None, None] * z[:, None], slope_sd * z, special.softmax(-(z**2) / 2)
+    alike = (special.expit(u - v) * special.expit(u + v)) @ mass @ mass
+    height = 29 * np.log(alike) + 11 * np.log(0.5 - alike)
+    prior = stats.halfnorm.logpdf(tau, 0, 2) + np.log(0.04)
+    assert_near(found.criteria["free_energy"], -2 * special.logsumexp(height + prior), 0.03)
+    assert_near(found.criteria["wbic"], -2 * special.softmax(height / np.log(80) + prior) @ height)
+    posterior = special.softmax(height + prior)
+    left_out = 29 * np.log(posterior @ (1 / alike)) + 11 * np.log(posterior @ (1 / (0.5 - alike)))
+    assert_near(found.criteria["loo"], 2 * left_out)
+    assert not found.warnings
+
+
+def test_crossed_effects_keep_the_approximation_and_say_so():
+    model = {"formula": "y ~ 1 + (1 | g) + (1 | x)", "family": "bernoulli"}
+    found = run(model, DATA, "free_energy", seconds=0.1)
+    assert "laplace_approximation" in {warning.code for warning in found.warnings}
+
+
+def test_aic_keeps_the_approximation_and_says_so():
+    found = run({"formula": "y ~ 1 + (1 | g)", "family": "bernoulli"}, DATA, "aic")
+    assert [warning.code for warning in found.warnings] == ["laplace_approximation"]
