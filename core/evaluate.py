@@ -78,7 +78,10 @@ def evaluate(
         sampled = _sample(units, criteria, options, level, seed)
     found = sampled.criteria
     if set(criteria) & set(NEED_REGULARITY):
-        mle = fit_mle(model, level=level, seed=seed, hints=sampled.hints)
+        # Profiling with group effects can take longer than all the criteria.
+        mle = fit_mle(
+            model, level=level, seed=seed, hints=sampled.hints, profile_ends=not model.effects
+        )
         found |= {name: _by_distinct_row(model, each) for name, each in mle.criteria.items()}
     found, rlct = judge(model, found, mle, sampled.rlct, sampled.tempered_points)
     if mle:

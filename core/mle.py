@@ -10,23 +10,20 @@ from core.criteria.criterion import Criterion, finite
 from core.description import Description, describe
 from core.distributions.law import Mixture
 from core.errors import Notice
-from core.evaluation.size import lumped_trials
+from core.evaluation.regularity import Regularity, examine, objections
 from core.model import Model
 from core.optimize.check import Finding, check
 from core.optimize.driver import Search, search
-from core.optimize.estimates import MOST_PROFILED, Estimate, Estimator, IntervalChoice
+from core.optimize.estimates import Estimate, Estimator, IntervalChoice
 from core.optimize.options import OptimizerOptions
-from core.optimize.outcome import Outcome, interpret, names_of
+from core.optimize.outcome import interpret, names_of
 from core.optimize.problem import Problem
 from core.optimize.run import Runner
 
 __all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
 
 _TRACE_CELLS = 1_000_000
-_SINGULAR = Notice(
-    "singular_model",
-    "A mixture is a singular model, for which this penalty can be wrong. Use WAIC or WBIC.",
-)
+_MOST_PROFILED = 25  # boundary parameters that get a profile interval without being asked
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,7 @@ class MleResult(Description):
     trace: list[Step] | None
     criteria: dict[str, Criterion]
     point: Array = field(repr=False, compare=False)  # in the model's fixed coordinates
+    regularity: Regularity = field(repr=False, compare=False)
 
 
 def fit_mle(
@@ -66,8 +64,10 @@ def fit_mle(
     level: float = 0.95,
     seed: int = 0,
     hints: Array | None = None,
+    profile_ends: bool = True,
 ) -> MleResult:
-    """`hints` are further points to start from, such as posterior draws."""
+    """`hints` are further points to start from, such as posterior draws. Without `profile_ends`, a
+    parameter on a boundary gets no interval by default."""
     options, problem = options or OptimizerOptions(), Problem(model)
     runner = Runner(problem, np.random.default_rng(seed))
     with np.errstate(all="ignore"):
@@ -75,13 +75,18 @@ def fit_mle(
         finding = check(runner.terrain, found.run, exact=options.textbook and not found.gain)
         theta, sds = problem.marginal.effects(finding.point)
         outcome = interpret(problem, finding, theta)
-        estimator = Estimator(runner.terrain, finding, outcome, interval, level)
+        omitted = outcome.at_end.sum() > (_MOST_PROFILED if profile_ends else 0)
+        estimator = Estimator(runner.terrain, finding, outcome, interval, level, not omitted)
         parameters = {model.names[at]: estimator.parameter(at) for at in problem.reported}
         derived = {name: estimator.derived(each) for name, each in model.derived.items()}
         loadings = estimator.loadings[problem.reported]
         covariance = (loadings @ loadings.T).tolist()
     doubts = [*outcome.doubts, *_spike_notice(model, found)]
-    remarks = _remarks(problem, found, finding, outcome, derived, interval)
+    remarks = _remarks(problem, found, finding, derived, omitted and interval is None)
+    if doubts:
+        regularity = Regularity(finding.point, None, doubts, [])
+    else:
+        regularity = examine(problem, finding.point, corners=finding.kind == "kink")
     return MleResult(
         **vars(describe(model, *doubts, *remarks)),
         parameters=parameters,
@@ -97,16 +102,20 @@ def fit_mle(
         iterations=len(found.run.path) - 1,
         restarts=found.restarts,
         trace=_trace(problem, found.run.path) if options.trace else None,
-        criteria=_criteria(model, theta, outcome.log_likelihood, doubts),
+        criteria=_criteria(model, theta, outcome.log_likelihood, regularity),
         point=finding.point,
+        regularity=regularity,
     )
 
 
 def _criteria(
-    model: Model, theta: Array, log_likelihood: float | None, doubts: list[Notice]
+    model: Model, theta: Array, log_likelihood: float | None, regularity: Regularity
 ) -> dict[str, Criterion]:
     if log_likelihood is None:
-        return dict.fromkeys(("aic", "bic"), Criterion.absent(doubts[0]))
+        return {
+            name: Criterion.absent(objections(model, regularity, name)[0])
+            for name in ("aic", "bic")
+        }
     n, d, fitted = model.n, model.d, model.weights > 0
     rows = (
         None if model.effects else model.rows.pointwise(theta[None])[0, model.distinct_row[fitted]]
@@ -121,10 +130,10 @@ def _criteria(
             "weights": model.weights[fitted],
         }
 
-    doubts = doubts + [_SINGULAR] * isinstance(model.law, Mixture)
+    aic, bic = Criterion.of_loss(n=n, **fields(2)), Criterion.of_evidence(**fields(np.log(n)))
     return {
-        "aic": Criterion.of_loss(n=n, **fields(2)).doubted(*doubts),
-        "bic": Criterion.of_evidence(**fields(np.log(n))).doubted(*doubts, *lumped_trials(model)),
+        "aic": aic.doubted(*objections(model, regularity, "aic")),
+        "bic": bic.doubted(*objections(model, regularity, "bic")),
     }
 
 
@@ -143,9 +152,8 @@ def _remarks(
     problem: Problem,
     found: Search,
     finding: Finding,
-    outcome: Outcome,
     derived: dict[str, Estimate],
-    interval: IntervalChoice | None,
+    omitted: bool,
 ) -> Iterator[Notice]:
     """What is worth knowing, but casts no doubt on the maximum."""
     model = problem.model
@@ -160,6 +168,12 @@ def _remarks(
             "The given start did not lead to the highest maximum; a restart found this one. Set"
             " 'restarts' to 0 to see where the start leads.",
         )
+    elif found.rival is not None and np.isnan(model.given_start).all():
+        yield Notice(
+            "several_maxima",
+            f"The likelihood has other maxima, the next {found.rival:.3g} lower. This is the"
+            " highest that was found; more 'restarts' or a rough 'start' may show a higher one.",
+        )
     if found.run.handed_over > 0.01:
         yield Notice(
             "finished_by_newton",
@@ -172,8 +186,11 @@ def _remarks(
             "The likelihood has corners, so there is no observed information: standard errors come"
             " from the variance of the score. As with a median, nearby values may fit as well.",
         )
-    if interval is None and outcome.at_end.sum() > MOST_PROFILED:
-        message = "Too many parameters are on a boundary to profile unasked. Set 'interval'."
+    if omitted:
+        message = (
+            "Parameters on a boundary have no interval here, as these would be slow to find. Ask"
+            " /v1/mle with 'interval' set to 'profile'."
+        )
         yield Notice("intervals_omitted", message)
     for name in (name for name, each in derived.items() if each.estimate is None):
         yield Notice("derived_undefined", f"'{name}' has no finite and unique value at this fit.")

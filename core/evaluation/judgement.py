@@ -8,14 +8,13 @@ from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import LearningCoefficient
 from core.errors import Notice
-from core.evaluation.regularity import Regularity, examine
+from core.evaluation.regularity import Regularity, advised, objections
 from core.evaluation.size import lumped_trials, small_sample
 from core.evaluation.support import has_walls
 from core.mle import MleResult
 from core.model import Model
 
 NEED_REGULARITY = ("aic", "bic", "dic")
-_INSTEAD = {"aic": "waic or loo", "dic": "waic or loo", "bic": "free_energy or wbic"}
 _LOW, _HIGH = 2 / 3, 4 / 3  # times d/2: the λ that a regular model shows at usual sizes
 _WIDE_GAP = 6  # in deviance, a Bayes factor of 20; and each parameter may add 1
 
@@ -29,31 +28,19 @@ def judge(
 ) -> tuple[dict[str, Criterion], LearningCoefficient | None]:
     """Adds what only the model can show to the doubts that the criteria already carry."""
     small, lumped = list(small_sample(model)), list(lumped_trials(model))
-    irregular, regularity = list[Notice](), None
-    if mle:
-        # A model is judged by its fit, whatever its kind.
-        irregular = [each for each in mle.criteria["aic"].reasons if each.code != "singular_model"]
-        if not irregular:
-            corners = any(each.code == "non_smooth" for each in mle.warnings)
-            regularity = examine(model, mle.point, corners)
-            irregular = list(regularity.singular)
+    regularity = mle.regularity if mle else None
     if rlct and rlct.estimate is not None:
         singular, biased = _learning(model, rlct, regularity, tempered_points)
-        rlct = rlct.doubted(*_advised([*small, *biased], "free_energy to weigh models"), *lumped)
-        irregular += singular if rlct.reliable else []
-    misspecified = regularity.misspecified if regularity else []
+        rlct = rlct.doubted(*advised([*small, *biased], "free_energy to weigh models"), *lumped)
+        if regularity and rlct.reliable:
+            regularity = replace(regularity, singular=regularity.singular + singular)
 
-    judged = {}
+    judged = dict(criteria)
     for name, each in criteria.items():
-        if name in NEED_REGULARITY:
-            if name != "dic":  # its reasons are the fit's, which come back with advice
-                each = replace(each, reliable=True, reasons=[])
-            doubts = irregular + (misspecified if name != "bic" else [])
-            instead = "free_energy" if name == "bic" else "loo"
-            each = each.doubted(*_advised(doubts, _INSTEAD[name]), *_advised(small, instead))
-        if name in ("bic", "wbic", "waic", "loo"):
-            each = each.doubted(*lumped_trials(model, predictive=name in ("waic", "loo")))
-        judged[name] = each
+        if name in ("wbic", "waic", "loo"):
+            judged[name] = each.doubted(*lumped_trials(model, predictive=name != "wbic"))
+        elif name in NEED_REGULARITY and regularity:
+            judged[name] = each.doubted(*objections(model, regularity, name))
     return judged, rlct
 
 
@@ -69,10 +56,6 @@ def evidence_gap(criteria: Mapping[str, Criterion], d: int) -> Iterator[Notice]:
             f"WBIC is {abs(gap):.3g} {'above' if gap > 0 else 'below'} the free energy that it"
             " approximates, as wide priors or few rows can make it. Prefer free_energy.",
         )
-
-
-def _advised(findings: list[Notice], instead: str) -> list[Notice]:
-    return [Notice(each.code, f"{each.message} Use {instead} instead.") for each in findings]
 
 
 def _learning(

@@ -9,6 +9,7 @@ from scipy.special import chdtri
 
 from core.arrays import Array
 from core.errors import Notice
+from core.evaluation.size import lumped_trials, small_sample
 from core.kernel.tiles import TILE_CELLS, cut
 from core.model import Model
 from core.model.shape import single_peaked
@@ -49,10 +50,24 @@ class Regularity:
         return float(np.var((standard**2).sum(axis=0) / 2))
 
 
+def objections(model: Model, regularity: Regularity, criterion: str) -> list[Notice]:
+    """What speaks against "aic", "bic" or "dic", each with what to use instead."""
+    small = list(small_sample(model))
+    if criterion == "bic":
+        singular = advised(regularity.singular, "free_energy or wbic")
+        return [*singular, *advised(small, "free_energy"), *lumped_trials(model)]
+    findings = regularity.singular + regularity.misspecified
+    return [*advised(findings, "waic or loo"), *advised(small, "loo")]
+
+
+def advised(findings: list[Notice], instead: str) -> list[Notice]:
+    return [Notice(each.code, f"{each.message} Use {instead} instead.") for each in findings]
+
+
 @np.errstate(all="ignore")
-def examine(model: Model, point: Array, corners: bool = False) -> Regularity:
+def examine(problem: Problem, point: Array, corners: bool = False) -> Regularity:
     """`point` is a maximum inside the range. At `corners`, the curvature may say nothing."""
-    problem = Problem(model)
+    model = problem.model
     hessian = problem.surface.hessian(point, problem.basis)
     if not hessian.size:
         return Regularity(point, None, [], [])

@@ -8,6 +8,7 @@ from core.arrays import Array
 from core.distributions.law import Mixture, Single
 from core.errors import InputError
 from core.model.shape import single_peaked
+from core.optimize.axes import regular_axes
 from core.optimize.images import preferred_image
 from core.optimize.options import OptimizerOptions
 from core.optimize.probes import NEGLIGIBLE, rounding
@@ -25,6 +26,7 @@ class Search:
     restarts: int = 0
     gain: float = 0.0  # over the run from the start
     passed_spike: bool = False  # whether a higher but degenerate maximum was left aside
+    rival: float | None = None  # how much lower the next distinct maximum was
 
 
 def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Search:
@@ -46,7 +48,16 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
             summit = runner.terrain.ascend(image, problem.basis)
             best = replace(best, path=[*best.path, summit.point], summit=summit)
     gain = best.summit.value - np.nan_to_num(first.summit.value, nan=-np.inf, neginf=-np.inf)
-    return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike)
+    # Like units can share out the data in many ways, so there a lesser peak hints at unseen ones.
+    peaks = [run for run in runs if problem.model.exchangeable and _peaked(problem, run)]
+    gaps = [best.summit.value - run.summit.value for run in peaks]
+    rival = min((gap for gap in gaps if gap > slack + 0.01), default=None)
+    return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike, rival)
+
+
+def _peaked(problem: Problem, run: Run) -> bool:
+    """A run that ends on a plateau is no sign of another peak."""
+    return regular_axes(problem, run.summit) is not None
 
 
 def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:

@@ -23,7 +23,6 @@ from core.optimize.rough import Terrain
 
 IntervalChoice = Literal["wald", "profile"]
 IntervalMethod = Literal["wald", "profile", "student_t", "chi_square"]
-MOST_PROFILED = 25  # boundary parameters that get a profile interval without being asked
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class Estimator:
     outcome: Outcome
     choice: IntervalChoice | None
     level: float
+    profile_ends: bool  # whether a parameter on a boundary is profiled by default
 
     @cached_property
     def _firm(self) -> Array | None:
@@ -66,9 +66,7 @@ class Estimator:
         value, error = outcome.theta[position], float(np.linalg.norm(self.loadings[position]))
         ends = np.array([model.lower[position], model.upper[position]], float)
         estimate = None if outcome.unknown[position] else float(value)
-        by_default = self.finding.kind == "wall" or (
-            at_end and outcome.at_end.sum() <= MOST_PROFILED
-        )
+        by_default = self.finding.kind == "wall" or (at_end and self.profile_ends)
         if self._profiles(by_default) and position not in model.aliased:
             points = self._profile_parameter(position, error)
             for side, point in enumerate(points):
@@ -106,7 +104,7 @@ class Estimator:
         if self._firm is None or held.any():
             return Estimate(float(value))
         error, at_end = float(np.linalg.norm(movement(self._firm))), outcome.at_end[reads].any()
-        if self._profiles(at_end):
+        if self._profiles(at_end and self.profile_ends):
             surface = problem.of_points(function)
             stride = error
             if at_end:  # how far the boundary's own interval moves it

@@ -6,7 +6,7 @@ def test_numbers_that_do_not_exist_are_null(client):
     result = client.post("/v1/mle", json=body).json()
     assert set(result["parameters"]["x"].values()) == {None}
     assert result["covariance"] == [[None, None], [None, None]]
-    assert result["criteria"]["aic"]["reasons"] == result["warnings"]
+    assert [each["code"] for each in result["criteria"]["aic"]["reasons"]] == ["separation"]
 
 
 def test_an_option_that_would_be_ignored_is_refused_at_its_place(client):

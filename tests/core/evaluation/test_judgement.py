@@ -4,6 +4,7 @@ import pytest
 from benchmarks import judgement
 from core.evaluation.regularity import examine
 from core.model import ModelSpec, build_model
+from core.optimize.problem import Problem
 from core.table import Table
 from tests.core.evaluation.conjugate import codes, run
 
@@ -29,7 +30,7 @@ def test_a_point_far_along_a_ridge_is_singular_whatever_the_optimizer_says():
     x = np.linspace(-2, 2, 200)
     spec = ModelSpec(likelihood="y ~ normal(a * tanh(b * x), 1)", parameters=["a", "b"])
     point = np.array([x @ NOISE / (x @ x) * 1e8, 1e-8])
-    assert examine(build_model(spec, Table({"x": x, "y": NOISE})), point).singular
+    assert examine(Problem(build_model(spec, Table({"x": x, "y": NOISE}))), point).singular
 
 
 def test_corners_are_not_taken_for_a_singularity():

@@ -111,3 +111,10 @@ def test_overlapping_peaks_are_told_apart_without_a_start(fit, seed):
     led = fit(text, data, {"restarts": 0}, start=truth)
     found = fit(text, data, parameters=list(truth))
     assert found.log_likelihood == pytest.approx(led.log_likelihood, abs=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gamma", "poisson"])
+def test_a_likelihood_that_is_nowhere_finite_is_refused_with_its_row(fit, family):
+    with pytest.raises(InputError) as refusal:
+        fit("y ~ 0", {"y": [2, 3]}, family=family, link="identity")
+    assert (refusal.value.code, refusal.value.row) == ("impossible_data", 1)

@@ -3,7 +3,11 @@ import pytest
 from scipy import optimize, special, stats
 
 from benchmarks.coverage import CASES, coverage
+from core.evaluate import evaluate
+from core.mle import fit_mle
+from core.model import ModelSpec, build_model
 from core.optimize.options import OptimizerOptions
+from core.table import Table
 
 DROP = stats.chi2.ppf(0.95, 1) / 2
 
@@ -110,3 +114,33 @@ def test_correlations_can_be_anything_where_their_sds_can_vanish(fit, rng):
         if name.startswith("cor") and each.interval_method == "profile"
     ]
     assert set(intervals) == {(-1, 1)}
+
+
+def test_an_evaluation_leaves_the_profiles_of_group_effects_to_a_fit():
+    data = {"y": [1, 2, 4, 4, 1, 2, 2, 4, 1], "g": list("aaabbbccc")}
+    model = build_model(ModelSpec(formula="y ~ (1 | g)"), Table(data))
+    assert fit_mle(model).parameters["sd(Intercept|g)"].interval[0] == 0
+    within = evaluate(model, ["aic"]).mle
+    assert within.parameters["sd(Intercept|g)"].interval is None
+    assert "intervals_omitted" in [each.code for each in within.warnings]
+
+
+CLUSTERS = np.random.default_rng(2).normal(np.tile([-4, 4], 100))
+
+
+@pytest.mark.parametrize(
+    ("options", "data", "aic", "bic"),
+    [
+        ({"formula": "y ~ 1", "components": 2}, {"y": CLUSTERS}, [], []),
+        ({"formula": "y ~ 1"}, {"y": CLUSTERS[:6:2]}, ["small_sample"], ["small_sample"]),
+        ({"likelihood": "y ~ binomial(900, p)"}, {"y": [410, 431, 450]}, [], ["few_binomial_rows"]),
+        ({"likelihood": "y ~ normal(mu, 1)"}, {"y": CLUSTERS}, ["misspecified"], []),
+    ],
+)
+def test_a_fit_judges_its_criteria_as_an_evaluation_does(options, data, aic, bic):
+    table = Table({name: np.asarray(column).tolist() for name, column in data.items()})
+    model = build_model(ModelSpec(**options), table)
+    fitted, evaluated = fit_mle(model).criteria, evaluate(model, ["aic", "bic"]).criteria
+    for name, codes in {"aic": aic, "bic": bic}.items():
+        assert [each.code for each in fitted[name].reasons] == codes
+        assert fitted[name].reasons == evaluated[name].reasons
