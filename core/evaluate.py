@@ -21,6 +21,7 @@ from core.evaluation.prediction import (
     finish_prediction,
     sample_for_prediction,
 )
+from core.evaluation.quadrature import laplace_warning
 from core.evaluation.units import Groups, Rows, Units
 from core.mle import MleResult, fit_mle
 from core.model import Model
@@ -31,11 +32,6 @@ from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
-_LAPLACE = Notice(
-    "laplace_approximation",
-    "The criteria that integrate the group effects out do so by Laplace's approximation, whose"
-    " error is not in mcse. It is largest for small groups of binary rows or low counts.",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +79,10 @@ def evaluate(
         sampled = _sample(units, criteria, options, level, seed)
     found = sampled.criteria
     if set(criteria) & set(NEED_REGULARITY):
-        mle = fit_mle(model, level=level, seed=seed, hints=sampled.hints)
+        # Profiling with group effects can take longer than all the criteria.
+        mle = fit_mle(
+            model, level=level, seed=seed, hints=sampled.hints, profile_ends=not model.effects
+        )
         found |= {name: _by_distinct_row(model, each) for name, each in mle.criteria.items()}
     found, rlct = judge(model, found, mle, sampled.rlct, sampled.tempered_points)
     if mle:
@@ -92,6 +91,8 @@ def evaluate(
     found = {name: found[name] for name in CRITERIA if name in criteria}
 
     warnings = [notice for part in (mle, sampled.posterior) if part for notice in part.warnings]
+    if model.effects:
+        warnings += laplace_warning(model, criteria, leave_out is not None)
     if leave_out is not None and not {"waic", "loo"} & set(criteria):
         warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))
     return Evaluation(
@@ -112,10 +113,6 @@ def _sample(
     """Each stage gets a share of the time that the earlier ones have left."""
     model, deadline, found = units.model, Deadline(options.max_seconds), _Sampled()
     sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
-    if not sampler.integrated.exact and (
-        {"wbic", "free_energy"} & set(wanted) or not units.conditional
-    ):
-        found.warnings.append(_LAPLACE)
     if "wbic" in wanted:
         progress.stage(0.4)
         tempered, found.tempered_points = tempered_criteria(sampler, deadline.share(0.45))
