@@ -24,29 +24,33 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
 
     Returns what keeps the draws from being trusted.
     """
+    late = False
     while True:
+        before = deadline.remaining
         if _drift(draws.log_prob) > 4:
             draws.keep(slice(draws.points.shape[1] // 2, None))
         walkers, steps, size = draws.points.shape
         stuck = _stuck(draws.points)
         ess = _least_ess(draws.log_prob)
         factor = max(shortfall(), 2 if stuck else 0, _LEAST_ESS_PER_WALKER * walkers / ess)
+        checking = (before - deadline.remaining) / steps  # seconds for each step kept
+        late = late or deadline.passed
         progress.report(1 / max(factor, 1))
         if factor <= 1:
             return _divergent(draws)
-        if steps * walkers > 20_000 and ess < steps * walkers / 8 and not deadline.passed:
+        if steps * walkers > 20_000 and ess < steps * walkers / 8 and not late:
             draws.keep(slice(None, None, 2))  # neighbours say nearly the same, so spare the memory
             steps = draws.points.shape[1]
         room = _MOST_NUMBERS // (walkers * size) - steps
-        if deadline.passed or room < steps / 10:
-            return [_unfinished(deadline, stuck), *_divergent(draws)]
+        if late or room < steps / 10:
+            return [_unfinished(late, stuck), *_divergent(draws)]
         more = min(room, math.ceil(steps * (min(1.15 * factor, 4) - 1)))
         stint = max(_SHORTEST_STINT, steps // 4)  # the run itself minds only the last deadline
         for done in range(0, more, stint):
             reached = min(done + stint, more)
             with progress.toward(0.95 * min((1 + reached / steps) / factor, 1)):
                 draws.extend(reached - done)
-            if deadline.passed:
+            if late := deadline.remaining <= checking * (steps + reached):
                 break
 
 
@@ -79,9 +83,9 @@ def _stuck(points: Array) -> int:
     return int((points[:, 0, 0] == points[:, -1, 0]).sum()) if points.size else 0
 
 
-def _unfinished(deadline: Deadline, stuck: int) -> Notice:
+def _unfinished(late: bool, stuck: int) -> Notice:
     state = f", with {stuck} walkers stuck" if stuck else ""
-    if deadline.passed:
+    if late:
         message = (
             f"Sampling ran out of time before the draws were precise and well mixed{state}. Raise"
             " sampler.max_seconds, or give firmer priors."
