@@ -18,7 +18,7 @@ from core.sample.options import SamplerOptions
 from core.table import Table
 
 _CELLS = 2**24  # draws × new rows, unless that would leave too few draws
-_FEWEST_DRAWS, _MOST_DRAWS = 1024, 16_384
+_FEWEST_DRAWS, _USUAL_DRAWS = 1024, 16_384
 
 _ONLY_DENSITY = "A 'log_likelihood' has no response, so it gives only a density."
 _NO_POSTERIOR = "The posterior does not exist; see 'warnings'."
@@ -61,7 +61,8 @@ def predict(
 ) -> Predictions:
     """The posterior as `sample_posterior` gives it, with one prediction for each new row."""
     count = new_data.rows if new_data else 0
-    draws = min(max(_CELLS // max(count, 1), _FEWEST_DRAWS), _MOST_DRAWS)
+    wanted = max(_USUAL_DRAWS, int(8 * options.min_ess))  # a chain's draws are not all effective
+    draws = min(max(_CELLS // max(count, 1), _FEWEST_DRAWS), wanted)
     draws = max(min(draws, _CELLS // max(len(model.names), 1)), _FEWEST_DRAWS)
     new = read_new_rows(model, new_data, draws) if new_data else None
     posterior = sample_posterior(

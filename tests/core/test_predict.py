@@ -14,7 +14,7 @@ ENDS = np.array([[0.025], [0.975]])
 CONJUGATE = {
     "priors": {"a": "normal(0, 3 * sqrt(v))", "b": "normal(0, 3 * sqrt(v))"}
     | {"v": "inverse_gamma(3, 1)"},
-    "min_ess": 16_000,
+    "min_ess": 100_000,
 }
 
 
