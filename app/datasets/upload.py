@@ -21,6 +21,8 @@ from app.storage.tables import new_id
 from core.errors import InputError
 
 MULTIPART = "multipart/form-data"
+# HTTP clients state these of their own accord, whatever the file holds.
+_UNINFORMATIVE_CHARSETS = {"", "utf-8", "utf8", "us-ascii", "iso-8859-1", "binary", "unknown-8bit"}
 _TYPES: dict[Any, ColumnType] = {
     pa.float64(): "number",
     pa.int64(): "integer",
@@ -32,8 +34,10 @@ def ingest(
     caller: Caller, body: bytes, content_type: str, options: ReadOptions, limits: ReadLimits
 ) -> bytes | Problem:
     def store() -> Dataset:
-        is_form = content_type.lower().startswith(MULTIPART)
-        parsed = read_table(_only_file(body, content_type) if is_form else body, options, limits)
+        if content_type.lower().startswith(MULTIPART):
+            parsed = read_table(_only_file(body, content_type), options, limits)
+        else:
+            parsed = read_table(body, _with_charset(options, content_type), limits)
         table = parsed.table
         dataset = Dataset(
             id=new_id(),
@@ -53,6 +57,13 @@ def ingest(
         return outcome_of(store)
     finally:
         pa.default_memory_pool().release_unused()
+
+
+def _with_charset(options: ReadOptions, content_type: str) -> ReadOptions:
+    charset = parse_options_header(content_type)[1].get(b"charset", b"").decode("latin-1").lower()
+    if options.encoding or charset in _UNINFORMATIVE_CHARSETS:
+        return options
+    return options.model_copy(update={"encoding": charset})
 
 
 def _only_file(body: bytes, content_type: str) -> bytes:

@@ -158,7 +158,10 @@ class ColumnReader:
             parser = partial(parse_numbers, unit=unit)
             if likely := _likely(sample, parser, marks):
                 self._remark("unit_removed", name, unit)
-                return self._parse(name, cells, parser, "decimal", likely)
+                values = self._parse(name, cells, parser, "decimal", likely)
+                if unit == "%":
+                    self._require_percent_signs(name, cells)
+                return values
         if forced or (self.options.decimal and _likely(sample, parse_numbers, [*MARKS])):
             return self._parse(name, cells, parse_numbers, "decimal", marks)
         spelling = pc.index_in(pc.ascii_lower(cells), _BOOLEANS)
@@ -175,6 +178,18 @@ class ColumnReader:
                 f" starts with a zero. Set text={name} if these are ids, or numbers={name}."
             )
             raise InputError("ambiguous_number", detail, ("text",), row=row + 1)
+
+    def _require_percent_signs(self, name: str, cells: pa.Array) -> None:
+        """Among percentages, a bare 0.3 may be 0.3% or a spreadsheet's unformatted 30%."""
+        bare = matches(cells, r"[^%]*[1-9１-９][^%]*")
+        if (row := pc.index(bare, True).as_py()) >= 0:
+            cell = quoted(cells[row].as_py())
+            detail = (
+                f"In column {quoted(name)}, {self.place(row)}, {cell} stands among percentages, and"
+                " may be one or a fraction. Write it with a percent sign, or set"
+                f" missing={cell[1:-1]} to read it as a missing value."
+            )
+            raise InputError("ambiguous_number", detail, row=row + 1)
 
     def _misordered(self, sample: pa.Array) -> list[str]:
         """The order that was asked for, where these are dates only in another."""
@@ -260,7 +275,7 @@ def _likely(sample: pa.Array, parser: Parser, conventions: list[str]) -> list[st
     best = max(read.values(), key=lambda valid: valid.true_count)
     if 2 * best.true_count < len(sample):
         distinct = len(sample.filter(best).unique())
-        if distinct < 3 or 2 * distinct <= len(sample.unique()):
+        if distinct < 2 or 2 * distinct <= len(sample.unique()):
             return []
     return [convention for convention, valid in read.items() if valid.true_count == best.true_count]
 

@@ -47,8 +47,13 @@ def find_table(grid: Grid, options: ReadOptions) -> Layout:
         _leave_out(grid, rows[:at], "above the header", "header_row")
         header, rows = int(rows[at]), rows[at + 1 :]
         grid.how["header_row"] = str(grid.lines[header])
+        rows = _without_repeats(grid, header, rows)
     if not rows.size:
-        raise InputError("no_data", "The file has a header, but no rows below it.")
+        detail = (
+            "The file has a header, but no rows below it. With curl, send it as --data-binary @FILE"
+            " or -F file=@FILE: -d drops the line ends, and without the @ only the name is sent."
+        )
+        raise InputError("no_data", detail)
     if options.last_row is None:
         end = _find_end(grid, rows)
         _leave_out(grid, rows[end:], "as notes or totals below the data", "last_row")
@@ -156,6 +161,25 @@ def _find_header(grid: Grid, rows: Array) -> int:
 
 def _is_word(cell: str) -> bool:
     return cell.lower() not in SPELLINGS and not _VALUE.fullmatch(cell)
+
+
+def _without_repeats(grid: Grid, header: int, rows: Array) -> Array:
+    """Files that were joined end to end have the header again at each seam."""
+    names = grid.cells(np.array([header]))[0]
+    if sum(map(_is_word, names)) < 2:  # a row of data may match so few by chance
+        return rows
+    repeats = rows
+    for column, name in zip(grid.columns, names, strict=True):
+        if repeats.size:
+            same = pc.is_in(pick(column, repeats), pa.array([name, f"\ufeff{name}"]))
+            repeats = repeats[as_numpy(same)]
+    if not repeats.size:
+        return rows
+    message = (
+        f"Repeats of the header left out: {repeats.size:,}, the first on {grid.place(repeats[0])}."
+    )
+    grid.notices.append(Notice("rows_left_out", message))
+    return np.setdiff1d(rows, repeats, assume_unique=True)
 
 
 def _find_end(grid: Grid, rows: Array) -> int:

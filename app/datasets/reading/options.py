@@ -55,13 +55,16 @@ class ReadLimits:
             ("cells", rows * columns, self.cells),
         ):
             if count > limit:
-                detail = f"The file has more than {limit:,} {what}, the limit for a dataset."
-                raise TooLargeError("dataset_too_large", f"{detail} Send a part of it.")
+                detail = (
+                    f"The file has more than {limit:,} {what}, the limit for a dataset."
+                    f" Send a part of it, or raise CREDENCE_MAX_{what.upper()}."
+                )
+                raise TooLargeError("dataset_too_large", detail)
 
     def require_expanded(self, size: int) -> None:
         if size > self.expanded_bytes:
             detail = (
                 f"Unpacked, the file takes more than {self.expanded_bytes:,} bytes, the limit."
-                " Send a part of it."
+                " Send a part of it, or raise CREDENCE_MAX_EXPANDED_BYTES."
             )
             raise TooLargeError("dataset_too_large", detail)

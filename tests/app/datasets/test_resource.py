@@ -95,6 +95,26 @@ def test_a_faulty_form_is_refused(client, body):
 
 def test_an_upload_past_a_limit_stores_nothing(serve, tmp_path):
     with serve(create_app(Settings(workers=1, max_rows=10, data_dir=tmp_path))) as client:
-        assert client.post("/v1/datasets", content=csv_file(11)).status_code == 413
+        refused = client.post("/v1/datasets", content=csv_file(11))
+        assert refused.status_code == 413
+        assert "CREDENCE_MAX_ROWS" in refused.json()["detail"]
         assert client.get("/v1/datasets").json()["datasets"] == []
         assert upload(client, csv_file(10))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "charset", "query"),
+    [
+        ("cp1251", "windows-1251", ""),
+        ("cp1251", "koi8-r", "?encoding=cp1251"),
+        ("utf-8", "ISO-8859-1", ""),
+    ],
+)
+def test_a_stated_charset_is_heeded_unless_it_is_a_default(client, encoding, charset, query):
+    content = "y,город\n1,Омск\n2,Тула\n".encode(encoding)
+    headers = {"Content-Type": f"text/csv; charset={charset}"}
+    stored = client.post(f"/v1/datasets{query}", content=content, headers=headers).json()
+    assert ([column["name"] for column in stored["columns"]], stored["warnings"]) == (
+        ["y", "город"],
+        [],
+    )

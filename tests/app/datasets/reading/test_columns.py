@@ -129,3 +129,13 @@ def test_impossible_dates():
     refusal(file("2023-02-28", "2023-02-29"), "bad_cell", "2023-02-29")
     refusal(file("13/01/2024", "01/13/2024"), "bad_cell")
     refusal(file("13/01/2024"), "bad_cell", date_order="mdy")
+
+
+def test_a_bare_number_among_percentages_is_asked_about():
+    refusal(file("5%", "0.3", "7%"), "ambiguous_number", "line 3", "'0.3'", "percent sign")
+    assert columns(file("5%", "0", "7%", "", "9%"))["x"] == [0.05, 0, 0.07, None, 0.09]
+
+
+@pytest.mark.parametrize("cells", [["5", *["<0.5"] * 3, "7"], ["0", *["unknown"] * 3, "1"]])
+def test_a_frequent_stray_word_makes_no_factor(cells):
+    refusal(file(*cells), "bad_cell", "line 3", cells[1])

@@ -110,3 +110,15 @@ def test_rows_of_another_width():
 @pytest.mark.parametrize("text", ["", "\n\n", ",,\n", "a,b\n"])
 def test_nothing_to_read(text):
     refusal(text, "no_data")
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("file", [CLEAN, "g,h\nu,a\ng,b\n", "g,h\n" + "u,a\n" * 700])
+def test_joined_files_lose_their_repeated_headers(file, mark):
+    parsed = read((mark + file) * 3)
+    assert parsed.table.to_pydict() == {name: 3 * cells for name, cells in columns(file).items()}
+    assert f"2, the first on line {len(file.splitlines()) + 1}" in told(parsed, "rows_left_out")
+
+
+def test_a_label_may_equal_the_name_of_its_column():
+    assert columns("g\nu\ng\n") == {"g": ["u", "g"]}
