@@ -26,6 +26,7 @@ C = TypeVar("C", bound=Computation)
 
 JSON = "application/json"
 INLINE_BYTES = 4096
+_COMPRESSIONS = {"gzip", "deflate", "br", "zstd"}
 _CHECKED_BYTES = 2**16  # a job this small is refused at once if it does not fit its schema
 COMPUTATIONS: dict[str, Computation] = {}  # by path, which is how a stored job names its own
 logger = logging.getLogger(__name__)
@@ -133,6 +134,12 @@ def _readers(computation: Computation) -> dict[str, Reader]:
 
 
 def _media_type(request: Request, computation: Computation) -> str:
+    if request.headers.get("content-encoding", "").lower() in _COMPRESSIONS:
+        detail = (
+            "Send the body uncompressed, without Content-Encoding. A large table can be uploaded "
+            "to /v1/datasets as gzip."
+        )
+        raise ServiceError(415, "unsupported_media_type", detail)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type != JSON and media_type not in _readers(computation):
         others = "".join(f", or as {other}" for other in _readers(computation))

@@ -51,6 +51,7 @@ def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI
         summary="What should I believe, which model fits best, and can I trust that number?",
         version=__version__,
         redoc_url=None,
+        redirect_slashes=False,  # behind a proxy with TLS, the redirect would be to plain HTTP
         lifespan=lifespan,
         exception_handlers=errors.HANDLERS,
         generate_unique_id_function=lambda route: route.name,

@@ -2,6 +2,7 @@ import pytest
 
 UPDATE = "/v1/bayes/update"
 JSON = {"Content-Type": "application/json"}
+GZIP = JSON | {"Content-Encoding": "gzip"}
 
 
 @pytest.mark.parametrize(
@@ -9,6 +10,9 @@ JSON = {"Content-Type": "application/json"}
     [
         ("POST", "/bayes/update", {}, 404, "not_found", f"Did you mean '{UPDATE}'"),
         ("GET", "/static-offline-docs/absent.js", {}, 404, "not_found", "/docs"),
+        ("POST", f"{UPDATE}/", {}, 404, "not_found", f"Did you mean '{UPDATE}'"),
+        ("POST", UPDATE, {"headers": GZIP}, 415, "unsupported_media_type", "uncompressed"),
+        ("POST", "/v1/datasets", {"content": "cars.csv"}, 422, "no_data", "--data-binary @"),
         ("GET", UPDATE, {}, 405, "method_not_allowed", "takes POST"),
         ("POST", UPDATE, {"data": {"a": "1"}}, 415, "unsupported_media_type", "Content-Type"),
         ("POST", UPDATE, {"content": "{}"}, 415, "unsupported_media_type", "Content-Type"),
