@@ -25,7 +25,8 @@ class Settings(BaseSettings):
     allowed_hosts: str = ""
     api_keys: SecretStr | None = None
 
-    data_dir: Path = user_data_path("credence", appauthor=False)
+    # Looked up only when needed: a container's user may have no home.
+    data_dir: Path = Field(default_factory=lambda: user_data_path("credence", appauthor=False))
     database_url: SecretStr | None = None
     keep_datasets_days: float | None = Field(default=None, gt=0, le=36_500)
     keep_jobs_days: float | None = Field(default=None, gt=0, le=36_500)

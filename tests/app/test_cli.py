@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from app import cli
@@ -43,3 +47,14 @@ def test_an_unusable_data_folder_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(SystemExit, match="CREDENCE_DATA_DIR"):
         cli.main(["worker", "--job-workers", "1", "--data-dir", str(tmp_path / "file")])
+
+
+def test_a_user_without_a_home_can_name_a_data_folder(tmp_path):
+    """As in the container, whose user has no entry in the password file."""
+    program = (
+        "import platformdirs; platformdirs.user_data_path = lambda *_, **__: 1 / 0;"
+        "from app.settings import Settings; print(Settings().data_dir)"
+    )
+    environment = os.environ | {"CREDENCE_DATA_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert printed.strip() == str(tmp_path)
