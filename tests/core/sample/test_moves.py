@@ -8,11 +8,16 @@ import pytest
 from scipy import stats
 
 from core.kernel.surface import Total
+from core.model import ModelSpec, build_model
+from core.sample import SamplerOptions
+from core.sample.chains import Chains
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline
 from core.sample.proposal import Proposal
 from core.sample.run import Run
+from core.sample.sampler import Sampler
 from core.sample.target import Target
+from core.table import Table
 
 SHAPE = 3.0
 WALKERS = 2000
@@ -56,13 +61,17 @@ class WithoutTheWayBack(HamiltonianMove):
         return self.nearness
 
 
-def least_p_value(make_move, walkers=WALKERS, steps=80):
-    """Of the walkers' last points against the exact marginals, from a start far off."""
+def walk(make_move, walkers=WALKERS, steps=80):
+    """Where the walkers end, from a start far off."""
     rng = np.random.default_rng(1)
     start = rng.normal([-0.5, 2], 0.3, (walkers, 2))
     run = Run(TARGET, start, [(make_move(rng), 1)], rng, Deadline(60))
     run.extend(steps)
-    a, b = run.points[:, -1].T
+    return run.points[:, -1].T
+
+
+def least_p_value(a, b):
+    """Against the exact marginals."""
     return min(
         stats.kstest(np.exp(a), stats.gamma(SHAPE).cdf).pvalue,
         stats.kstest(b - a, stats.norm.cdf).pvalue,
@@ -89,12 +98,27 @@ BIASED = {
 @pytest.mark.parametrize("name", MOVES)
 def test_move_reaches_its_target(name):
     walkers = 600 if name == "de" else WALKERS  # emcee lists all pairs of walkers
-    assert least_p_value(MOVES[name], walkers) > 1e-3
+    assert least_p_value(*walk(MOVES[name], walkers)) > 1e-3
+
+
+def test_the_move_of_group_effects_reaches_the_same_target():
+    spec = ModelSpec(
+        likelihood="y ~ normal(b - log(r[g]), 1)",
+        priors={"b": "flat()", "r": f"gamma({SHAPE}, 1)"},
+        group_effects=["r"],
+    )
+    model = build_model(spec, Table({"y": [0], "g": [0]}))
+    options, rng = SamplerOptions(walkers=WALKERS), np.random.default_rng(1)
+    draws = Chains(Sampler(model, options, rng, Deadline(60))).draws
+    draws.extend(40)
+    b, a = draws.points[:, -1].T
+    assert (draws.moves, len(a)) == (["laplace_hamiltonian"], WALKERS)
+    assert least_p_value(a, b) > 1e-3
 
 
 @pytest.mark.parametrize("name", BIASED)
 def test_a_biased_move_fails_the_same_test(name):
-    assert least_p_value(BIASED[name]) < 1e-6
+    assert least_p_value(*walk(BIASED[name])) < 1e-6
 
 
 def test_a_proposal_draws_from_its_own_density():
