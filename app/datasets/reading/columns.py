@@ -136,6 +136,8 @@ class ColumnReader:
         sample = filled
         if len(filled) > _SAMPLE:  # at random, since a stride may match a period of the rows
             sample = filled.take(np.random.default_rng(0).integers(len(filled), size=_SAMPLE))
+            if len(sample.unique()) < 10:  # one frequent word may have hidden all the numbers
+                sample = pa.concat_arrays([sample, filled.unique()[: _SAMPLE // 2]])
         forced = name in self.options.numbers
         if not forced and are_ids(filled):
             self._require_even(name, cells)

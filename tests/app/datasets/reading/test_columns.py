@@ -64,8 +64,9 @@ def test_a_stray_is_named_and_each_cure_works(stray, rows):
     assert columns(text, text=["x"])["x"][-3:] == ["2.5", stray, "1"]
 
 
-def test_a_word_that_outnumbers_the_numbers_is_still_a_stray():
-    refusal(file(*["<LOD"] * 20, 1.5, 2.5, 3.5), "bad_cell", "<LOD")
+@pytest.mark.parametrize("rows", [20, 20_000])
+def test_a_word_that_outnumbers_the_numbers_is_still_a_stray(rows):
+    refusal(file(*["<LOD"] * rows, 1.5, 2.5, 3.5), "bad_cell", "<LOD")
 
 
 def test_one_leading_zero_does_not_make_a_factor():
