@@ -12,8 +12,8 @@ from app.errors import Problem
 from app.settings import Settings
 
 DEFAULT_OWNER = "default"  # without keys, and of the generated key
-_OPEN_PATHS = {"/health", "/ready", "/docs", "/openapi.json"}
-_OPEN_FOLDERS = ("/static-offline-docs/",)
+_OPEN_PATHS = {"/", "/health", "/ready", "/docs", "/openapi.json"}
+_OPEN_FOLDERS = ("/page/", "/static-offline-docs/")
 
 _FOREIGN_HOST = Problem.of(
     403,

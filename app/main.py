@@ -18,13 +18,21 @@ from app.jobs.store import Jobs
 from app.logs import configure_logging
 from app.monitoring import Metrics, Monitor
 from app.openapi import complete_openapi
+from app.page import routes as page
 from app.settings import Settings
 from app.storage.expiry import expiring
 from app.storage.keys import generated_owners
 from app.storage.migrate import prepare
 from app.workers import Workers
 
-ROUTERS = (*endpoints.ROUTERS, distributions.router, datasets.router, jobs.router, health.router)
+ROUTERS = (
+    *endpoints.ROUTERS,
+    distributions.router,
+    datasets.router,
+    jobs.router,
+    health.router,
+    page.router,
+)
 
 
 def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI:
