@@ -11,8 +11,10 @@ from core.algebra.expression import ZERO
 from core.algebra.functions import exp
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER, compile_program
 from core.arrays import Array
+from core.kernel.curvature import Curvature
 from core.kernel.predictor import Input, Predictor, Rows
-from core.kernel.tiles import KERNEL_CELLS, TILE_CELLS, cut, spread, tiles
+from core.kernel.surface import Expansion
+from core.kernel.tiles import KERNEL_CELLS, spread, tiles
 
 R = TypeVar("R")
 
@@ -123,22 +125,10 @@ class RowSum:
         return values, gradients
 
     def hessian(self, point: Array, basis: Array) -> Array:
-        pairs, kernel = self._seconds
-        size = basis.shape[1]
+        return self.expand(point, basis).hessian
 
-        @np.errstate(all="ignore")
-        def share(blocks: Sequence[slice]) -> list[Array]:
-            parts = []
-            for rows in blocks:
-                seconds = kernel(point[None], rows)
-                if any(np.isnan(second).any() for second in seconds):
-                    seconds = kernel(point[None], rows, take_limits=True)
-                parts.append(self._sandwich(dict(zip(pairs, seconds, strict=True)), basis, rows))
-            return parts
-
-        blocks = cut(self.rows, max(TILE_CELLS // max(size, 1), 16 * size))
-        with np.errstate(all="ignore"):
-            return sum(spread(share, blocks), np.zeros((size, size)))
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        return self._curvature.expand(point, basis)
 
     @np.errstate(all="ignore")
     def scores(self, point: Array, basis: Array, rows: slice = slice(None)) -> Array:
@@ -166,29 +156,8 @@ class RowSum:
         return Kernel([self.expression, *firsts], self.inputs)
 
     @cached_property
-    def _seconds(self) -> tuple[list[tuple[str, str]], Kernel]:
-        names = list(self.variables)
-        seconds = {
-            (a, b): derivative(derivative(self.expression, a), b)
-            for i, a in enumerate(names)
-            for b in names[i:]
-        }
-        seconds = {pair: second for pair, second in seconds.items() if second != ZERO}
-        return list(seconds), Kernel(list(seconds.values()), self.inputs)
-
-    def _sandwich(self, seconds: dict[tuple[str, str], Array], basis: Array, rows: slice) -> Array:
-        """Σ over rows and pairs of inputs of slope × second derivative × slope."""
-        slopes = {name: _slopes(source, basis, rows) for name, source in self.variables.items()}
-        half = np.zeros((basis.shape[1],) * 2)
-        for (a, b), second in seconds.items():
-            weighted = self._weighted(second, rows, 1) * (0.5 if a == b else 1.0)
-            narrow, wide = sorted((slopes[a], slopes[b]), key=lambda slope: slope.shape[1])
-            if narrow.shape[1] > 1:
-                half += (narrow * weighted) @ wide.T
-            else:  # a single parameter has one slope for all rows
-                summed = wide @ weighted[0] if wide.shape[1] > 1 else wide * weighted.sum()
-                half += np.outer(narrow, summed)
-        return half + half.T
+    def _curvature(self) -> Curvature:
+        return Curvature(self, Kernel)
 
     def _total(self, values: Array, rows: slice) -> Array:
         weights = self.weights[rows]

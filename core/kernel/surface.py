@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,22 @@ class Surface(Protocol):
     def hessian(self, point: Array, basis: Array) -> Array:
         """Bᵀ H B at one point. A basis applied inside the sum over rows keeps the accuracy that
         forming H itself would lose to nearly collinear columns."""
+
+
+class Expansion(NamedTuple):
+    """A surface to second order at one point."""
+
+    value: float
+    gradient: Array
+    hessian: Array  # in a basis
+
+
+def expand(surface: Surface, point: Array, basis: Array) -> Expansion:
+    """In one pass, where the surface has an `expand` of its own."""
+    if own := getattr(surface, "expand", None):
+        return own(point, basis)
+    (value,), (gradient,) = surface.gradient(point[None])
+    return Expansion(float(value), gradient, surface.hessian(point, basis))
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,16 @@ class Total:
         zero = np.zeros((basis.shape[1],) * 2)
         return sum((w * part.hessian(point, basis) for part, w in self._weighted()), zero)
 
+    @np.errstate(all="ignore")
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        value, gradient, hessian = 0.0, np.zeros(len(point)), np.zeros((basis.shape[1],) * 2)
+        for part, weight in self._weighted():
+            own = expand(part, point, basis)
+            value += weight * own.value
+            gradient += weight * own.gradient
+            hessian += weight * own.hessian
+        return Expansion(value, gradient, hessian)
+
 
 @dataclass(frozen=True)
 class Rescaled:
@@ -77,3 +103,8 @@ class Rescaled:
 
     def hessian(self, point: Array, basis: Array) -> Array:
         return self.surface.hessian(self.locate(point), self.basis @ basis)
+
+    @np.errstate(all="ignore")
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        value, gradient, hessian = expand(self.surface, self.locate(point), self.basis @ basis)
+        return Expansion(value, gradient @ self.basis, hessian)

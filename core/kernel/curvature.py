@@ -1,0 +1,116 @@
+"""A sum over rows to second order at one point, in one pass."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from core.algebra import Expr, derivative
+from core.algebra.expression import ZERO
+from core.arrays import Array
+from core.kernel.predictor import Predictor
+from core.kernel.surface import Expansion
+from core.kernel.tiles import TILE_CELLS, cut, spread
+
+if TYPE_CHECKING:
+    from core.kernel.rowsum import Kernel, RowSum
+
+_WORTH_TRIMMING = 16  # directions, from which it pays to skip those that leave a predictor alone
+
+
+class Curvature:
+    def __init__(self, rows: "RowSum", kernel: "type[Kernel]") -> None:
+        sources = rows.variables
+        self.scalars = [each for each in sources.values() if isinstance(each, int)]
+        self.predictors = [each for each in sources.values() if isinstance(each, Predictor)]
+        names = sorted(sources, key=lambda name: isinstance(sources[name], Predictor))
+        outputs, self.pairs = _derivatives(rows.expression, tuple(names))
+        self.kernel, self.weights = kernel(outputs, rows.inputs), rows.weights
+
+    @np.errstate(all="ignore")
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        size = basis.shape[1]
+        trim = len(self.predictors) > 1 and size >= _WORTH_TRIMMING
+        moving = [_moving(each, basis) if trim else None for each in self.predictors]
+        most = max(TILE_CELLS // max(size, 1), 16 * size)
+        if len(self.weights) <= most:
+            return self._block(point, basis, moving, slice(None))
+
+        @np.errstate(all="ignore")
+        def share(runs: Sequence[Sequence[slice]]) -> list[Expansion]:
+            return [_added([self._block(point, basis, moving, at) for at in run]) for run in runs]
+
+        blocks = cut(len(self.weights), most)
+        return _added(spread(share, [blocks[run] for run in cut(len(blocks), len(blocks) // 16)]))
+
+    def _block(
+        self, point: Array, basis: Array, moving: list[Array | None], rows: slice
+    ) -> Expansion:
+        found = self._sums(self.kernel(point[None], rows), len(point), basis, moving, rows)
+        if np.isnan(found.gradient.sum() + found.hessian.sum()):
+            limits = self.kernel(point[None], rows, take_limits=True)
+            return self._sums(limits, len(point), basis, moving, rows)._replace(value=found.value)
+        return found
+
+    def _sums(
+        self, outputs: list[Array], size: int, basis: Array, moving: list[Array | None], rows: slice
+    ) -> Expansion:
+        """The Hessian is Σ over rows and pairs of inputs of slope × second derivative × slope."""
+        weights, count = self.weights[rows], len(self.scalars)
+        table = np.empty((len(outputs), len(weights)))
+        for at, output in enumerate(outputs):
+            table[at] = output
+        table *= weights
+        totals, first_pair = table.sum(axis=1), 1 + count + len(self.predictors)
+
+        gradient, slopes = np.zeros((1, size)), []
+        for at, position in enumerate(self.scalars, 1):
+            gradient[0, position] += totals[at]
+        for at, (predictor, own) in enumerate(zip(self.predictors, moving, strict=True), 1 + count):
+            predictor.pull_back(table[at : at + 1], rows, gradient)
+            slopes.append(predictor.slopes(basis if own is None else basis[:, own], rows))
+
+        half = np.zeros((basis.shape[1],) * 2)
+        among, across = np.zeros((count, count)), np.zeros((count, len(half)))
+        for at, (a, b) in enumerate(self.pairs, first_pair):
+            if b < count:  # a single parameter has one slope for all rows
+                among[a, b] = totals[at]
+            elif a < count:
+                own = moving[b - count]
+                across[a, ... if own is None else own] += slopes[b - count] @ table[at]
+            else:
+                part = (slopes[a - count] * table[at]) @ slopes[b - count].T
+                left, right = moving[a - count], moving[b - count]
+                half[... if left is None or right is None else np.ix_(left, right)] += part
+        if count:
+            single = basis[self.scalars]
+            half += single.T @ (among @ single + across)
+        return Expansion(float(totals[0]), gradient[0], half + half.T)
+
+
+@lru_cache(maxsize=512)
+def _derivatives(
+    expression: Expr, names: tuple[str, ...]
+) -> tuple[list[Expr], list[tuple[int, int]]]:
+    """The expression, its first derivatives, and one triangle of its second ones with the diagonal
+    halved; and the pair that each of those last belongs to."""
+    firsts = [derivative(expression, name) for name in names]
+    seconds = {
+        (a, b): derivative(firsts[a], names[b]) * (0.5 if a == b else 1)
+        for a in range(len(names))
+        for b in range(a, len(names))
+    }
+    seconds = {pair: second for pair, second in seconds.items() if second != ZERO}
+    return [expression, *firsts, *seconds.values()], list(seconds)
+
+
+def _moving(predictor: Predictor, basis: Array) -> Array:
+    """The directions that move a predictor."""
+    reads = predictor.parameters if predictor.lookups else predictor.columns
+    return np.flatnonzero(basis[reads].any(axis=0))
+
+
+def _added(parts: Sequence[Expansion]) -> Expansion:
+    values, gradients, hessians = zip(*parts, strict=True)
+    return Expansion(sum(values), np.sum(gradients, axis=0), np.sum(hessians, axis=0))
