@@ -17,6 +17,8 @@ from app.bodies import while_connected
 from app.caller import CALLER, Caller
 from app.errors import BUG, Problem, ServiceError, problem_responses
 from app.jobs.submission import ACCEPTED, PARAMETERS, submit, wants_job
+from app.reports.negotiation import REPORTED, VARY, Origin, report_response, wants_report
+from app.reports.serving import reported
 from app.validation import parse
 from core.errors import InputError
 
@@ -34,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 def computing_router(tag: str) -> APIRouter:
     """A router under /v1 for functions of the form `def name(request: In) -> Out`."""
-    responses = ACCEPTED | problem_responses(413, 415, 422, 429, 503, 507)
+    responses = REPORTED | ACCEPTED | problem_responses(413, 415, 422, 429, 503, 507)
     return APIRouter(prefix="/v1", tags=[tag], route_class=ComputingRoute, responses=responses)
 
 
@@ -83,13 +85,16 @@ class ComputingRoute(APIRoute):
                         parse(_request_schema(computation), body)
                     return await submit(request, self.path, media_type, body)
                 task = (Caller(request.scope["owner"], state.database), self.path, body, media_type)
-                if len(body) <= inline_bytes:
+                if as_report := wants_report(request):
+                    work = state.workers.run(reported, answer, Origin.of(request), *task)
+                    outcome = await while_connected(request, work)
+                elif len(body) <= inline_bytes:
                     outcome = answer(*task)
                 else:
                     outcome = await while_connected(request, state.workers.run(answer, *task))
             if isinstance(outcome, Problem):
                 return outcome.response()
-            return Response(outcome, media_type=JSON)
+            return report_response(outcome) if as_report else Response(outcome, 200, VARY, JSON)
 
         return handle
 

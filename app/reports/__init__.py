@@ -1,0 +1,5 @@
+"""An answer as a page to read.
+
+`keeping` holds on to what plots need and the JSON lacks. `describe` turns a request and its answer
+into a `Report`, which names no medium. `html` draws that, and alone loads Matplotlib and Jinja.
+"""

@@ -1,0 +1,261 @@
+"""A `Chart` as SVG to set in a page.
+
+Each is as wide as a phone, so its text is never shrunk; a wide page sets several side by side.
+Margins are fixed, for Matplotlib's layout engines would draw everything twice. Text stays text, in
+the reader's fonts, so its width is estimated here and never measured.
+"""
+
+import logging
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import StringIO
+from typing import Any
+from unicodedata import east_asian_width
+
+import matplotlib
+import numpy as np
+from markupsafe import Markup, escape
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator, NullLocator
+from matplotlib.transforms import blended_transform_factory
+
+from app.reports.content import GREY, Chart, Mark, printable
+
+# Okabe and Ito's, which colour-blind readers can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_GREY, _INK, _FAINT = "#6b7480", "#1c2430", "#e6e9ee"
+_WIDTH, _HEIGHT, _SHORT = 330, 215, 135  # points, each a CSS pixel on a phone
+_FONT, _LINE, _ROW = 11, 14, 18
+_MOST_LINES = 4
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "text.color": _INK,
+    "text.hinting": "none",
+    "font.family": "DejaVu Sans",
+    "font.size": _FONT,
+    "axes.edgecolor": _GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": _FAINT,
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+    "xtick.labelcolor": _INK,
+    "ytick.labelcolor": _INK,
+    "path.simplify_threshold": 0.3,
+}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+logger = logging.getLogger(__name__)
+
+
+def colour_of(index: int) -> str:
+    return _GREY if index == GREY else _COLOURS[index % len(_COLOURS)]
+
+
+@contextmanager
+def drawing() -> Iterator[Callable[[Chart, int], Markup | None]]:
+    """Gives a function of a chart and its number in the page. No matplotlibrc has a say."""
+    with matplotlib.rc_context(), warnings.catch_warnings(), np.errstate(all="ignore"):
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield _attempt
+
+
+def _attempt(chart: Chart, number: int) -> Markup | None:
+    try:
+        return _svg(chart, number)
+    except Exception:  # the words and the tables are still worth having
+        logger.exception("A plot was left out.")
+        return None
+
+
+def _svg(chart: Chart, number: int) -> Markup:
+    matplotlib.rcParams["svg.hashsalt"] = str(number)  # or two plots could share an id
+    figure = Figure(dpi=72, frameon=False)
+    canvas, axes = FigureCanvasSVG(figure), figure.add_axes((0, 0, 1, 1), facecolor="none")
+    if chart.log_x:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+    labels = [
+        _wrapped(name, _WIDTH - 36 - _width(value))
+        for name, value in zip(chart.rows, chart.values or [""] * len(chart.rows), strict=True)
+    ]
+    depths = np.cumsum([len(lines) * _LINE + _ROW for lines in labels]) - _ROW * 0.6
+    for mark in chart.marks:
+        _place(axes, mark, depths)
+
+    below = _wrapped(chart.x, _WIDTH - 20)
+    bottom = (6 if chart.x_ticks == () else 24) + _LINE * len(below)
+    if labels:
+        above, left, height = [], 12.0, depths[-1] + _ROW * 0.6
+        _name_rows(axes, labels, depths, chart)
+    else:
+        above, height = _wrapped(chart.y, _WIDTH - 4), (_SHORT if chart.short else _HEIGHT) - 45
+        left = _number_rows(axes, chart)
+    _number_columns(axes, chart, _WIDTH - left)
+
+    total = bottom + height + 8 + _LINE * len(above)
+    figure.set_size_inches(_WIDTH / 72, total / 72)
+    right = max(14, _width("".join(_ticks(axes.xaxis)[-1:])) / 2)
+    axes.set_position((left / _WIDTH, bottom / total, 1 - (left + right) / _WIDTH, height / total))
+    for row, line in enumerate(above):
+        figure.text(1 / _WIDTH, 1 - (_FONT + row * _LINE) / total, line)
+    for row, line in enumerate(reversed(below)):
+        figure.text(0.5, (4 + row * _LINE) / total, line, ha="center")
+
+    canvas.print_svg(file := StringIO(), metadata=_NO_METADATA)
+    inside = re.sub(r'<g id="[^"]*"', "<g", file.getvalue().partition("</defs>")[2])
+    label = escape(printable(f"{chart.title}. {chart.caption}"))
+    opening = f'<svg viewBox="0 0 {_WIDTH} {total:g}" role="img" aria-label="{label}">'
+    return Markup(opening + _compact(inside))
+
+
+def _compact(svg: str) -> str:
+    """Without indentation, and to a tenth of a pixel. Matplotlib escapes < and > in text."""
+
+    def shorter(tag: re.Match[str]) -> str:
+        return re.sub(r"\s+", " ", re.sub(r"(\d\.\d\d)\d+", r"\1", tag[0]))
+
+    return re.sub(r"(?<=>)\n *(?=<)", "", re.sub(r"<[^>]+>", shorter, svg))
+
+
+def _place(axes: Axes, mark: Mark, depths: np.ndarray) -> None:
+    x, y, to = (np.array(each, float) for each in (mark.x, mark.y, mark.to))
+    if len(depths):
+        rows = y.round().astype(int)
+        y = depths[rows] + (y - rows) * _ROW
+    colour = colour_of(mark.colour)
+    match mark.kind:
+        case "line" | "dashed":
+            axes.plot(x, y, "--" if mark.kind == "dashed" else "-", color=colour, lw=1.8)
+        case "trace":
+            axes.plot(x, y, color=colour, lw=0.7, alpha=0.8)
+        case "band":
+            axes.fill_between(x, y, to, color=colour, alpha=0.17, lw=0)
+        case "bars":
+            axes.stairs(y, x, color=colour, alpha=0.35, fill=True, lw=0)
+        case "points":
+            axes.plot(x, y, "o", color=colour, ms=5.5, mew=0, zorder=3)
+        case "cloud":
+            axes.plot(x, y, "o", color=colour, ms=4.5 if len(x) < 100 else 3, mew=0, alpha=0.6)
+        case "rings":
+            axes.plot(x, y, "o", color=colour, ms=5, mfc="white", mew=1.1, zorder=2.5)
+        case "spans" | "blocks":
+            width = 9 if mark.kind == "blocks" else 2
+            axes.plot(_gapped(x, to), _gapped(y, y), color=colour, lw=width, solid_capstyle="butt")
+        case "whiskers":
+            axes.plot(_gapped(x, x), _gapped(y, to), color=colour, lw=1.2, alpha=0.7)
+        case "across":
+            for each in y:
+                axes.axhline(each, color=colour, lw=1, ls="--")
+        case "upright" if len(depths):  # in pieces, which pass behind no name
+            for each in x:
+                ends = _gapped(depths - _ROW * 0.4, depths + _ROW * 0.4)
+                axes.plot(np.full(len(ends), each), ends, color=colour, lw=1)
+        case "upright":
+            for each in x:
+                axes.axvline(each, color=colour, lw=1, ls="--")
+
+
+def _gapped(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Many segments as one line."""
+    return np.column_stack([starts, ends, np.full(len(starts), np.nan)]).ravel()
+
+
+def _name_rows(axes: Axes, labels: list[list[str]], depths: np.ndarray, chart: Chart) -> None:
+    """Each name goes above its row, where it has the whole width."""
+    axes.set_ylim(depths[-1] + _ROW * 0.6, 0)
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)
+    place = blended_transform_factory(axes.transAxes, axes.transData)
+    ends = _gapped(np.zeros(len(depths)), np.ones(len(depths)))
+    axes.plot(ends, _gapped(depths, depths), color=_FAINT, lw=1, transform=place, zorder=1)
+    for row, (lines, depth) in enumerate(zip(labels, depths - _ROW / 2 - 1, strict=True)):
+        for rise, line in enumerate(lines, 1 - len(lines)):
+            axes.text(0, depth + rise * _LINE, line, transform=place)
+        if chart.values:
+            axes.text(1, depth, chart.values[row], transform=place, ha="right", color=_GREY)
+
+
+def _number_rows(axes: Axes, chart: Chart) -> float:
+    """Sets the vertical axis, and gives the margin that it needs."""
+    axes.set_ylim(*chart.y_range)
+    ticks = chart.y_ticks
+    if ticks is None:
+        ticks = _within(axes.get_ylim(), 3 if chart.short else 5, whole=False)
+    _set_ticks(axes.yaxis, ticks)
+    axes.grid(axis="y")
+    axes.spines["left"].set_visible(False)
+    axes.tick_params(axis="y", length=0)
+    return max(16, 7 + max(map(_width, _ticks(axes.yaxis)), default=0))
+
+
+def _number_columns(axes: Axes, chart: Chart, room: float) -> None:
+    if chart.x_ticks is not None:
+        _set_ticks(axes.xaxis, chart.x_ticks)
+        axes.spines["bottom"].set_visible(bool(chart.x_ticks))
+        return
+    for most in (6, 4, 2):
+        _set_ticks(axes.xaxis, _within(axes.get_xlim(), most, chart.whole_x))
+        widths = list(map(_width, _ticks(axes.xaxis)))
+        if (max(widths, default=0) + 12) * (len(widths) + 1) < room:
+            return
+
+
+def _within(limits: tuple[float, float], most: int, whole: bool) -> list[float]:
+    ticks = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(*limits)
+    return [each for each in ticks if limits[0] <= each <= limits[1]]
+
+
+class _Labels(Formatter):
+    """Each in full, with no offset or factor in a corner for the reader to apply."""
+
+    def __init__(self, ticks: list[float]) -> None:
+        step = min(np.diff(ticks), default=0)
+        exact = [0 if abs(each) < step * 1e-6 else each for each in ticks]
+        digits = next(
+            (n for n in range(6, 17) if len({f"{x:.{n}g}" for x in exact}) == len(exact)), 17
+        )
+        self.texts = [f"{each:.{digits}g}".replace("-", "−") for each in exact]
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.texts[pos or 0]
+
+
+def _set_ticks(axis: Any, ticks: Any) -> None:
+    axis.set_major_locator(FixedLocator(ticks))
+    axis.set_major_formatter(_Labels(list(ticks)))
+
+
+def _ticks(axis: Any) -> list[str]:
+    return list(axis.get_major_formatter().texts)
+
+
+def _width(text: str) -> float:
+    """On the generous side, for any common sans-serif font."""
+
+    def ems(letter: str) -> float:
+        if letter in "MWmw@%" or (not letter.isascii() and east_asian_width(letter) in "WF"):
+            return 1.05
+        return 0.38 if letter in " .,:;'|ijlt()[]" else 0.78 if letter.isupper() else 0.64
+
+    return _FONT * sum(map(ems, text))
+
+
+def _wrapped(text: str, room: float) -> list[str]:
+    """Lines that fit, broken after a space where one is near. Joined, they are the text."""
+    rest, lines = printable(text[:1000]), list[str]()
+    while rest and len(lines) < _MOST_LINES:
+        fits = max(int((np.cumsum([_width(letter) for letter in rest[:120]]) <= room).sum()), 1)
+        if fits < len(rest) and (space := rest.rfind(" ", fits // 2, fits)) > 0:
+            fits = space + 1
+        lines.append(rest[:fits])
+        rest = rest[fits:]
+    return [*lines[:-1], f"{lines[-1][:-2]}…"] if rest else lines

@@ -1,0 +1,58 @@
+"""Holds on to models and draws, which plots need and answers leave out.
+
+Without `keeping`, every call here does nothing. With it, they cost next to nothing until
+`Kept.exhibits`, so that they take no time from a sampler's budget.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json, to_json
+
+if TYPE_CHECKING:
+    from core.exhibits.fitted import Fitted
+
+Exhibits = dict[str, dict[str, Any]]  # by a model's name and then by kind, as JSON holds them
+ONLY = ""  # the name of a request's only model
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Kept:
+    fits: dict[str, "Fitted"] = field(default_factory=dict)
+
+    def exhibits(self) -> Exhibits:
+        if not self.fits:
+            return {}
+        from core.exhibits import exhibitors
+
+        return {
+            name: {kind: found for kind, make in makers.items() if (found := _attempt(make))}
+            for name, makers in exhibitors(self.fits).items()
+        }
+
+
+_KEPT: ContextVar[Kept | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def keeping() -> Iterator[Kept]:
+    token = _KEPT.set(kept := Kept())
+    try:
+        yield kept
+    finally:
+        _KEPT.reset(token)
+
+
+def _attempt(make: Callable[[], object]) -> Any:
+    """A plot is never worth an answer, which may have taken hours."""
+    try:
+        return from_json(to_json(make(), inf_nan_mode="null"))
+    except Exception:
+        logger.exception("A plot was left out.")
+        return None
