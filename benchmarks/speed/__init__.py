@@ -1,0 +1,1 @@
+"""Credence's speed, beside its peers."""
