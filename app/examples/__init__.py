@@ -1,4 +1,7 @@
-"""Data for the examples in /docs."""
+"""Public data for the examples in /docs, on the page and in docs/examples.md.
+
+`examples.json` lists the files beside it, each with its credit and a request to try on it.
+"""
 
 # Speed in mph and stopping distance in feet of 50 cars of the 1920s.
 # M. Ezekiel (1930), Methods of Correlation Analysis, Wiley.
