@@ -9,9 +9,9 @@ from core.arrays import Array
 from core.criteria.predictive import Predictive, predictive
 from core.criteria.sweep import Block
 from core.errors import TooLargeError
-from core.evaluation.quadrature import gains, is_correctable
 from core.groups.joint import Joint
 from core.groups.marginal import by_group, integrated
+from core.groups.quadrature import gains, is_correctable
 from core.model import Model
 from core.model.frame import complete_rows, require_column
 from core.sample.run import CHAINS

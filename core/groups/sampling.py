@@ -27,7 +27,7 @@ _REFIT_DRAWS = 100  # for each fixed coordinate
 
 
 def with_effects(
-    model: Model, integrated: Integrated, fixed: Run, rng: np.random.Generator
+    model: Model, integrated: Integrated, fixed: Run, rng: np.random.Generator, ess: float = 0
 ) -> Draws:
     """The result starts with about as many effective draws as `fixed` has, and takes it over.
 
@@ -43,7 +43,7 @@ def with_effects(
         max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS), _FIRST_NUMBERS // joint.cells
     )
     run = _warm_up(joint, fixed, _whole_chains(affordable, walkers), rng)
-    draws = min(walkers * steps * fixed.efficiency / run.efficiency, most)
+    draws = min(max(1.12 * ess, walkers * steps * fixed.efficiency) / run.efficiency, most)
     run.extend(max(_FEWEST_STEPS, math.ceil(draws / len(run.points))))
     return run
 
