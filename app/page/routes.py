@@ -6,9 +6,21 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import FileResponse
 
 _STATIC = Path(__file__).parent / "static"
+_EXAMPLES = Path(__file__).parents[1] / "examples"
 # Stated, since Windows' registry may call a script plain text, which browsers refuse to run.
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_FILES = {path.name: path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".csv": "text/csv",
+    ".json": "application/json",
+}
+_FILES = {
+    path.name: path
+    for folder in (_STATIC, _EXAMPLES)
+    for path in folder.glob("*")
+    if path.suffix in _MEDIA_TYPES
+}
 
 _NOTHING = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:"
 _PAGE_POLICY = (
