@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special as sc
 
 from core.algebra import special, tails
-from core.algebra.expression import ONE, Expr, Operand, add, as_expr, constant, multiply
+from core.algebra.expression import ONE, ZERO, Expr, Operand, add, as_expr, constant, multiply
 from core.algebra.special import LOG_ROOT_2PI
 
 
@@ -89,9 +89,22 @@ def _where(condition: Expr, yes: Expr, no: Expr) -> Expr | None:
     return yes if yes == no else None
 
 
+def _logaddexp(a: Expr, b: Expr) -> Expr | None:
+    kept = [x for x in (a, b) if x.terms[0].number != -math.inf]
+    return kept[0] if len(kept) == 1 else None
+
+
+def _log1mexp(x: Expr) -> Expr | None:
+    if x.terms[0].number == -math.inf:
+        return ZERO
+    return -softplus(-(-x).args[0]) if (-x).op == "softplus" else None
+
+
 _REWRITES: dict[str, Callable[..., Expr | None]] = {
     "log": _log,
+    "log1mexp": _log1mexp,
     "log1p": _log1p,
+    "logaddexp": _logaddexp,
     "sqrt": lambda x: x**0.5,
     "weigh": _weigh,
     "where": _where,

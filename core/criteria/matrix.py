@@ -54,7 +54,7 @@ def criteria_of(
         draws=chains * length,
         chains=chains,
         weights=frequencies,
-        loo=True,
+        loo="every_row",
     )
     criteria = {"waic": found.waic(), "loo": found.loo()}
     if at_mean is not None:

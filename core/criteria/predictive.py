@@ -1,6 +1,6 @@
 """WAIC, LOO and DIC: how well the posterior will predict new rows.
 
-found = predictive(lambda rows: matrix[:, rows], rows=n, draws=4000, chains=4, loo=True)
+found = predictive(lambda rows: matrix[:, rows], rows=n, draws=4000, chains=4, loo="every_row")
 found.training_loss, found.waic(), found.loo(), found.dic(log_likelihoods_at_the_mean)
 """
 
@@ -12,13 +12,13 @@ import numpy as np
 from core.arrays import Array
 from core.criteria.criterion import Criterion, finite, series_error
 from core.criteria.pareto import largest_trusted_k
-from core.criteria.sweep import Block, ByDraw, ByRow, sweep
+from core.criteria.sweep import EVEN_RATIOS, ByDraw, ByRow, Loo, sweep
 from core.errors import Notice
+from core.kernel.pointwise import Block
 
 LARGEST_VARIANCE = 0.4  # past this, WAIC may drift from cross-validation (Vehtari et al. 2017)
 _HOPELESS_VARIANCE = 2  # past this, cumulants beyond the third matter too
 _LARGEST_DRIFT = 0.5  # in deviance
-_EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
 _FEWEST_CARRIERS = 5
 _ROWS_NAMED = 5
 
@@ -61,8 +61,12 @@ class Predictive:
         """The rows whose LOO importance sampling cannot be trusted, the worst first."""
         k = self.by_row.pareto_k
         heavy = k > largest_trusted_k(len(self.by_draw.mean))
-        rows = np.flatnonzero(heavy & (self.by_row.largest_ratio > _EVEN_RATIOS))
+        rows = np.flatnonzero(heavy & (self.by_row.largest_ratio > EVEN_RATIOS))
         return rows[np.argsort(-k[rows], kind="stable")]
+
+    def pareto_k(self) -> Array:
+        """Of every row, by a further pass."""
+        return sweep(self.block, len(self.by_draw.mean), self.weights, "every_row")[0].pareto_k
 
     def unreached(self) -> list[Notice]:
         """Rows whose mean density rests on a handful of draws: it lies where the draws are not."""
@@ -175,7 +179,7 @@ class Predictive:
         """One row's part of `by_draw.left_out`."""
         one = slice(row, row + 1)
         draws = len(self.by_draw.left_out)
-        return sweep(lambda _: self.block(one), draws, self.weights[one], loo=True)[1].left_out
+        return sweep(lambda _: self.block(one), draws, self.weights[one], "uneven_rows")[1].left_out
 
     def _impossible(self, criterion: str, values: Array) -> Criterion:
         rows = self.listed(np.flatnonzero(~np.isfinite(values)))
@@ -197,7 +201,7 @@ def predictive(
     draws: int,
     chains: int = 1,
     weights: Array | None = None,
-    loo: bool = False,
+    loo: Loo | None = None,
     name: Callable[[int], str] = lambda row: f"row {row + 1}",
 ) -> Predictive:
     """Read the pointwise log-likelihoods once, never holding more than a few rows of them.

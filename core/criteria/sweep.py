@@ -1,26 +1,30 @@
 """The one pass over the draws × rows log-likelihoods, a few rows at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from core.arrays import Array
 from core.criteria.pareto import smoothed_harmonic_mean
-from core.kernel.tiles import cut, spread
+from core.kernel.pointwise import Block
+from core.kernel.tiles import cut, spread, unbuffer
 
-Block = Callable[[slice], Array]
+# Which rows get their importance ratios smoothed, at four times the cost of all the rest.
+Loo = Literal["every_row", "uneven_rows"]
 
+EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
 _BLOCK_CELLS = 96_000
 _FEWEST_ROWS = 8  # a cache line of a matrix stored draw by draw
 _DRAWS_TRANSPOSED = 512  # at once, so that their cache lines last until the next row
-_UFUNC_BUFFER = 256  # NumPy copies rows shorter than its buffer before it broadcasts over them
 _SHARES = 24  # each keeps its own sums, so that the number of threads changes no rounding
 
 
 @dataclass(frozen=True)
 class ByRow:
-    """Of one copy of each row. The last three are NaN unless LOO was asked for."""
+    """Of one copy of each row. The last three are NaN unless LOO was asked for, and `pareto_k`
+    also where a row's ratios were not smoothed."""
 
     mean: Array  # E[log p]
     variance: Array  # V[log p]
@@ -45,41 +49,48 @@ class ByDraw:
     left_out: Array
 
 
-def sweep(block: Block, draws: int, weights: Array, loo: bool) -> tuple[ByRow, ByDraw]:
+def sweep(block: Block, draws: int, weights: Array, loo: Loo | None) -> tuple[ByRow, ByDraw]:
     width = max(_FEWEST_ROWS, _BLOCK_CELLS // draws)
     blocks = cut(len(weights), width)
     by_row = np.full((7, len(weights)), np.nan)
 
+    @np.errstate(all="ignore")
     def work(shares: Sequence[slice]) -> list[Array]:
+        unbuffer(draws)
         buffers = np.empty((2, min(width, len(weights)), draws))
         by_share = np.zeros((len(shares), 4, draws))
         for share, by_draw in zip(shares, by_share, strict=True):
             for rows in blocks[share]:
                 values, scratch = buffers[:, : rows.stop - rows.start]
-                with np.errstate(all="ignore"):
-                    np.setbufsize(_UFUNC_BUFFER)  # until `errstate` ends
-                    _transpose(block(rows), values)
-                    _add(values, scratch, weights[rows], ByRow(*by_row[:, rows]), by_draw, loo)
+                given, row = _by_rows(block(rows), values), ByRow(*by_row[:, rows])
+                highest = _add_moments(given, values, scratch, weights[rows], row, by_draw)
+                if loo:
+                    _add_left_out(values, highest, scratch, weights[rows], row, by_draw, loo)
         return list(by_share)
 
     by_share = spread(work, cut(len(blocks), -(-len(blocks) // _SHARES)))
     return ByRow(*by_row), ByDraw(*sum(by_share[1:], by_share[0]))
 
 
-def _transpose(source: Array, target: Array) -> None:
-    for some in cut(len(source), len(source) if source.flags.f_contiguous else _DRAWS_TRANSPOSED):
+def _by_rows(source: Array, target: Array) -> Array:
+    """`source` as contiguous rows × draws, copied to `target` unless it is so already."""
+    if source.flags.f_contiguous and source.dtype == target.dtype:
+        return source.T
+    for some in cut(len(source), _DRAWS_TRANSPOSED):
         target[:, some] = source[some].T
+    return target
 
 
-def _add(
-    values: Array, scratch: Array, weights: Array, row: ByRow, by_draw: Array, loo: bool
-) -> None:
-    """Fill in `row` and add to `by_draw`, from rows × draws. Overwrites `values`."""
-    draws = values.shape[1]
+def _add_moments(
+    given: Array, values: Array, scratch: Array, weights: Array, row: ByRow, by_draw: Array
+) -> Array:
+    """Fills in `row` and adds to `by_draw`, from rows × draws. Returns each row's highest value,
+    and leaves in `values` the others, measured from it."""
+    draws = given.shape[1]
     ones = np.ones(draws)  # BLAS sums faster than NumPy
-    highest = values.max(axis=1)
+    highest = given.max(axis=1)
     # Measured from the highest, nothing overflows and a constant row is exactly zero.
-    values -= np.where(np.isfinite(highest), highest, 0)[:, None]
+    np.subtract(given, np.where(np.isfinite(highest), highest, 0)[:, None], out=values)
     mean = values @ ones / draws
     row.mean[:] = highest + mean
     totals = np.exp(values, out=scratch) @ ones
@@ -91,16 +102,30 @@ def _add(
     row.variance[:] = np.square(scratch, out=scratch) @ ones / (draws - 1)
     by_draw[0] += weights @ values
     by_draw[1] += weights @ scratch
-    if not loo:
-        return
+    return highest
 
-    broken = ~np.isfinite(mean)  # kept out of the series, since a refit may yet replace them
+
+def _add_left_out(
+    values: Array,
+    highest: Array,
+    scratch: Array,
+    weights: Array,
+    row: ByRow,
+    by_draw: Array,
+    loo: Loo,
+) -> None:
+    draws = values.shape[1]
+    broken = ~np.isfinite(row.mean)  # kept out of the series, since a refit may yet replace them
     values[broken] = 0
     lowest = values.min(axis=1)
     log_ratios = np.subtract(lowest[:, None], values, out=values)
-    totals = np.exp(log_ratios, out=scratch) @ ones
+    totals = np.exp(log_ratios, out=scratch) @ np.ones(draws)
     by_draw[3] -= (weights * draws / totals) @ scratch
-    gain, k = smoothed_harmonic_mean(log_ratios, totals)
+    largest = draws / totals
+    gain = np.log(largest)
+    if (some := np.flatnonzero((largest > EVEN_RATIOS) | (loo == "every_row"))).size:
+        chosen = log_ratios if len(some) == len(largest) else log_ratios[some]
+        gain[some], row.pareto_k[some] = smoothed_harmonic_mean(chosen, totals[some])
     row.left_out[:] = np.where(broken, -np.inf, highest + lowest + gain)
-    row.pareto_k[:] = np.where(broken, np.inf, k)
-    row.largest_ratio[:] = np.where(broken, np.inf, draws / totals)
+    row.pareto_k[broken] = np.inf
+    row.largest_ratio[:] = np.where(broken, np.inf, largest)

@@ -119,6 +119,11 @@ def _ordinal(name: str, link: str) -> Family:
 
     def log_density(y: Expr, eta: Expr, *cuts: Expr) -> Expr:
         upper = below(y, eta, *cuts)
+        if link == "logit":  # σ(u) − σ(l) = σ(u) σ(−l) (1 − eˡ⁻ᵘ), whose last factor is free of η
+            first, last = apply("==", y, 1), apply(">", y, len(cuts))
+            high, low = _choose(y, cuts), _choose(y, cuts, 2)
+            gap = where(first + last, 0, log1mexp(low - high))
+            return upper + where(first, 0, -softplus(low - eta)) + gap
         lower = where(apply("==", y, 1), -math.inf, log(cdf(_choose(y, cuts, 2) - eta)))
         return upper + log1mexp(lower - upper)
 

@@ -41,6 +41,6 @@ def list_pointwise(
     return Pointwise(
         groups,
         {name: entries(values) for name, values in parts.items() if values is not None},
-        None if k is None else entries(k),
+        None if k is None else entries(k()),
         (np.flatnonzero(np.isin(unit, refitted)) + 1).tolist(),
     )

@@ -1,7 +1,7 @@
 """DIC, WAIC and LOO, from the posterior."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,7 +32,7 @@ _IMPRECISE = Notice(
 class Prediction:
     criteria: dict[str, Criterion]
     training_loss: float | None
-    pareto_k: Array | None  # of each unit
+    pareto_k: Callable[[], Array] | None  # of each unit
     refitted: list[int]
     warnings: list[Notice]
 
@@ -107,7 +107,7 @@ def finish_prediction(
     return Prediction(
         {name: each.doubted(*chains.faults) for name, each in criteria.items()},
         None if loss is None else loss * math.fsum(units.weights) / n,
-        found.by_row.pareto_k if "loo" in wanted else None,
+        found.pareto_k if "loo" in wanted else None,
         sorted(refits),
         found.unreached(),
     )

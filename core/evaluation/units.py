@@ -7,11 +7,11 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.predictive import Predictive, predictive
-from core.criteria.sweep import Block
 from core.errors import TooLargeError
 from core.groups.joint import Joint
 from core.groups.marginal import by_group, integrated
 from core.groups.quadrature import gains, is_correctable
+from core.kernel.pointwise import Block, pointwise_blocks
 from core.model import Model
 from core.model.frame import complete_rows, require_column
 from core.sample.run import CHAINS
@@ -45,7 +45,7 @@ class Rows:
         self.conditional = True if model.effects else None
 
     def block(self, theta: Array) -> Block:
-        return lambda some: self.model.rows.pointwise(theta, some)
+        return pointwise_blocks(self.model.rows, theta)
 
     def read(self, theta: Array, loo: bool) -> Predictive:
         positions = self.model.frame.positions
@@ -120,6 +120,6 @@ def _read(units: Units, theta: Array, loo: bool, name: Callable[[int], str]) -> 
         draws=chains * length,
         chains=chains,
         weights=units.weights,
-        loo=loo,
+        loo="uneven_rows" if loo else None,
         name=name,
     )

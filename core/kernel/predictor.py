@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,13 @@ class Predictor:
         """The positions in `theta` that it reads."""
         return np.unique(np.concatenate([self.columns, *(each.index for each in self.lookups)]))
 
+    @cached_property
+    def _span(self) -> slice | Array:
+        """`columns`, as a slice where that spares a copy."""
+        columns = self.columns.tolist()
+        run = slice(columns[0], columns[0] + len(columns))
+        return run if columns == list(range(run.start, run.stop)) else self.columns
+
     @property
     def arrays(self) -> list[Array]:
         """Everything that it holds by row."""
@@ -55,10 +63,11 @@ class Predictor:
     def values(self, theta: Array, rows: slice = slice(None), out: Array | None = None) -> Array:
         """Walkers × rows."""
         if self.matrix is not None:
-            out = np.matmul(theta[:, self.columns], self.matrix[:, rows], out=out)
+            product = np.multiply if len(self.matrix) == 1 else np.matmul  # BLAS needs two terms
+            out = product(theta[:, self._span], self.matrix[:, rows], out=out)
         for position, (index, factor) in enumerate(self.lookups):
             first = position == 0 and self.matrix is None
-            part = theta.take(index[rows], axis=1, out=out if first else None, mode="clip")
+            part = _take(theta, index[rows], out if first else None)
             if factor is not None:
                 part *= factor[rows]
             out = part if first else np.add(out, part, out=out)  # type: ignore[arg-type]
@@ -68,7 +77,7 @@ class Predictor:
     def pull_back(self, by_row: Array, rows: slice, gradient: Array) -> None:
         """Adds to `gradient` what the derivatives by this predictor, walkers × rows, contribute."""
         if self.matrix is not None:
-            gradient[:, self.columns] += by_row @ self.matrix[:, rows].T
+            gradient[:, self._span] += by_row @ self.matrix[:, rows].T
         for index, factor in self.lookups:
             cells = index[rows] + np.arange(0, gradient.size, gradient.shape[1])[:, None]
             parts = by_row if factor is None else by_row * factor[rows]
@@ -81,8 +90,23 @@ class Predictor:
         return through_origin.values(basis.T, rows)
 
 
+def _take(theta: Array, index: Array, out: Array | None) -> Array:
+    """`theta[:, index]`, in the layout of `theta`."""
+    if theta.flags.c_contiguous or not theta.flags.f_contiguous:
+        return theta.take(index, axis=1, out=out, mode="clip")
+    return theta.T.take(index, axis=0, out=None if out is None else out.T, mode="clip").T
+
+
 # What a symbol stands for: one parameter by position, a predictor, or data with one value per row.
 Input = int | Predictor | Array
+
+
+def simplest(source: Input) -> Input:
+    """The parameter itself, in place of a predictor that is only an intercept."""
+    if not isinstance(source, Predictor) or source.matrix is None or len(source.matrix) > 1:
+        return source
+    plain = not source.lookups and source.offset is None and (source.matrix == 1).all()
+    return int(source.columns[0]) if plain else source
 
 
 def combine(rows: int, parts: Sequence[tuple[int | Predictor | None, Array]]) -> Predictor:

@@ -5,7 +5,9 @@ import numpy as np
 from core.algebra import Expr, add, multiply
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER
 from core.arrays import Array
+from core.kernel.cases import split_cases
 from core.kernel.linear import Inputs
+from core.kernel.logs import exponents
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Surface, Total
@@ -46,11 +48,17 @@ def reduce_rows(rows: RowSum, size: int) -> Surface:
     """
     if rows.rows < _FEWEST_ROWS:
         return rows
+    return Total([part for _, case in split_cases(rows) for part in _reduced(case, size)])
+
+
+def _reduced(rows: RowSum, size: int) -> list[Surface]:
+    if rows.rows < _FEWEST_ROWS:
+        return [rows]
     inputs = Inputs(rows.rows, rows.inputs)
     summed = Inputs(1, {name: each for name, each in inputs.items() if isinstance(each, int)})
     parts: list[Surface] = []
     summed_terms, by_data, remaining = [], [], []
-    for term in rows.expression.terms:
+    for term in [each for whole in rows.expression.terms for each in _opened(whole, inputs)]:
         shared, data, mixed = (
             multiply(*(factor for factor in term.factors if inputs.kind(factor) in kinds))
             for kinds in ((BY_WALKER,), (0, BY_ROW), (BY_BOTH,))
@@ -70,7 +78,10 @@ def reduce_rows(rows: RowSum, size: int) -> Surface:
             by_data.append((term, shared * mixed, weights))
     if summed_terms:
         parts.append(RowSum(add(*summed_terms), summed, np.ones(1)))
-    for group in (by_data, remaining):
+    # A sum of logs is cheaper by itself, as the log of a product.
+    logs = [each for each in remaining if exponents(each[1], inputs)]
+    others = [each for each in remaining if not exponents(each[1], inputs)]
+    for group in (by_data, others, *([each] for each in logs)):
         if len(group) == 1 and group[0][2].all():
             part = RowSum(group[0][1], inputs, group[0][2])
         elif group:
@@ -78,7 +89,15 @@ def reduce_rows(rows: RowSum, size: int) -> Surface:
         else:
             continue
         parts.append(merge_repeats(part)[0])
-    return Total(parts)
+    return parts
+
+
+def _opened(term: Expr, inputs: Inputs) -> list[Expr]:
+    """A term times a sum that holds a predictor, as several, so that the linear ones are summed."""
+    mixed = [factor for factor in term.factors if inputs.kind(factor) == BY_BOTH]
+    if len(mixed) > 1 or not any(each.op == "add" for each in mixed):
+        return [term]
+    return [term / mixed[0] * each for each in mixed[0].terms]
 
 
 def _summed(predictor: Predictor, weights: Array, size: int) -> Predictor:

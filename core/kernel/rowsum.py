@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from core.algebra import Expr, derivative
-from core.algebra.expression import ZERO
-from core.algebra.functions import exp
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER, compile_program
 from core.arrays import Array
 from core.kernel.curvature import Curvature
-from core.kernel.predictor import Input, Predictor, Rows
+from core.kernel.logs import SCRATCH, exponents, sum_of_logs
+from core.kernel.predictor import Input, Predictor, Rows, simplest
 from core.kernel.surface import Expansion
-from core.kernel.tiles import KERNEL_CELLS, spread, tiles
+from core.kernel.tiles import KERNEL_CELLS, spread, tiles, unbuffer
 
 R = TypeVar("R")
+_FEWEST_CELLS = 4096  # below this, buffers and layout do not matter
 
 
 def kind_of(source: Input) -> int:
@@ -40,7 +40,7 @@ class Kernel:
     @np.errstate(all="ignore")
     def __init__(self, outputs: Sequence[Expr], inputs: Mapping[str, Input]) -> None:
         used = sorted(frozenset().union(*(output.symbols for output in outputs)))
-        sources = {name: inputs[name] for name in used}
+        sources = {name: simplest(inputs[name]) for name in used}
         kinds = tuple((name, kind_of(source)) for name, source in sources.items())
         self._program = compile_program(tuple(outputs), kinds)
         self._prepared = self._program.prepare(
@@ -72,7 +72,7 @@ class RowSum:
         self.inputs = {name: inputs[name] for name in sorted(expression.symbols)}
         self.weights = weights
         self.rows = len(weights)
-        self._unweighted = bool((weights == 1).all())
+        self._even = bool((weights == weights[:1]).all())
         # The inputs through which parameters enter.
         self.variables: dict[str, int | Predictor] = {
             name: each for name, each in self.inputs.items() if not isinstance(each, np.ndarray)
@@ -84,20 +84,29 @@ class RowSum:
     @np.errstate(all="ignore")
     def pointwise(self, points: Array, rows: slice = slice(None)) -> Array:
         """The expression, unweighted, as walkers × rows. Do not write to it."""
-        (values,) = self._values(points, rows)
-        return np.broadcast_to(values, (len(points), len(self.weights[rows])))
+        shape, buffers = (len(points), len(self.weights[rows])), []
+        if shape[0] > shape[1] and shape[0] * shape[1] >= _FEWEST_CELLS:
+            # Laid out row by row, so that NumPy's inner loops run along the longer side.
+            points = np.asfortranarray(points)
+            buffers = [np.empty(shape, order="F") for _ in range(self._values.buffers)]
+            unbuffer(shape[0])
+        return np.broadcast_to(self._values(points, rows, buffers)[0], shape)
 
     def value(self, points: Array) -> Array:
         def tile(theta: Array, rows: slice, buffers: list[Array]) -> Array:
-            if buffers and self._odds:
-                total = _log_product(self._odds(theta, rows, buffers)[0])
+            if buffers and self._exponents:
+                total = sum_of_logs(
+                    self._exponents(theta, rows, buffers[SCRATCH:]), buffers[:SCRATCH]
+                )
                 if np.isfinite(total).all():
                     return self.weights[0] * total
             return self._total(self._values(theta, rows, buffers)[0], rows)
 
-        values = np.zeros(len(points))
+        values, count = np.zeros(len(points)), self._values.buffers
+        if len(points) * self.rows >= _FEWEST_CELLS and self._exponents:
+            count = max(count, SCRATCH + self._exponents.buffers)
         with np.errstate(all="ignore"):
-            for walkers, part in self._over_tiles(self._values, points, tile):
+            for walkers, part in self._over_tiles(count, points, tile):
                 values[walkers] += part
         return values
 
@@ -119,7 +128,7 @@ class RowSum:
 
         values, gradients = np.zeros(len(points)), np.zeros(points.shape)
         with np.errstate(all="ignore"):
-            for walkers, (value, gradient) in self._over_tiles(self._firsts, points, tile):
+            for walkers, (value, gradient) in self._over_tiles(self._firsts.buffers, points, tile):
                 values[walkers] += value
                 gradients[walkers] += gradient
         return values, gradients
@@ -144,11 +153,9 @@ class RowSum:
         return Kernel([self.expression], self.inputs)
 
     @cached_property
-    def _odds(self) -> Kernel | None:
-        """1 + eˣ, where the sum is of log(1 + eˣ) alone and so is the log of a product."""
-        x = self.expression.args[0] if self.expression.op == "softplus" else ZERO
-        linear = isinstance(self.inputs.get(x.name), Predictor)
-        return Kernel([1 + exp(x)], self.inputs) if linear and np.ptp(self.weights) == 0 else None
+    def _exponents(self) -> Kernel | None:
+        found = exponents(self.expression, self.inputs) if self._even else []
+        return Kernel(found, self.inputs) if found else None
 
     @cached_property
     def _firsts(self) -> Kernel:
@@ -165,34 +172,35 @@ class RowSum:
 
     def _weighted(self, values: Array, rows: slice, walkers: int) -> Array:
         shape = (walkers, rows.stop - rows.start)
-        values = values if self._unweighted else values * self.weights[rows]
+        values = values if self._even and self.weights[0] == 1 else values * self.weights[rows]
         return values if values.shape == shape else np.broadcast_to(values, shape)
 
     def _over_tiles(
-        self, kernel: Kernel, points: Array, work: Callable[[Array, slice, list[Array]], R]
+        self, count: int, points: Array, work: Callable[[Array, slice, list[Array]], R]
     ) -> list[tuple[slice, R]]:
+        """`work` gets some walkers, some rows, and `count` buffers of that shape."""
         cells = len(points) * self.rows
-        if cells < 4096:  # too small for buffers to matter
+        if cells < _FEWEST_CELLS:
             return [(slice(None), work(points, slice(0, self.rows), []))]
 
         @np.errstate(all="ignore")
         def share(some: Sequence[tuple[slice, slice]]) -> list[tuple[slice, R]]:
-            memory = np.empty((kernel.buffers, min(cells, KERNEL_CELLS)))
+            memory = np.empty((count, min(cells, KERNEL_CELLS)))
             results = []
             for walkers, rows in some:
                 height, width = walkers.stop - walkers.start, rows.stop - rows.start
-                buffers = [each[: height * width].reshape(height, width) for each in memory]
-                results.append((walkers, work(points[walkers], rows, buffers)))
+                # NumPy's inner loops should run along the longer side.
+                order: Literal["C", "F"] = "F" if height > width else "C"
+                buffers = [
+                    each[: height * width].reshape(height, width, order=order) for each in memory
+                ]
+                unbuffer(max(height, width))
+                results.append(
+                    (walkers, work(np.asarray(points[walkers], order=order), rows, buffers))
+                )
             return results
 
         return spread(share, tiles(len(points), self.rows))
-
-
-def _log_product(factors: Array) -> Array:
-    """Along the rows, with one logarithm to sixteen factors. It may overflow."""
-    width = factors.shape[1] // 16
-    products = np.multiply.reduce(factors[:, : 16 * width].reshape(len(factors), 16, width), axis=1)
-    return np.log(products).sum(axis=1) + np.log(factors[:, 16 * width :]).sum(axis=1)
 
 
 def _slopes(source: int | Predictor, basis: Array, rows: slice) -> Array:

@@ -7,6 +7,7 @@ changes a number.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -17,7 +18,8 @@ R = TypeVar("R")
 TILE_CELLS = 48_000  # for work that passes over its arrays many times
 KERNEL_CELLS = 160_000  # for a kernel's few passes, where the cost of each call matters more
 _FEWEST_ROWS = 4096  # shorter runs waste NumPy's inner loops
-_TILES_PER_THREAD = 2  # fewer do not repay starting one
+_TILES_PER_THREAD = 2  # fewer do not repay waking one
+_SMALL_BUFFER = 128
 
 # glibc returns large blocks to the system, and faults them in again page by page, until it has
 # seen a larger one freed. This one is never touched, and halves the time of a small request.
@@ -42,12 +44,28 @@ def tiles(walkers: int, rows: int) -> list[tuple[slice, slice]]:
     return [(some, block) for block in by_rows for some in by_walkers]
 
 
+def unbuffer(length: int) -> None:
+    """Makes broadcasting along an axis this long three times as fast, until the enclosing
+    `np.errstate` ends. NumPy copies operands that are shorter than its buffer."""
+    if length >= _SMALL_BUFFER:
+        np.setbufsize(_SMALL_BUFFER)
+
+
 def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
     """`work(items)`, in consecutive shares on threads. NumPy lets go of the interpreter lock."""
     threads = len(items) // _TILES_PER_THREAD
     if threads < 2 or (threads := min(threads, cores())) < 2:
         return work(items)
     first, *rest = (items[share] for share in cut(len(items), -(-len(items) // threads)))
-    with ThreadPoolExecutor(len(rest)) as pool:
-        others = [pool.submit(work, share) for share in rest]
-        return work(first) + [result for other in others for result in other.result()]
+    others = [_helpers(os.getpid()).submit(work, share) for share in rest]
+    results = work(first)
+    for other, share in zip(others, rest, strict=True):
+        # Taking back what no thread has begun keeps nested calls from waiting for one another.
+        results += work(share) if other.cancel() else other.result()
+    return results
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(cores() - 1, 1), "credence")

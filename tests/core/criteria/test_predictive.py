@@ -18,7 +18,7 @@ def of(draws, **options):
     matrix = draws.reshape(-1, draws.shape[-1])
     chains = len(draws) if draws.ndim == 3 else 1
     size = {"rows": matrix.shape[1], "draws": len(matrix), "chains": chains}
-    return predictive(lambda rows: matrix[:, rows], **size, loo=True, **options)
+    return predictive(lambda rows: matrix[:, rows], **size, loo="every_row", **options)
 
 
 def matrix(model=MODEL, draws=900):
