@@ -1,6 +1,6 @@
 """Which of several models predicts best, and which the data makes most probable."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from core import progress
@@ -47,8 +47,9 @@ def compare(
     seed: int = 0,
     leave_out: str | None = None,
     pointwise: bool = False,
+    on_evaluated: Callable[[str, Model, Evaluation], None] | None = None,
 ) -> Comparison:
-    """`options.max_seconds` is for all the models together."""
+    """`options.max_seconds` is for all the models together. Only `on_evaluated` sees the draws."""
     deadline = Deadline(options.max_seconds)
     given = line_up(specs, table, grouped_rows(table, leave_out))
     cautions = require_comparable(given)
@@ -81,6 +82,8 @@ def compare(
             if error.code != "impossible_data":
                 raise replace(error, detail=f"In '{name}': {error.detail}") from error
             found = _unscored(model, wanted, Notice(error.code, error.detail))
+        if on_evaluated:
+            on_evaluated(name, model, found)
         evaluations[name] = replace(found, draws=None)  # or memory would grow with every model
 
     paired = {each: pair(each, models, evaluations, leave_out is not None) for each in wanted}

@@ -43,6 +43,8 @@ class Evaluation(Description):
     posterior: PosteriorSummary | None
     pointwise: Pointwise | None = None
     draws: Array | None = field(default=None, repr=False, compare=False)  # draws × parameters
+    # Of each distinct row or each group. NaN where the ratios are too even to need smoothing.
+    pareto_k: Array | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass
@@ -95,6 +97,7 @@ def evaluate(
         warnings += laplace_warning(model, criteria, leave_out is not None)
     if leave_out is not None and not {"waic", "loo"} & set(criteria):
         warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))
+    left_out = sampled.prediction.left_out if sampled.prediction else None
     return Evaluation(
         **vars(describe(model, *warnings, *sampled.warnings, *evidence_gap(found, model.d))),
         criteria=found,
@@ -104,6 +107,7 @@ def evaluate(
         posterior=sampled.posterior,
         pointwise=list_pointwise(units, found, sampled.prediction) if pointwise else None,
         draws=sampled.draws,
+        pareto_k=left_out.by_row.pareto_k if left_out else None,
     )
 
 

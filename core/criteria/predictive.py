@@ -5,7 +5,7 @@ found.training_loss, found.waic(), found.loo(), found.dic(log_likelihoods_at_the
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,6 +51,8 @@ class Predictive:
     chains: int
     block: Block
     name: Callable[[int], str]
+    # Rows whose importance ratios come from other log-likelihoods, and those for each draw.
+    steadied: Mapping[int, Array] = field(default_factory=dict)
 
     @property
     def training_loss(self) -> float | None:
@@ -64,9 +66,35 @@ class Predictive:
         rows = np.flatnonzero(heavy & (self.by_row.largest_ratio > EVEN_RATIOS))
         return rows[np.argsort(-k[rows], kind="stable")]
 
-    def pareto_k(self) -> Array:
-        """Of every row, by a further pass."""
-        return sweep(self.block, len(self.by_draw.mean), self.weights, "every_row")[0].pareto_k
+    @property
+    def ratio_variance(self) -> Array:
+        """Of each row's log importance ratios."""
+        variance = self.by_row.variance.copy()
+        variance[list(self.steadied)] = [each.var(ddof=1) for each in self.steadied.values()]
+        return variance
+
+    def every_pareto_k(self) -> Array:
+        """For the rows of even ratios too, which takes a further pass."""
+        k = sweep(self.block, len(self.by_draw.mean), self.weights, "every_row")[0].pareto_k
+        k[list(self.steadied)] = self.by_row.pareto_k[list(self.steadied)]
+        return k
+
+    def steadying(self, rows: Array, log_likelihood: Array) -> "Predictive":
+        """With LOO for these rows from draws × rows of log-likelihoods that have some parameters
+        integrated out. The estimate is of the same density, and its ratios are far more even."""
+        draws, weights = len(log_likelihood), self.weights[rows]
+        new, series = sweep(lambda some: log_likelihood[:, some], draws, weights, "every_row")
+        changed = {}
+        for name in ("left_out", "pareto_k", "largest_ratio"):
+            changed[name] = getattr(self.by_row, name).copy()
+            changed[name][rows] = getattr(new, name)
+        left_out = self.by_draw.left_out - self._left_out_series(rows) + series.left_out
+        return replace(
+            self,
+            by_row=replace(self.by_row, **changed),
+            by_draw=replace(self.by_draw, left_out=left_out),
+            steadied=dict(zip(rows.tolist(), log_likelihood.T, strict=True)),
+        )
 
     def unreached(self) -> list[Notice]:
         """Rows whose mean density rests on a handful of draws: it lies where the draws are not."""
@@ -98,10 +126,9 @@ class Predictive:
     def loo(self, refits: Mapping[int, Refit] | None = None) -> Criterion:
         """PSIS-LOO, with the rows in `refits` replaced by their exact values."""
         refits = refits or {}
-        left_out, series = self.by_row.left_out.copy(), self.by_draw.left_out.copy()
-        for row, refit in refits.items():
-            left_out[row] = refit.log_density
-            series -= self._left_out_series(row)
+        left_out, replaced = self.by_row.left_out.copy(), np.array(list(refits), int)
+        left_out[replaced] = [refit.log_density for refit in refits.values()]
+        series = self.by_draw.left_out - self._left_out_series(replaced)
         if not np.isfinite(left_out).all():
             return self._impossible("LOO", left_out)
         errors = [self.weights[row] * refit.mcse for row, refit in refits.items()]
@@ -175,11 +202,21 @@ class Predictive:
                 return True
         return False
 
-    def _left_out_series(self, row: int) -> Array:
-        """One row's part of `by_draw.left_out`."""
-        one = slice(row, row + 1)
+    def _left_out_series(self, rows: Array) -> Array | float:
+        """These rows' part of `by_draw.left_out`."""
+
+        def column(row: int) -> Array:
+            return (
+                self.steadied[row]
+                if row in self.steadied
+                else self.block(slice(row, row + 1))[:, 0]
+            )
+
+        def block(some: slice) -> Array:
+            return np.array([*map(column, rows[some].tolist())]).T
+
         draws = len(self.by_draw.left_out)
-        return sweep(lambda _: self.block(one), draws, self.weights[one], "uneven_rows")[1].left_out
+        return sweep(block, draws, self.weights[rows], "plain")[1].left_out if len(rows) else 0.0
 
     def _impossible(self, criterion: str, values: Array) -> Criterion:
         rows = self.listed(np.flatnonzero(~np.isfinite(values)))

@@ -13,6 +13,7 @@ from core.criteria.criterion import Criterion, sampling_error
 
 _STACKING_STEPS = 200
 _STACKING_GAP = 1e-12  # nats per row short of the best mixture
+_LAST_CHANGE = 1e-6  # of a row's density
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ def _best_mixture(densities: Array, frequencies: Array) -> Array:
         target = nnls(np.vstack([root, np.ones(models)]), np.r_[np.zeros(len(root)), 1])[0]
         step = target / target.sum() - shares
         change = ratios @ step
+        if np.abs(change).max() < _LAST_CHANGE:  # rounding would hide the gain from a search
+            return shares + step
         # No row may lose most of its density in one step: the next would be far from quadratic.
         lengths = min(1, 0.9 / max(-change.min(), 0.9)) * 0.5 ** np.arange(30)
         length = next((t for t in lengths if frequencies @ np.log1p(t * change) > 0), None)

@@ -12,9 +12,10 @@ from core.kernel.pointwise import Block
 from core.kernel.tiles import cut, spread, unbuffer
 
 # Which rows get their importance ratios smoothed, at four times the cost of all the rest.
-Loo = Literal["every_row", "uneven_rows"]
+Loo = Literal["every_row", "uneven_rows", "plain"]
 
 EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
+_SMOOTHED_ABOVE = {"every_row": 0, "uneven_rows": EVEN_RATIOS, "plain": np.inf}
 _BLOCK_CELLS = 96_000
 _FEWEST_ROWS = 8  # a cache line of a matrix stored draw by draw
 _DRAWS_TRANSPOSED = 512  # at once, so that their cache lines last until the next row
@@ -123,7 +124,7 @@ def _add_left_out(
     by_draw[3] -= (weights * draws / totals) @ scratch
     largest = draws / totals
     gain = np.log(largest)
-    if (some := np.flatnonzero((largest > EVEN_RATIOS) | (loo == "every_row"))).size:
+    if (some := np.flatnonzero(~(largest <= _SMOOTHED_ABOVE[loo]))).size:
         chosen = log_ratios if len(some) == len(largest) else log_ratios[some]
         gain[some], row.pareto_k[some] = smoothed_harmonic_mean(chosen, totals[some])
     row.left_out[:] = np.where(broken, -np.inf, highest + lowest + gain)

@@ -37,10 +37,10 @@ def list_pointwise(
         return list(np.append(values, np.nan)[unit].tolist())
 
     parts = {name: criteria[name].pointwise for name in names if name in criteria}
-    k, refitted = (prediction.pareto_k, prediction.refitted) if prediction else (None, [])
+    left_out, refitted = (prediction.left_out, prediction.refitted) if prediction else (None, [])
     return Pointwise(
         groups,
         {name: entries(values) for name, values in parts.items() if values is not None},
-        None if k is None else entries(k()),
+        entries(left_out.every_pareto_k()) if left_out else None,
         (np.flatnonzero(np.isin(unit, refitted)) + 1).tolist(),
     )

@@ -1,7 +1,7 @@
 """DIC, WAIC and LOO, from the posterior."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from core.evaluation.precision import shortfall
 from core.evaluation.refit import IMPROPER_REFIT, refit
 from core.evaluation.support import binding_units, has_walls
 from core.evaluation.units import Rows, Units
+from core.groups.left_out import left_out
 from core.sample.chains import Chains
 from core.sample.options import Deadline
 
@@ -32,7 +33,7 @@ _IMPRECISE = Notice(
 class Prediction:
     criteria: dict[str, Criterion]
     training_loss: float | None
-    pareto_k: Callable[[], Array] | None  # of each unit
+    left_out: Predictive | None  # where LOO was wanted
     refitted: list[int]
     warnings: list[Notice]
 
@@ -45,6 +46,8 @@ def sample_for_prediction(
 
     def measure() -> float:
         found = units.read(chains.theta, loo="loo" in wanted)
+        if "loo" in wanted:
+            found = _with_effects_integrated(found, chains, units)
         criteria = {"waic": found.waic()} if "waic" in wanted else {}
         if "dic" in wanted:
             by_row = (
@@ -107,17 +110,29 @@ def finish_prediction(
     return Prediction(
         {name: each.doubted(*chains.faults) for name, each in criteria.items()},
         None if loss is None else loss * math.fsum(units.weights) / n,
-        found.pareto_k if "loo" in wanted else None,
+        found if "loo" in wanted else None,
         sorted(refits),
         found.unreached(),
     )
+
+
+def _with_effects_integrated(found: Predictive, chains: Chains, units: Units) -> Predictive:
+    """A row that weighs on its own group's effects then weighs little on what remains."""
+    model, joint = chains.model, chains.sampler.integrated.joint
+    if joint is None or not isinstance(units, Rows) or not (rows := _suspects(found)).size:
+        return found
+    points = model.space.unconstrain(chains.flat)[:, : model.fixed]
+    values = left_out(joint, model.rows.take(rows, units.weights[rows]), points)
+    if values is None or not (known := np.isfinite(values).all(axis=0)).any():
+        return found
+    return found.steadying(rows[known], values[:, known])
 
 
 def _suspects(found: Predictive) -> Array:
     """The units to refit, the worst first. Pareto k is noisy, and low just where a unit has a
     parameter to itself, so an influential unit is refitted on slighter grounds."""
     k = found.by_row.pareto_k
-    doubtful = np.flatnonzero((found.by_row.variance > _INFLUENTIAL) & (k > _DOUBTFUL_K))
+    doubtful = np.flatnonzero((found.ratio_variance > _INFLUENTIAL) & (k > _DOUBTFUL_K))
     units = np.union1d(found.suspects, doubtful)
     return units[np.argsort(-k[units], kind="stable")]
 

@@ -2,6 +2,10 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
+from core.groups.left_out import left_out
+from core.groups.marginal import integrated
+from core.model import ModelSpec, build_model
+from core.table import Table
 from tests.core.evaluation.conjugate import assert_near, codes, gaussian_left_out, run
 
 LINE = {
@@ -101,9 +105,21 @@ def test_rows_alone_in_their_groups_with_normal_errors():
     model = {"likelihood": "y ~ normal(a[g], 0.5)", "priors": priors}
     found = run(model, {"y": y, "g": g}, "loo", 0.3, pointwise=True)
     covariance = 0.25 * np.eye(len(g)) + 9 * (g[:, None] == g) + 4
-    assert {21, 22} <= set(found.pointwise.refitted)
+    assert not found.pointwise.refitted  # they have a closed form
     assert found.criteria["loo"].conditional
     assert_near(found.criteria["loo"], gaussian_left_out(y, covariance, np.arange(len(g))).sum())
+
+
+@pytest.mark.parametrize("terms", ["(1 + x | g)", "(1 | g) + (1 | h)"])
+def test_the_closed_form_is_the_ratio_of_marginal_likelihoods(terms):
+    rng = np.random.default_rng(2)
+    data = {"g": rng.integers(6, size=20), "h": rng.integers(4, size=20), "w": [1, 2] * 10}
+    data |= {"x": rng.normal(size=20), "y": rng.normal(size=20)}
+    model = build_model(ModelSpec(formula=f"y ~ x + {terms}", weights="w"), Table(data))
+    whole, points = integrated(model), rng.normal(0, 0.5, (3, model.fixed))
+    without = [integrated(model.reweighted(model.weights - one)) for one in np.eye(20)]
+    ratios = [whole.likelihood.value(points) - each.likelihood.value(points) for each in without]
+    np.testing.assert_allclose(left_out(whole.joint, model.rows, points).T, ratios, rtol=1e-8)
 
 
 def test_rows_alone_in_their_groups_with_counts():
