@@ -34,7 +34,7 @@ def _forward(expr: Expr, name: str) -> Expr:
 @lru_cache(maxsize=256)
 def _backward(expr: Expr) -> dict[str, Expr] | None:
     """Every derivative at once. None if `expr` selects, since a branch not taken may be NaN."""
-    parts = list(nodes([expr]))
+    parts = nodes([expr])
     if any(part.op in ("where", "weigh") for part in parts):
         return None
     shares: dict[Expr, list[Expr]] = {expr: [ONE]}

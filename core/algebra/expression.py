@@ -1,37 +1,51 @@
 """Immutable expressions, kept in a canonical form so that equal parts are computed once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import blake2b
+from threading import Lock
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
+
+# Models of one form build the same expressions, whatever their data.
+remembered = lru_cache(maxsize=4096)
+_LIVE: WeakValueDictionary[bytes, "Expr"] = WeakValueDictionary()
+_CREATING = Lock()
 
 
 class Expr:
     """A constant, a symbol, or an operation (`add`, `multiply`, `power`, a function) on `args`.
 
-    Identity and the order of operands both come from a digest of the content, so the rounding of a
-    result never depends on the process or on what it computed before.
+    Equal expressions are one object. Operands are ordered by a digest of their content, so the
+    rounding of a result never depends on the process or on what it computed before.
     """
 
-    __slots__ = ("args", "digest", "name", "number", "op", "symbols")
+    __slots__ = ("__weakref__", "args", "digest", "name", "number", "op", "symbols")
     __array_ufunc__ = None  # NumPy scalars defer to the operators below
+    op: str
+    args: tuple["Expr", ...]
+    name: str
+    number: float
+    digest: bytes
+    symbols: frozenset[str]
 
-    def __init__(
-        self, op: str, args: tuple["Expr", ...] = (), name: str = "", number: float = np.nan
-    ) -> None:
-        self.op, self.args, self.name, self.number = op, args, name, number
+    def __new__(
+        cls, op: str, args: tuple["Expr", ...] = (), name: str = "", number: float = np.nan
+    ) -> "Expr":
+        new = super().__new__(cls)
+        new.op, new.args, new.name, new.number = op, args, name, number
         content = b"".join([arg.digest for arg in args]) if args else ascii((name, number)).encode()
-        self.digest: bytes = blake2b(op.encode() + content, digest_size=16).digest()
-        self.symbols: frozenset[str] = frozenset([name] if op == "symbol" else ()).union(
+        new.digest = blake2b(op.encode() + content, digest_size=16).digest()
+        new.symbols = frozenset([name] if op == "symbol" else ()).union(
             *[arg.symbols for arg in args]
         )
+        with _CREATING:
+            return _LIVE.setdefault(new.digest, new)
 
-    def __hash__(self) -> int:
-        return hash(self.digest)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self.digest == other.digest
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expr, (self.op, self.args, self.name, self.number)
 
     def __repr__(self) -> str:
         if self.args:
@@ -81,11 +95,12 @@ def constant(number: float) -> Expr:
     return _constant(float(number) + 0.0)
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def _constant(number: float) -> Expr:
     return Expr("constant", number=number)
 
 
+@remembered
 def symbol(name: str) -> Expr:
     return Expr("symbol", name=name)
 
@@ -97,18 +112,24 @@ def as_expr(value: Operand) -> Expr:
 ZERO, ONE = constant(0), constant(1)
 
 
-def nodes(roots: Iterable[Expr]) -> Iterator[Expr]:
+def nodes(roots: Iterable[Expr]) -> tuple[Expr, ...]:
     """Every distinct part of the expressions, each after its arguments."""
-    seen: set[bytes] = set()
-    stack = [(root, False) for root in roots]
+    return _nodes(tuple(roots))
+
+
+@lru_cache(maxsize=256)
+def _nodes(roots: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    seen: set[Expr] = set()
+    stack, found = [(root, False) for root in roots], []
     while stack:
         node, ready = stack.pop()
         if ready:
-            yield node
-        elif node.digest not in seen:
-            seen.add(node.digest)
+            found.append(node)
+        elif node not in seen:
+            seen.add(node)
             stack.append((node, True))
             stack.extend([(arg, False) for arg in node.args])
+    return tuple(found)
 
 
 def split_coefficient(term: Expr) -> tuple[float, Expr]:
@@ -126,6 +147,7 @@ def _join(op: str, number: float, operands: list[Expr]) -> Expr:
     return operands[0] if len(operands) == 1 else Expr(op, tuple(operands))
 
 
+@remembered
 def add(*operands: Operand) -> Expr:
     number = 0.0
     coefficients: dict[Expr, float] = {}
@@ -144,6 +166,7 @@ def add(*operands: Operand) -> Expr:
     return _join("add", number, terms)
 
 
+@remembered
 def multiply(*operands: Operand) -> Expr:
     number = 1.0
     exponents: dict[Expr, float] = {}
@@ -166,6 +189,7 @@ def multiply(*operands: Operand) -> Expr:
     return _join("multiply", number, factors)
 
 
+@remembered
 def power(base: Operand, exponent: Operand) -> Expr:
     base, exponent = as_expr(base), as_expr(exponent)
     if exponent == ZERO:

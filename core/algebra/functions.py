@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special as sc
 
 from core.algebra import special, tails
-from core.algebra.expression import ONE, ZERO, Expr, Operand, add, as_expr, constant, multiply
+from core.algebra.expression import ONE, ZERO, Expr, Operand, add, as_expr, constant, multiply, remembered
 from core.algebra.special import LOG_ROOT_2PI
 
 
@@ -22,6 +22,7 @@ class Function:
     takes_out: bool = True  # whether `compute` can write into a buffer
 
 
+@remembered
 def apply(name: str, *operands: Operand) -> Expr:
     """A function of expressions, rewritten where another form is cheaper or rounds better."""
     args = tuple(map(as_expr, operands))

@@ -23,6 +23,10 @@ class _Step(NamedTuple):
     takes_out: bool
 
 
+def _is_ufunc(step: _Step) -> bool:
+    return isinstance(step.compute, np.ufunc)
+
+
 class Program:
     """Computes `outputs` from symbols, given what each symbol varies with.
 
@@ -53,9 +57,16 @@ class Program:
         self._by_row = [slot for slot in used if self._kinds[slot] == BY_ROW]
         self._buffer_of = self._assign_buffers()
         self.buffers = len(set(self._buffer_of.values()))
+        # A ufunc is quicker with a number than with an array of one; the other functions index.
+        indexed = {s for step in steps if not _is_ufunc(step) for s in step.arguments}
+        self._blank: list[Any] = [None] * len(self._kinds)
+        for slot, number in self._constants.items():
+            self._blank[slot] = (
+                number if slot in indexed or slot in self.outputs else number[0, ...]
+            )
 
     def prepare(self, data: Mapping[str, Array]) -> list[Any]:
-        values: list[Any] = [self._constants.get(slot) for slot in range(len(self._kinds))]
+        values = self._blank.copy()
         for name, slot in self.symbols.items():
             if self._kinds[slot] < BY_WALKER:
                 values[slot] = data[name]
@@ -81,16 +92,17 @@ class Program:
             values[slot] = values[slot][rows]
         for name, value in inputs.items():
             values[self.symbols[name]] = value
-        buffer_of = self._buffer_of if len(buffers) else {}
+        buffer_of, read = self._buffer_of if len(buffers) else {}, values.__getitem__
         for compute, arguments, result, _ in self._body:
-            operands = [values[slot] for slot in arguments]
             if take_limits and compute is np.multiply:
-                a, b = operands
+                a, b = map(read, arguments)
                 values[result] = np.where((a == 0) | (b == 0), 0.0, a * b)
             elif result in buffer_of:
-                values[result] = compute(*operands, out=buffers[buffer_of[result]])
+                values[result] = compute(*map(read, arguments), out=buffers[buffer_of[result]])
+            elif len(arguments) == 2:  # the usual case, spelt out since small models feel it
+                values[result] = compute(values[arguments[0]], values[arguments[1]])
             else:
-                values[result] = compute(*operands)
+                values[result] = compute(*map(read, arguments))
         return [values[slot] for slot in self.outputs]
 
     def _new_slot(self, kind: int) -> int:
@@ -169,7 +181,7 @@ class Program:
                 for slot in dict.fromkeys(step.arguments)
                 if slot in buffer_of and last_use[slot] is step and slot not in self.outputs
             ]
-            in_place = isinstance(step.compute, np.ufunc)  # only a ufunc may overwrite its input
+            in_place = _is_ufunc(step)  # only a ufunc may overwrite its input
             free += released if in_place else []
             if step.takes_out and self._kinds[step.result] == BY_BOTH:
                 buffer_of[step.result] = free.pop() if free else count
@@ -183,9 +195,16 @@ def compile_program(outputs: tuple[Expr, ...], kinds: tuple[tuple[str, int], ...
     return Program(outputs, dict(kinds))
 
 
+@np.errstate(all="ignore")
 def evaluate(outputs: Sequence[Expr], values: Mapping[str, Any]) -> list[Array]:
     """The expressions at arrays that broadcast together. Each result has at least one axis."""
-    program = compile_program(tuple(outputs), tuple((name, BY_WALKER) for name in values))
-    inputs = {name: np.atleast_1d(np.asarray(values[name], float)) for name in program.symbols}
-    with np.errstate(all="ignore"):
-        return program.run(program.prepare({}), inputs)
+    program, prepared = _standalone(tuple(outputs))
+    inputs = {name: np.array(values[name], float, copy=None, ndmin=1) for name in program.symbols}
+    return program.run(prepared, inputs)
+
+
+@lru_cache(maxsize=512)
+@np.errstate(all="ignore")
+def _standalone(outputs: tuple[Expr, ...]) -> tuple[Program, list[Any]]:
+    program = Program(outputs, {name: BY_WALKER for each in outputs for name in each.symbols})
+    return program, program.prepare({})

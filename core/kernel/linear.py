@@ -41,8 +41,8 @@ class Inputs(dict[str, Input]):
 
     def data(self, expr: Expr) -> Array:
         """The value in each row of an expression without parameters."""
-        (values,) = evaluate([expr], {name: self[name] for name in expr.symbols})
-        return np.broadcast_to(values, self.rows)
+        (values,) = evaluate([expr], self)
+        return values if len(values) == self.rows else np.broadcast_to(values, self.rows)
 
     def coefficients(self, expr: Expr) -> Coefficients | None:
         """None unless `expr` is linear in the parameters, with finite coefficients."""

@@ -11,7 +11,7 @@ from core.language.translate import Translator
 
 def read_number(node: Node) -> float:
     """The value of an expression without names."""
-    value = Translator().expression(node).number
+    value = float(Translator().value(node))  # type: ignore[arg-type]
     if not math.isfinite(value):
         raise node.error("not_finite", f"'{node.text}' is not a finite number.")
     return value

@@ -14,7 +14,7 @@ from core.model.frame import Frame, complete_rows, require_column
 from core.model.likelihood import build_likelihood
 from core.model.model import Model
 from core.model.prior import read_priors
-from core.model.priors import build_priors
+from core.model.priors import Priors
 from core.model.ranges import apply_bounds, build_space, choose_start
 from core.model.space import Space
 from core.model.spec import ModelSpec
@@ -54,7 +54,7 @@ def build_model(
     read = read_priors(draft)
     likelihood = build_likelihood(law, response, draft)
 
-    priors = build_priors(read, draft)
+    priors = Priors(read, draft)
     space, lower, upper = build_space(draft)
     start, given_start = choose_start(draft, priors, space, lower, upper)
     basis, aliased = _whiten(draft, space, np.isinf(lower) & np.isinf(upper))
@@ -117,6 +117,6 @@ def _whiten(draft: Draft, space: Space, unbounded: Array) -> tuple[Array, Array]
         if not (usable := available[positions]).all():
             block = whiten(root[:, usable])[0]
         own = space.coordinate[positions[usable]]
-        basis[np.ix_(own, own)] = block
+        basis[own[:, None], own] = block
         available[positions] = False
     return basis, np.array(aliased, int)

@@ -14,14 +14,16 @@ from core.model.terms import Term
 
 def lower_order(terms: Sequence[Term], baseline: list[int]) -> Array:
     """Whether column i is of lower order than column j, as the intercept and x are than x²."""
-    distinct = {term: k for k, term in enumerate(dict.fromkeys(terms))}
-    sources = [{name for each in term for name in each.node.names()} for term in distinct]
-    degrees = np.array([sum(_degree(each.node) for each in term) for term in distinct])
-    below = degrees[:, None] < degrees
-    for i, j in np.argwhere(below).tolist():
-        below[i, j] = sources[i] <= sources[j]
-    owners = [distinct[term] for term in terms]
-    lower = below[np.ix_(owners, owners)]
+    lower = np.zeros((len(terms),) * 2, bool)
+    if any(len(term) > 1 or term[0].node.children for term in terms if term):
+        distinct = {term: k for k, term in enumerate(dict.fromkeys(terms))}
+        sources = [{name for each in term for name in each.node.names()} for term in distinct]
+        degrees = np.array([sum(_degree(each.node) for each in term) for term in distinct])
+        below = degrees[:, None] < degrees
+        for i, j in np.argwhere(below).tolist():
+            below[i, j] = sources[i] <= sources[j]
+        owners = [distinct[term] for term in terms]
+        lower = below[np.ix_(owners, owners)]
     lower[baseline] = True
     lower[:, baseline] = False
     return lower
@@ -35,9 +37,13 @@ def residual_recipe(root: Array, lower: Array) -> Array:
     for j, pattern in enumerate(lower.T):
         alike.setdefault(pattern.tobytes(), []).append(j)
     for own in alike.values():
-        used = lower[:, own[0]] & (lengths > 0)
-        slopes = np.linalg.lstsq(root[:, used] / lengths[used], root[:, own], rcond=1e-12)[0]
-        recipe[np.ix_(used, own)] = -slopes / lengths[used, None]
+        (used,) = (lower[:, own[0]] & (lengths > 0)).nonzero()
+        if len(used):
+            units, columns = root[:, used] / lengths[used], root[:, own]
+            slopes = (
+                units.T @ columns if len(used) == 1 else np.linalg.lstsq(units, columns, 1e-12)[0]
+            )
+            recipe[used[:, None], own] = -slopes / lengths[used, None]
     return recipe
 
 

@@ -1,5 +1,6 @@
 """The coefficients of one linear predictor of a formula, with their default priors."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,8 @@ class Naming:
 
     def keys(self, *names: str) -> list[str]:
         """The keys that may give a prior, from the particular to the general."""
+        if not (self.prefix or self.suffix):
+            return list(dict.fromkeys(names))
         spellings = [key for name in names for key in (self(name), f"{self.prefix}{name}")]
         return list(dict.fromkeys([*spellings, *(names if self.prefix_optional else ())]))
 
@@ -57,21 +60,24 @@ def add_coefficients(
         return Predictor(draft.frame.rows, offset=design.offset)
     keys = {j: naming.keys(design.names[j], *_term_keys(design.terms[j])) for j in columns}
     start = _start(design, scale.start - design.mean_offset)
-    positions = np.concatenate(
-        [draft.add(keys[j][:1], start=start[j], aliases=keys[j]) for j in columns]
-    )
+    positions = draft.add([keys[j][0] for j in columns], start=start[first:].tolist())
+    is_centred = design.lower_order.any(axis=1).tolist()
     for j in columns:
-        own = positions[j - first : j - first + 1]
+        draft.alias(positions[j - first : j - first + 1], keys[j][1:])
+    for j in columns:
+        own, bounded = positions[j - first : j - first + 1], draft.has_bounds(*keys[j])
         if given := draft.given_prior(*keys[j]):
-            draft.slots.append(Slot(given[0], own, given[1]))
-        elif not (j in design.baseline or design.lower_order[j].any()):
-            draft.slots.append(Slot(keys[j][0], own, _default(design, scale, j)))
-        elif draft.has_bounds(*keys[j]):  # these hold for the coefficient itself, so its prior must
-            draft.slots.append(Slot(keys[j][0], own, _uncentred_default(design, scale, j)))
+            slot = Slot(given[0], own, given[1])
+        elif not (is_centred[j] or j in design.baseline):
+            slot = Slot(keys[j][0], own, _default(design, scale, j), harmless=not bounded)
+        elif bounded:  # the bounds hold for the coefficient itself, so its prior must
+            slot = Slot(keys[j][0], own, _uncentred_default(design, scale, j))
         else:
             centred = naming.keys(design.names[j] + CENTRED)
-            key, text = draft.given_prior(*centred) or (centred[0], _default(design, scale, j))
-            draft.slots.append(Slot(key, own, text, subject=_centred(design, j, positions)))
+            given = draft.given_prior(*centred)
+            key, text = given or (centred[0], _default(design, scale, j))
+            slot = Slot(key, own, text, subject=_centred(design, j, positions), harmless=not given)
+        draft.slots.append(slot)
     draft.roots.append((positions, design.root[first:, first:]))
     return Predictor(draft.frame.rows, positions, design.matrix[first:], offset=design.offset)
 
@@ -85,7 +91,9 @@ def _term_keys(term: Term) -> list[str]:
 def _start(design: Design, level: float) -> Array:
     """Coefficients that hold the predictor as near to one level as they can."""
     if design.baseline:
-        return level * np.isin(np.arange(len(design.names)), design.baseline)
+        start = np.zeros(len(design.names))
+        start[design.baseline] = level
+        return start
     means = design.matrix @ design.frame.weights / design.frame.n
     return np.linalg.lstsq(design.root.T @ design.root, means * level)[0]
 
@@ -95,7 +103,7 @@ def _moments(design: Design, scale: Scale, j: int) -> tuple[float, float]:
     if j in design.baseline:
         return scale.centre, WIDTH * scale.spread
     gap = 0 if design.baseline else scale.centre - design.mean_offset
-    return 0, WIDTH * np.hypot(scale.spread, gap) / design.sizes[j]
+    return 0, WIDTH * math.hypot(scale.spread, gap) / float(design.sizes[j])
 
 
 def _default(design: Design, scale: Scale, j: int) -> str:

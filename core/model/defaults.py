@@ -21,7 +21,7 @@ class Guess(NamedTuple):
 def tidy(value: float, scale: float | None = None) -> float:
     """Rounded to six digits of `scale`, so that a prior's text is short and is the prior."""
     size = abs(value if scale is None else scale)
-    return round(value, 5 - math.floor(math.log10(size))) if 0 < size < math.inf else value
+    return round(float(value), 5 - math.floor(math.log10(size))) if 0 < size < math.inf else value
 
 
 def normal_prior(centre: float, sd: float) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from core.model.centring import (
     orthogonal_powers,
     residual_recipe,
 )
-from core.model.frame import ColumnTranslator, Frame, unknown_column
+from core.model.frame import ColumnTranslator, Frame, by_column, unknown_column
 from core.model.terms import FACTOR_CALLS, Term, Terms, Variable
 from core.table import Column, looks_numeric
 
@@ -77,23 +77,24 @@ class Design:
         return np.linalg.inv(self.uncentring)
 
     @cached_property
-    @np.errstate(all="ignore")
     def sizes(self) -> Array:
         """Each column's root-mean-square with its variables centred, whatever the other terms."""
         if not self.baseline:
             return self.lengths
-        squares = [self.frame.mean(self._centred(j) ** 2) for j in range(len(self.names))]
-        sizes = np.sqrt(squares)
+        sizes = np.array(by_column(self._size, range(len(self.names)), self.frame.rows))
         return np.where(np.isfinite(sizes) & (sizes > 0), sizes, self.lengths)
 
-    def _centred(self, j: int) -> Array:
-        column = np.ones(self.frame.rows)
-        for variable, part in zip(self.terms[j], self.parts[j], strict=False):
-            if isinstance(part, tuple) or variable.node.is_call("poly"):
-                column *= self.frame.centred(_values(part))
-            else:
-                column *= centred_product(variable.node, self.frame)
-        return column
+    def _size(self, j: int) -> float:
+        factors = [
+            self.frame.centred(_values(part))
+            if isinstance(part, tuple)
+            or variable.node.kind == "name"
+            or variable.node.is_call("poly")
+            else centred_product(variable.node, self.frame)
+            for variable, part in zip(self.terms[j], self.parts[j], strict=False)
+        ]
+        column = reduce(np.multiply, factors or [1.0])
+        return self.frame.size(column) if np.ndim(column) else abs(column)  # type: ignore[arg-type]
 
 
 def _values(part: Part) -> Array:
@@ -131,8 +132,20 @@ def require_seen(factor: Factor, frame: Frame, node: Node) -> None:
 
 
 def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) -> Design:
-    variables = dict.fromkeys(itertools.chain(*terms.terms))
-    plan, baseline_term = _code(terms, {v: _evaluate(v, frame, notices) for v in variables})
+    variables = list(dict.fromkeys(itertools.chain(*terms.terms)))
+    values = by_column(lambda variable: _evaluate(variable, frame), variables, frame.rows)
+    for variable, value in zip(variables, values, strict=True):
+        if (
+            isinstance(value, Factor)
+            and variable.node.kind == "name"
+            and looks_numeric(value.levels)
+        ):
+            message = (
+                f"Column '{value.name}' holds numbers in quotes, so it is a factor with"
+                f" {len(value.levels)} levels. For a slope, send them without quotes."
+            )
+            notices.append(Notice("numbers_as_text", message))
+    plan, baseline_term = _code(terms, dict(zip(variables, values, strict=True)))
     width = sum(math.prod(map(len, blocks)) for blocks in plan.values())
     if width > limits.PARAMETERS or width * frame.rows > limits.DESIGN_CELLS:
         detail = (
@@ -149,11 +162,14 @@ def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) 
             parts.append([part for _, part in backwards[::-1]])
             owners.append(term)
     matrix = np.empty((width, frame.rows))
-    for column, name, (first, *others) in zip(matrix, names, parts, strict=True):
-        column[:] = _values(first)
-        for part in others:
-            column *= _values(part)
-            frame.require_size(column, f"'{name}'", node)
+
+    def fill(j: int) -> None:
+        matrix[j] = _values(parts[j][0])
+        for part in parts[j][1:]:
+            matrix[j] *= _values(part)
+            frame.require_size(matrix[j], f"'{names[j]}'", node)
+
+    by_column(fill, range(width), frame.rows)
     offsets = [ColumnTranslator(frame).finite(offset) for offset in terms.offsets]
     baseline = [j for j, term in enumerate(owners) if term == baseline_term]
     offset = np.sum(offsets, axis=0) if offsets else None
@@ -192,7 +208,7 @@ def _indicators(factor: Factor, contrasts: bool) -> Block:
     return [(f"{factor.name}[{mark}{level}]", (factor.codes, code)) for code, level in levels]
 
 
-def _evaluate(variable: Variable, frame: Frame, notices: list[Notice]) -> Factor | Block:
+def _evaluate(variable: Variable, frame: Frame) -> Factor | Block:
     node = variable.node
     if node.is_call("poly"):
         return _orthogonal_polynomials(variable, frame)
@@ -203,12 +219,6 @@ def _evaluate(variable: Variable, frame: Frame, notices: list[Notice]) -> Factor
     if len(factor.levels) < 2:
         detail = f"'{factor.name}' is '{factor.levels[0]}' in every row used. Leave the term out."
         raise node.error("constant_column", detail)
-    if node.kind == "name" and looks_numeric(factor.levels):
-        message = (
-            f"Column '{node.word}' holds numbers in quotes, so it is a factor with"
-            f" {len(factor.levels)} levels. For a slope, send them without quotes."
-        )
-        notices.append(Notice("numbers_as_text", message))
     return factor
 
 

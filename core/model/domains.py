@@ -28,6 +28,8 @@ def positions_of(exprs: Iterable[Expr], inputs: Inputs) -> Array:
     sources = [inputs[name] for expr in exprs for name in expr.symbols]
     scalars = [each for each in sources if isinstance(each, int)]
     read = [each.parameters for each in sources if isinstance(each, Predictor)]
+    if not read:
+        return np.array(sorted(set(scalars)), int)
     return np.unique(np.concatenate([np.array(scalars, int), *read]))
 
 

@@ -37,6 +37,7 @@ class Slot:
     # What the prior is a distribution of, if not the parameters themselves.
     subject: Predictor | Expr | None = None
     rows: Array | None = None  # for one parameter per level, the level of each row
+    harmless: bool = False  # a default that can neither be at fault nor narrow a range
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,7 @@ class Draft:
         self.inputs = Inputs(self.frame.rows)
         self._keys: dict[str, list[int]] = {}
         self._squeezed: dict[str, str] = {}
+        self._squeezed_count = 0  # of the keys in it; most models never need any
         self._taken: set[str] = set()
         self._priors = {squeeze(key): key for key in self.spec.priors}
         self._bounded = set(map(squeeze, self.spec.bounds))
@@ -97,7 +99,7 @@ class Draft:
         self,
         names: Sequence[str],
         domain: Domain = REAL,
-        start: Sequence[float] | float = math.nan,
+        start: list[float] | float = math.nan,
         aliases: Sequence[str] = (),
     ) -> Array:
         """New parameters. In `start` and `bounds`, an alias stands for all of them."""
@@ -113,14 +115,17 @@ class Draft:
                 )
                 raise InputError("name_clash", detail, self.path)
             self._taken.add(name)
-            for key in dict.fromkeys([name, *aliases]):
-                self._keys.setdefault(key, []).append(position)
-                self._squeezed.setdefault(squeeze(key), key)
+            self._keys.setdefault(name, []).append(position)
+        self.alias(positions, [key for key in aliases if key not in names])
         self.names += names
         self.lower += [domain.lower] * len(names)
         self.upper += [domain.upper] * len(names)
-        self.start += np.broadcast_to(start, len(names)).tolist()
+        self.start += start if isinstance(start, list) else [start] * len(names)
         return positions
+
+    def alias(self, positions: Array, keys: Sequence[str]) -> None:
+        for key in keys:
+            self._keys.setdefault(key, []).extend(positions.tolist())
 
     def add_vector(self, name: str, labels: Sequence[object], shape: Shape, start: Array) -> Array:
         """A simplex or an increasing sequence."""
@@ -154,12 +159,14 @@ class Draft:
     def given_prior(self, *keys: str) -> tuple[str, str] | None:
         """The user's key and prior, under the first of `keys` that has one."""
         self._offered += keys
+        if not self.spec.priors:
+            return None
         given = [key if key in self.spec.priors else self._spelt_otherwise(key) for key in keys]
         self._unused_priors.difference_update(given)
         return next(((key, self.spec.priors[key]) for key in given if key is not None), None)
 
     def has_bounds(self, *keys: str) -> bool:
-        return not self._bounded.isdisjoint(map(squeeze, keys))
+        return bool(self._bounded) and not self._bounded.isdisjoint(map(squeeze, keys))
 
     def add_slot(
         self, position: int, default: str | None, *aliases: str, rows: Array | None = None
@@ -176,7 +183,12 @@ class Draft:
 
     def find(self, key: str) -> list[int] | None:
         """The parameters that a name or an alias stands for."""
-        return self._keys.get(key) or self._keys.get(self._squeezed.get(squeeze(key), key))
+        if key in self._keys:
+            return self._keys[key]
+        if self._squeezed_count < len(self._keys):
+            self._squeezed = {squeeze(each): each for each in reversed(self._keys)}
+            self._squeezed_count = len(self._keys)
+        return self._keys.get(self._squeezed.get(squeeze(key), key))
 
     def resolve(self, option: str, given: Mapping[str, T]) -> list[tuple[str, Array, T]]:
         """The entries of `start` or `bounds`, the general before the particular."""

@@ -1,20 +1,37 @@
 """The rows that a model uses, and expressions of their columns."""
 
-from collections.abc import Iterable
-from typing import NoReturn
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
+from typing import NoReturn, TypeVar
 
 import numpy as np
 
 from core import limits
 from core.arrays import Array
 from core.errors import InputError, Path, suggest
+from core.kernel.tiles import spread
 from core.language.constants import write_number
 from core.language.syntax import Node
 from core.language.translate import Translator, Value
 from core.model.spec import ModelSpec
 from core.table import Column, Table
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _MOST_WEIGHT = 2.0**53
+_LONG_COLUMN = 100_000  # rows
+
+
+def by_column(work: Callable[[T], R], columns: Sequence[T], rows: int) -> list[R]:
+    """`work` on each, on all cores if they are long."""
+
+    @np.errstate(all="ignore")
+    def share(some: Sequence[T]) -> list[R]:
+        return [work(each) for each in some]
+
+    return spread(share, columns) if rows >= _LONG_COLUMN else share(columns)
 
 
 def require_column(table: Table, name: str, field: Path) -> str:
@@ -26,8 +43,9 @@ def require_column(table: Table, name: str, field: Path) -> str:
 
 def complete_rows(table: Table, columns: Iterable[str]) -> Array:
     """Which rows have no null in any of the columns."""
-    complete = np.ones(table.rows, bool)
-    for name in dict.fromkeys(columns):
+    complete, names = np.ones(table.rows, bool), list(dict.fromkeys(columns))
+    least = by_column(lambda name: table[name].values.min(), names, table.rows)
+    for name in compress(names, np.isnan(least)):
         given = ~np.isnan(table[name].values)
         if not given.any():
             detail = f"Column '{name}' is null in every row, so no row is left."
@@ -48,10 +66,10 @@ class Frame:
     ) -> None:
         self.table = table
         held_out = np.zeros(table.rows, bool) if held_out is None else held_out
-        self.rows_dropped = int((~kept & ~held_out).sum())
-        self.positions = np.flatnonzero(kept | held_out)  # of each row, in the table
+        (self.positions,) = (kept | held_out).nonzero()  # of each row, in the table
+        self.rows_dropped = table.rows - len(self.positions)
         self._columns: dict[str, Column] = {}
-        weights = 1.0 * ~held_out[self.positions]
+        weights = (~held_out[kept | held_out]).astype(float)
         if spec.weights is not None and kept.any():
             weights = self._frequencies(spec.weights, weights)
             repeated = (weights > 0) | held_out[self.positions]
@@ -59,6 +77,7 @@ class Frame:
         self.weights = weights
         self.fitted = weights > 0
         self.rows, self.n = len(weights), int(weights.sum())
+        self._plain = spec.weights is None and self.n == self.rows
         if not self.n:
             detail = "No row is left: each has a null in a column that the model uses, or weight 0."
             raise InputError("no_rows", detail, table.field)
@@ -71,15 +90,22 @@ class Frame:
         return self._columns[name]
 
     def mean(self, values: Array) -> float:
-        return float(np.where(self.fitted, values, 0) @ self.weights / self.n)
+        weighted = values if self._plain else np.where(self.fitted, values, 0) * self.weights
+        return float(weighted.sum()) / self.n
 
     def centred(self, values: Array) -> Array:
         centred = values - self.mean(values)
-        return centred - self.mean(centred)  # or rounding would give a constant a spread
+        centred -= self.mean(centred)  # or rounding would give a constant a spread
+        return centred
+
+    def size(self, values: Array) -> float:
+        """The root-mean-square."""
+        if self._plain:
+            return math.sqrt(np.einsum("i,i", values, values) / self.n)
+        return math.sqrt(self.mean(values**2))
 
     def spread(self, values: Array) -> float:
-        """The root-mean-square distance from the mean."""
-        return float(np.sqrt(self.mean(self.centred(values) ** 2)))
+        return self.size(self.centred(values))
 
     def quantile(self, values: Array, level: float) -> float:
         values, weights = values[self.fitted], self.weights[self.fitted]
@@ -157,7 +183,10 @@ class ColumnTranslator(Translator):
 
     def finite(self, node: Node, rows: Array | None = None) -> Array:
         """The value in each row, refused where it is not a number in one of `rows`."""
-        values = np.broadcast_to(np.asarray(self.value(node), float), self.frame.rows)
+        values, most = np.asarray(self.value(node), float), limits.LARGEST_VALUE
+        values = values if values.ndim else np.full(self.frame.rows, values)
+        if len(values) / most**2 < np.einsum("i,i", values, values) < most**2:
+            return values  # one pass has cleared them all
         holds = np.isfinite(values) if rows is None else np.isfinite(values) | ~rows
         cure = "it must be a finite number. Correct the row or leave it out."
         self.frame.require(holds, values, f"'{node.text}'", cure, node)

@@ -18,7 +18,7 @@ from core.kernel.surface import Surface
 from core.model.frame import Frame
 from core.model.priors import Priors
 from core.model.response import Response
-from core.model.space import Space, Unconstrained
+from core.model.space import Space, unconstrained
 from core.model.spec import ModelSpec
 
 
@@ -57,7 +57,7 @@ class Model:
     log_jacobian: float
     censored: dict[str, int] | None
 
-    @property
+    @cached_property
     def n(self) -> int:
         return int(self.weights.sum())
 
@@ -78,7 +78,7 @@ class Model:
 
     @cached_property
     def _merged(self) -> tuple[RowSum, Array]:
-        rows, fitted = self.all_rows, np.flatnonzero(self.weights)
+        rows, fitted = self.all_rows, self.weights.nonzero()[0]
         if len(fitted) < rows.rows:
             rows = rows.take(fitted, self.weights[fitted])
         merged, codes = merge_repeats(rows)
@@ -104,12 +104,12 @@ class Model:
     @property
     def log_likelihood(self) -> Surface:
         """The same, of a point."""
-        return Unconstrained(self.likelihood, self.space)
+        return unconstrained(self.likelihood, self.space)
 
     @property
     def log_prior(self) -> Surface:
         """The prior density of a point."""
-        return Unconstrained(self.priors.surface, self.space, jacobian=True)
+        return unconstrained(self.priors.surface, self.space, jacobian=True)
 
     @cached_property
     def smooth(self) -> bool:

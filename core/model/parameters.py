@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Set
-from hashlib import blake2b
+from hashlib import sha256
 
 import numpy as np
 
@@ -117,7 +117,7 @@ class Parameters(ColumnTranslator):
         """Equal data gets one symbol, so that the algebra sees the same x twice in x / (k + x)."""
         if not (isinstance(value, np.ndarray) and value.ndim):
             return super().symbolic(value)
-        inputs, digest = self.draft.inputs, blake2b(value.tobytes()).digest()
+        inputs, digest = self.draft.inputs, sha256(np.ascontiguousarray(value)).digest()
         if digest not in self.bound:
             self.bound[digest] = inputs.bind(value)
         return self.bound[digest]

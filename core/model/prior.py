@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -86,11 +87,17 @@ def prior_call(slot: Slot, draft: Draft) -> Node:
 
 
 def read_priors(draft: Draft) -> list[Prior]:
-    """Those of every slot that is not a simplex or a correlation matrix."""
+    """Those that can be at fault or narrow a range, but for simplexes and correlation matrices."""
     draft.require_priors_used()
     slots = [s for s in draft.slots if s.text is not None and s.shape in ("free", "ordered")]
-    priors = [_read(slot, draft) for slot in slots]
+    priors = [_read(slot, draft) for slot in slots if not slot.harmless]
     return [replace(prior, guards=_check_arguments(prior, draft)) for prior in priors]
+
+
+def read_harmless(slot: Slot, draft: Draft) -> Prior:
+    call = prior_call(slot, draft)
+    arguments = tuple(constant(read_number(child)) for child in call.children)
+    return Prior(slot, call, family_of(call), arguments, Inputs(len(slot.positions)))
 
 
 def confined(prior: Prior, draft: Draft) -> Prior:
@@ -158,8 +165,8 @@ def _check_arguments(prior: Prior, draft: Draft) -> list[Expr]:
         if not inputs.is_data(argument):
             guards += constrain_argument(argument, wanted.domain, inputs, draft, node.source.field)
             continue
-        values = inputs.data(argument) if argument.symbols else np.array(argument.number)
-        if not wanted.domain.contains(values).all():
+        values: Any = inputs.data(argument) if argument.symbols else np.float64(argument.number)
+        if not np.all(wanted.domain.contains(values)):
             signature, domain = prior.family.signature, wanted.domain.description
             raise node.error("bad_argument", f"In {signature}, '{wanted.name}' must be {domain}.")
     return guards

@@ -1,7 +1,7 @@
 """All the priors of a model, as one log density."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,21 +15,57 @@ from core.kernel.surface import Total
 from core.model.draft import Draft, Drawer
 from core.model.draws import drawer_of, in_order
 from core.model.joint import JOINT_PRIORS
-from core.model.prior import Prior, confined, subject_of
+from core.model.prior import Prior, confined, read_harmless, subject_of
 
 _LOG_CONCAVE = ("normal", "laplace", "flat")
 _WIDEST_MATRIX = 100  # past this many priors, two sums cost less than one dense matrix
 
 
-@dataclass(frozen=True)
 class Priors:
-    texts: dict[str, str]  # as they can be sent back
-    missing: dict[str, Array]  # parameters with no prior, by key
-    improper: list[str]
-    parts: list[RowSum]  # of the parameters; they add up to the log prior
-    drawers: list[Drawer]
-    log_concave: bool
-    heavy_tailed: bool  # whether one of them may have no variance
+    """Built once nothing more can narrow a parameter's range. A fault in a prior is refused here;
+    the rest waits until it is needed, which for maximum likelihood is seldom."""
+
+    def __init__(self, read: Sequence[Prior], draft: Draft) -> None:
+        slots, self._draft = draft.slots, draft
+        self._read = {prior.slot: confined(prior, draft) for prior in read}
+        self._joint = [JOINT_PRIORS[s.shape](s, draft) for s in slots if s.shape in JOINT_PRIORS]
+        self.texts = {s.key: s.text for s in slots if s.text is not None}  # to be sent back
+        self.missing = {s.key: s.positions for s in slots if s.text is None}  # with no prior
+        self.improper = [*{p.slot.key: 0 for p in self._read.values() if not p.family.proper}]
+        if not all(prior.is_fixed for prior in read):
+            _ = self.drawers  # refuses priors that depend on each other in a circle
+
+    @cached_property
+    def parts(self) -> list[RowSum]:
+        """Of the parameters; they add up to the log prior."""
+        parts = [*self._draft.joint_priors, *(part for part, _ in self._joint)]
+        alike: dict[tuple[str, bool, bool], list[Prior]] = {}
+        for prior in self._all:
+            slot = prior.slot
+            if prior.is_fixed and not isinstance(slot.subject, Expr):
+                is_effect = slot.key.partition("[")[0] in self._draft.effects
+                apart = slot.subject is not None and len(self._all) > _WIDEST_MATRIX
+                alike.setdefault((prior.family.name, is_effect, apart), []).append(prior)
+            else:
+                parts.append(_alone(prior))
+        parts += map(_together, alike.values())
+        return [part for part in parts if part.variables or part.value(np.zeros((1, 0))).any()]
+
+    @cached_property
+    def drawers(self) -> list[Drawer]:
+        drawers = [*self._draft.drawers, *(drawer for _, drawer in self._joint)]
+        drawers += [drawer_of(prior) for prior in self._all if prior.family.proper]
+        return in_order(drawers, self._draft)
+
+    @property
+    def log_concave(self) -> bool:
+        simple = all(p.is_fixed and p.family.name in _LOG_CONCAVE for p in self._all)
+        return simple and not (self._draft.joint_priors or self._joint)
+
+    @property
+    def heavy_tailed(self) -> bool:
+        """Whether one of them may have no variance."""
+        return any(map(_is_heavy_tailed, self._all))
 
     @property
     def surface(self) -> Total:
@@ -43,36 +79,10 @@ class Priors:
                 drawer.draw(rng, theta)
         return theta
 
-
-def build_priors(read: Sequence[Prior], draft: Draft) -> Priors:
-    """Once nothing more can narrow a parameter's range."""
-    priors = [confined(prior, draft) for prior in read]
-    joint = [JOINT_PRIORS[s.shape](s, draft) for s in draft.slots if s.shape in JOINT_PRIORS]
-    parts = [*draft.joint_priors, *(part for part, _ in joint)]
-    simple = not parts and all(p.is_fixed and p.family.name in _LOG_CONCAVE for p in priors)
-
-    alike: dict[tuple[str, bool, bool], list[Prior]] = {}
-    for prior in priors:
-        slot = prior.slot
-        if prior.is_fixed and not isinstance(slot.subject, Expr):
-            is_effect = slot.key.partition("[")[0] in draft.effects
-            apart = slot.subject is not None and len(priors) > _WIDEST_MATRIX
-            alike.setdefault((prior.family.name, is_effect, apart), []).append(prior)
-        else:
-            parts.append(_alone(prior))
-    parts += map(_together, alike.values())
-
-    drawers = [*draft.drawers, *(drawer for _, drawer in joint)]
-    drawers += [drawer_of(prior) for prior in priors if prior.family.proper]
-    return Priors(
-        texts={slot.key: slot.text for slot in draft.slots if slot.text is not None},
-        missing={slot.key: slot.positions for slot in draft.slots if slot.text is None},
-        improper=list(dict.fromkeys(p.slot.key for p in priors if not p.family.proper)),
-        parts=[part for part in parts if part.variables or part.value(np.zeros((1, 0))).any()],
-        drawers=in_order(drawers, draft),
-        log_concave=simple,
-        heavy_tailed=any(map(_is_heavy_tailed, priors)),
-    )
+    @cached_property
+    def _all(self) -> list[Prior]:
+        slots = [slot for slot in self._draft.slots if slot.harmless or slot in self._read]
+        return [self._read.get(slot) or read_harmless(slot, self._draft) for slot in slots]
 
 
 def _is_heavy_tailed(prior: Prior) -> bool:

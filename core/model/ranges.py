@@ -36,8 +36,10 @@ def build_space(draft: Draft) -> tuple[Space, Array, Array]:
     lower, upper = np.array(draft.lower), np.array(draft.upper)
     effects = np.concatenate([np.empty(0, int), *(each.ravel() for each in draft.effects.values())])
     transforms = list(draft.transforms)
-    for some in (np.setdiff1d(np.flatnonzero(~draft.joint), effects), effects):
-        transforms += box_transforms(some, lower[some], upper[some])
+    fixed, is_effect = ~draft.joint, np.zeros(len(lower), bool)
+    fixed[effects], is_effect[effects] = False, True
+    for among in (fixed, is_effect):
+        transforms += box_transforms(among, lower, upper)
     for slot in draft.slots:
         if slot.shape in ("simplex", "correlation"):
             lower[slot.positions], upper[slot.positions] = -(slot.shape == "correlation"), 1
@@ -50,12 +52,18 @@ def choose_start(
 ) -> tuple[Array, Array]:
     """A start strictly inside the ranges, and the user's own values."""
     given = _given_start(draft, lower, upper)
-    start, inside = np.array(draft.start), _inside(lower, upper)
+    start = np.array(draft.start)
+    if not draft.spec.start and ((start > lower) & (start < upper)).all():
+        return start, given
+    inside = _inside(lower, upper)
 
     def within(values: Array, otherwise: Array) -> Array:
         return np.where((values > lower) & (values < upper), values, otherwise)
 
-    if np.isnan(within(given, within(start, np.full(len(start), np.nan)))).any():
+    unset = np.isnan(within(given, within(start, np.full(len(start), np.nan))))
+    for positions in priors.missing.values():
+        unset[positions] = False
+    if unset.any():
         # Off the prior's centre, which is often a saddle of the likelihood, and off each other.
         draws = priors.draw(np.random.default_rng(0), np.tile(inside, (64, 1)))
         low, middle, high = np.sort(draws, axis=0)[[16, 36, 48]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy import special
 from core.algebra import Expr, add, derivative, evaluate, symbol
 from core.algebra.functions import exp, log, logistic, softplus
 from core.arrays import Array
-from core.kernel.surface import Surface
+from core.kernel.surface import Expansion, Surface, expand
 
 
 def coordinates(count: int) -> list[Expr]:
@@ -34,6 +34,11 @@ class Transform:
     constants: dict[str, Array] = field(default_factory=dict)
 
     @cached_property
+    def slopes(self) -> list[Expr]:
+        """Each value's derivative by each coordinate."""
+        return [derivative(value, u.name) for value in self.values for u in coordinates(self.size)]
+
+    @cached_property
     def firsts(self) -> list[Expr]:
         """The derivatives of Σ gᵢ × valueᵢ + j × log Jacobian."""
         terms = [symbol(f"g{i}") * value for i, value in enumerate(self.values)]
@@ -47,25 +52,29 @@ class Transform:
         return [derivative(first, u.name) for i, first in enumerate(self.firsts) for u in free[i:]]
 
 
-def box_transforms(positions: Array, lower: Array, upper: Array) -> list[Transform]:
-    """For parameters with a lower bound, an upper bound, or both."""
-    (u,), low, high = coordinates(1), symbol("low"), symbol("high")
-    forms: dict[tuple[bool, bool], tuple[Expr, Expr, Callable[..., Array]]] = {
-        (True, False): (low + exp(u), u, lambda x, low, high: np.log(x - low)),
-        (False, True): (high - exp(u), u, lambda x, low, high: np.log(high - x)),
-        (True, True): (
-            low * logistic(-u) + high * logistic(u),
-            log(high - low) - softplus(u) - softplus(-u),
-            lambda x, low, high: special.logit((x - low) / (high - low)),
-        ),
-    }
-    transforms = []
-    for (has_lower, has_upper), (value, log_jacobian, inverse) in forms.items():
-        some = positions[(np.isfinite(lower) == has_lower) & (np.isfinite(upper) == has_upper)]
+(_U,), _LOW, _HIGH = coordinates(1), symbol("low"), symbol("high")
+# By whether there is a lower and an upper bound: the value, the log Jacobian and the inverse.
+_BOXES: dict[tuple[bool, bool], tuple[Expr, Expr, Callable[..., Array]]] = {
+    (True, False): (_LOW + exp(_U), _U, lambda x, low, high: np.log(x - low)),
+    (False, True): (_HIGH - exp(_U), _U, lambda x, low, high: np.log(high - x)),
+    (True, True): (
+        _LOW * logistic(-_U) + _HIGH * logistic(_U),
+        log(_HIGH - _LOW) - softplus(_U) - softplus(-_U),
+        lambda x, low, high: special.logit((x - low) / (high - low)),
+    ),
+}
+
+
+def box_transforms(among: Array, lower: Array, upper: Array) -> list[Transform]:
+    """For the parameters marked in `among` that have a lower bound, an upper bound, or both."""
+    has_lower, has_upper, transforms = np.isfinite(lower), np.isfinite(upper), []
+    if not (among & (has_lower | has_upper)).any():
+        return []
+    for (below, above), (value, log_jacobian, inverse) in _BOXES.items():
+        (some,) = (among & (has_lower == below) & (has_upper == above)).nonzero()
         if len(some):
-            chosen = np.isin(positions, some)
-            ends = {"low": lower[chosen], "high": upper[chosen]}
-            undo = lambda x, inverse=inverse, ends=ends: inverse(x, **ends)  # noqa: E731
+            ends = {"low": lower[some], "high": upper[some]}
+            undo = partial(inverse, **ends)
             transforms.append(Transform(some[None], 1, [value], log_jacobian, undo, ends))
     return transforms
 
@@ -99,26 +108,30 @@ class Space:
         role[effects] = 1
         for transform in transforms:
             role[transform.positions[transform.size :]] = 2
-        self.free = np.concatenate([np.flatnonzero(role == 0), np.flatnonzero(role == 1)])
+        self.free = role.argsort(kind="stable")[: np.count_nonzero(role < 2)]
         self.dimension = len(self.free)
         self.coordinate = np.full(size, -1)  # of each parameter; −1 where it is not free
         self.coordinate[self.free] = np.arange(self.dimension)
+        self.is_identity = not transforms and bool((self.free == np.arange(size)).all())
         self._sources = [self.coordinate[each.positions[: each.size]] for each in transforms]
 
     def constrain(self, points: Array) -> Array:
-        return self.forward(points)[0]
-
-    def forward(self, points: Array) -> tuple[Array, Array]:
-        """The parameters at each point, and the log Jacobian of the map."""
-        theta, log_jacobian = np.empty((len(points), self.size)), np.zeros(len(points))
+        if self.is_identity:
+            return np.array(points, float)
+        theta = np.empty((len(points), self.size))
         theta[:, self.free] = points
         for transform, sources in zip(self.transforms, self._sources, strict=True):
-            outputs = [transform.log_jacobian, *transform.values]
-            change, *values = evaluate(outputs, self._symbols(transform, sources, points))
-            log_jacobian += change.sum(axis=-1)
+            values = evaluate(transform.values, self._symbols(transform, sources, points))
             for positions, value in zip(transform.positions, values, strict=True):
                 theta[:, positions] = value
-        return theta, log_jacobian
+        return theta
+
+    def log_jacobian(self, points: Array) -> Array:
+        total = np.zeros(len(points))
+        for transform, sources in zip(self.transforms, self._sources, strict=True):
+            symbols = self._symbols(transform, sources, points)
+            total += evaluate([transform.log_jacobian], symbols)[0].sum(axis=-1)
+        return total
 
     @np.errstate(all="ignore")
     def unconstrain(self, theta: Array) -> Array:
@@ -142,11 +155,12 @@ class Space:
         moved = np.zeros((self.size, basis.shape[1]))
         moved[self.free] = basis
         for transform, sources in zip(self.transforms, self._sources, strict=True):
-            symbols = self._symbols(transform, sources, point[None])
-            for positions, value in zip(transform.positions, transform.values, strict=True):
-                firsts = [derivative(value, u.name) for u in coordinates(transform.size)]
-                slopes = zip(evaluate(firsts, symbols), sources, strict=True)
-                moved[positions] = sum(slope.reshape(-1, 1) * basis[at] for slope, at in slopes)
+            slopes = iter(
+                evaluate(transform.slopes, self._symbols(transform, sources, point[None]))
+            )
+            for positions in transform.positions:
+                parts = [next(slopes).reshape(-1, 1) * basis[at] for at in sources]
+                moved[positions] = sum(parts[1:], parts[0])
         return moved
 
     def curvature(self, point: Array, gradient: Array, basis: Array, jacobian: bool) -> Array:
@@ -168,10 +182,13 @@ class Space:
         gradients: Array | None = None,
         jacobian: bool = False,
     ) -> dict[str, Array | float]:
-        symbols: dict[str, Array | float] = {f"u{i}": points[:, at] for i, at in enumerate(sources)}
+        symbols: dict[str, Array | float] = {**transform.constants, "j": float(jacobian)}
+        for i in range(transform.size):
+            symbols[f"u{i}"] = points.take(sources[i], axis=1)
         if gradients is not None:
-            symbols |= {f"g{i}": gradients[:, at] for i, at in enumerate(transform.positions)}
-        return symbols | transform.constants | {"j": float(jacobian)}
+            for i in range(len(transform.positions)):
+                symbols[f"g{i}"] = gradients.take(transform.positions[i], axis=1)
+        return symbols
 
 
 @dataclass(frozen=True)
@@ -184,22 +201,30 @@ class Unconstrained:
 
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
-        theta, log_jacobian = self.space.forward(points)
-        values = self.surface.value(theta)
-        return values + log_jacobian if self.jacobian else values
+        values = self.surface.value(self.space.constrain(points))
+        return values + self.space.log_jacobian(points) if self.jacobian else values
 
     @np.errstate(all="ignore")
     def gradient(self, points: Array) -> tuple[Array, Array]:
-        theta, log_jacobian = self.space.forward(points)
-        values, gradients = self.surface.gradient(theta)
+        values, gradients = self.surface.gradient(self.space.constrain(points))
         pulled = self.space.pull_back(points, gradients, self.jacobian)
-        return values + log_jacobian if self.jacobian else values, pulled
+        return values + self.space.log_jacobian(points) if self.jacobian else values, pulled
+
+    def hessian(self, point: Array, basis: Array) -> Array:
+        return self.expand(point, basis).hessian
 
     @np.errstate(all="ignore")
-    def hessian(self, point: Array, basis: Array) -> Array:
-        theta = self.space.constrain(point[None])
-        hessian = self.surface.hessian(theta[0], self.space.push_forward(point, basis))
-        if not self.space.transforms:
-            return hessian
-        gradient = self.surface.gradient(theta)[1][0]
-        return hessian + self.space.curvature(point, gradient, basis, self.jacobian)
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        space, points = self.space, point[None]
+        theta, directions = space.constrain(points)[0], space.push_forward(point, basis)
+        value, gradient, hessian = expand(self.surface, theta, directions)
+        return Expansion(
+            value + space.log_jacobian(points)[0] if self.jacobian else value,
+            space.pull_back(points, gradient[None], self.jacobian)[0],
+            hessian + space.curvature(point, gradient, basis, self.jacobian),
+        )
+
+
+def unconstrained(surface: Surface, space: Space, jacobian: bool = False) -> Surface:
+    """`Unconstrained`, unless the coordinates are the parameters."""
+    return surface if space.is_identity else Unconstrained(surface, space, jacobian)

@@ -47,7 +47,7 @@ def test_echoed_priors_give_the_same_model(text, options):
 def test_coordinates_have_their_jacobian_and_derivatives(text, options):
     model = build(text, **options)
     space, (point,) = model.space, near_start(model, 1, 0.3)
-    theta, log_jacobian = space.forward(point[None])
+    theta, log_jacobian = space.constrain(point[None]), space.log_jacobian(point[None])
     np.testing.assert_allclose(space.unconstrain(theta)[0], point, atol=1e-10)
     numeric = np.linalg.slogdet(slopes(space.constrain, point)[:, space.free])[1]
     assert log_jacobian[0] == pytest.approx(numeric, abs=1e-7)
