@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from core.errors import Notice
 from core.model import Model
 
+LAPLACE = "laplace_approximation"
+
 
 @dataclass(frozen=True)
 class Description:
@@ -34,3 +36,13 @@ def describe(model: Model, *warnings: Notice) -> Description:
         priors=model.priors.texts,
         warnings=list(dict.fromkeys([*model.notices, *warnings])),
     )
+
+
+def laplace_notice(affected: str) -> Notice:
+    """For the results that integrate group effects out by Laplace's approximation."""
+    message = (
+        f"For {affected}, the group effects are integrated out by Laplace's approximation, whose"
+        " error is in no se or mcse. It is largest for many small groups of binary rows or low"
+        " counts."
+    )
+    return Notice(LAPLACE, message)

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import finite
-from core.description import Description, describe
+from core.description import Description, describe, laplace_notice
 from core.errors import InputError, Notice, suggest
 from core.fisher import expected_information
 from core.model import Model
@@ -45,6 +45,8 @@ def likelihood_at(model: Model, at: Mapping[str, float]) -> LikelihoodResult:
     hessian = natural.hessian(values, np.eye(len(values)))
     expected = expected_information(model, natural.theta(values), natural.embedding)
     notices, matrix = ([expected], None) if isinstance(expected, Notice) else ([], expected)
+    if problem.approximate:
+        notices.append(laplace_notice("the log-likelihood and its derivatives"))
     if not np.isfinite(score.sum() + hessian.sum() + (0 if matrix is None else matrix.sum())):
         message = "Some derivatives are infinite or undefined at these values, and are null."
         notices.append(Notice("no_derivative", message))

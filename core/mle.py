@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import Criterion, finite
-from core.description import Description, describe
+from core.description import Description, describe, laplace_notice
 from core.distributions.law import Mixture
 from core.errors import Notice
 from core.evaluation.regularity import Regularity, examine, objections
@@ -73,11 +73,11 @@ def fit_mle(
     with np.errstate(all="ignore"):
         found = search(runner, options, hints)
         finding = check(runner.terrain, found.run, exact=options.textbook and not found.gain)
-        theta, sds = problem.marginal.effects(finding.point)
+        theta, sds = problem.with_effects(finding.point)
         outcome = interpret(problem, finding, theta)
         omitted = outcome.at_end.sum() > (_MOST_PROFILED if profile_ends else 0)
         estimator = Estimator(runner.terrain, finding, outcome, interval, level, not omitted)
-        parameters = {model.names[at]: estimator.parameter(at) for at in problem.reported}
+        parameters = {model.names[at]: estimator.parameter(at) for at in problem.reported.tolist()}
         derived = {name: estimator.derived(each) for name, each in model.derived.items()}
         loadings = estimator.loadings[problem.reported]
         covariance = (loadings @ loadings.T).tolist()
@@ -86,7 +86,8 @@ def fit_mle(
     if doubts:
         regularity = Regularity(finding.point, None, doubts, [])
     else:
-        regularity = examine(problem, finding.point, corners=finding.kind == "kink")
+        axes = finding.firm if finding.regular else None
+        regularity = examine(problem, finding.point, finding.kind == "kink", axes)
     return MleResult(
         **vars(describe(model, *doubts, *remarks)),
         parameters=parameters,
@@ -157,6 +158,8 @@ def _remarks(
 ) -> Iterator[Notice]:
     """What is worth knowing, but casts no doubt on the maximum."""
     model = problem.model
+    if problem.approximate:
+        yield laplace_notice("the estimates, the log-likelihood, aic and bic")
     if len(model.aliased):
         yield Notice(
             "collinear",

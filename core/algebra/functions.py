@@ -10,7 +10,17 @@ import numpy as np
 from scipy import special as sc
 
 from core.algebra import special, tails
-from core.algebra.expression import ONE, ZERO, Expr, Operand, add, as_expr, constant, multiply, remembered
+from core.algebra.expression import (
+    ONE,
+    ZERO,
+    Expr,
+    Operand,
+    add,
+    as_expr,
+    constant,
+    multiply,
+    remembered,
+)
 from core.algebra.special import LOG_ROOT_2PI
 
 

@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 
 from core.criteria.criterion import series_error
 from core.criteria.names import EVIDENCE, FROM_THE_MLE
+from core.description import laplace_notice
 from core.errors import Notice
 from core.groups.marginal import Integrated, integrated
 from core.groups.quadrature import gains, is_correctable
@@ -53,9 +54,4 @@ def laplace_warning(model: Model, criteria: Collection[str], by_group: bool) -> 
         names |= {*EVIDENCE, *(("waic", "loo") if by_group else ())}
     if not joint or joint.exact or not (affected := sorted(names.intersection(criteria))):
         return []
-    message = (
-        f"For {', '.join(affected)}, the group effects are integrated out by Laplace's"
-        " approximation, whose error is not in mcse. It is largest for many small groups of binary"
-        " rows or low counts."
-    )
-    return [Notice("laplace_approximation", message)]
+    return [laplace_notice(", ".join(affected))]

@@ -10,7 +10,9 @@ from scipy.special import chdtri
 from core.arrays import Array
 from core.errors import Notice
 from core.evaluation.size import lumped_trials, small_sample
-from core.kernel.tiles import TILE_CELLS, cut
+from core.kernel.blocks import add_up
+from core.kernel.matrices import eigenvalues
+from core.kernel.tiles import TILE_CELLS
 from core.model import Model
 from core.model.shape import single_peaked
 from core.optimize.climb import Quadratic, climb
@@ -65,16 +67,21 @@ def advised(findings: list[Notice], instead: str) -> list[Notice]:
 
 
 @np.errstate(all="ignore")
-def examine(problem: Problem, point: Array, corners: bool = False) -> Regularity:
-    """`point` is a maximum inside the range. At `corners`, the curvature may say nothing."""
+def examine(
+    problem: Problem, point: Array, corners: bool = False, axes: Array | None = None
+) -> Regularity:
+    """`point` is a maximum inside the range. At `corners`, the curvature may say nothing.
+    `axes` are its standard ones, if they are known."""
     model = problem.model
-    hessian = problem.surface.hessian(point, problem.basis)
-    if not hessian.size:
+    if not problem.basis.size:
         return Regularity(point, None, [], [])
-    local = Quadratic.of(0 * point, np.where(np.isfinite(hessian).all(), hessian, 0), problem.basis)
-    if not local.curvatures.min() > _FLAT:
-        return Regularity(point, None, [] if corners else [_DEGENERATE], [])
-    axes = local.axes / np.sqrt(local.curvatures)
+    if axes is None:
+        hessian = problem.surface.hessian(point, problem.basis)
+        hessian = np.where(np.isfinite(hessian).all(), hessian, 0)
+        local = Quadratic.of(0 * point, hessian, problem.basis)
+        if not local.curvatures.min() > _FLAT:
+            return Regularity(point, None, [] if corners else [_DEGENERATE], [])
+        axes = local.axes / np.sqrt(local.curvatures)
     singular = _shape(problem, point, axes)
     if singular or model.effects:  # with effects, the rows' scores are not independent
         return Regularity(point, axes, singular, [])
@@ -88,14 +95,17 @@ def examine(problem: Problem, point: Array, corners: bool = False) -> Regularity
 def _shape(problem: Problem, point: Array, axes: Array) -> list[Notice]:
     """Straight lines clear most parameters in one batch. The others are profiled, since a ridge
     that only bends is a matter of coordinates, and does AIC no harm."""
-    errors = np.linalg.norm(axes, axis=1)
-    moving = np.flatnonzero(errors > 0)
+    errors = np.sqrt(np.square(axes).sum(axis=1))
+    (moving,) = (errors > 0).nonzero()
     lines = axes[moving] @ axes.T / errors[moving, None]  # one standard error, the rest following
-    lines, moving = np.vstack([lines, -lines]), np.tile(moving, 2)
-    top, *heights = problem.height(np.vstack([point, point + _PROBE * lines]))
-    oddness = np.abs(np.log(np.maximum(top - np.array(heights), 0) / (_PROBE**2 / 2)))
-    odd = np.flatnonzero(oddness > math.log(_NEARLY))
-    depth = chdtri(len(set(moving[odd])) or 1, _REGION) / 2
+    lines, moving = np.concatenate([lines, -lines]), np.concatenate([moving, moving])
+    heights = problem.height(np.concatenate([point[None], point + _PROBE * lines]))
+    top = heights[0]
+    oddness = np.abs(np.log(np.maximum(top - heights[1:], 0) / (_PROBE**2 / 2)))
+    (odd,) = (oddness > math.log(_NEARLY)).nonzero()
+    if not len(odd):
+        return []
+    depth = chdtri(len(set(moving[odd])), _REGION) / 2
     for way in odd[np.argsort(-oddness[odd], kind="stable")][:_MOST_PROFILES]:
         name = problem.model.names[problem.positions[moving[way]]]
         falls = top - _profile(problem, point, axes, moving[way], lines[way], top - depth)
@@ -143,15 +153,18 @@ def _score_spread(problem: Problem, point: Array, axes: Array) -> Array:
     a regular model holds the truth, and their sum is Takeuchi's penalty."""
     rows, size = problem.model.rows, axes.shape[1]
     theta, directions = problem.theta(point[None])[0], problem.movement(point, axes)
-    squares = np.zeros((size, size))
-    for some in cut(rows.rows, max(TILE_CELLS // size, 4 * size)):
+
+    def products(some: slice) -> tuple[Array]:
         scores = rows.scores(theta, directions, some)
-        squares += (scores * rows.weights[some]) @ scores.T
-    return np.linalg.eigvalsh(squares) if np.isfinite(squares).all() else np.ones(size)
+        scores *= np.sqrt(rows.weights[some])
+        return (scores @ scores.T,)
+
+    (squares,) = add_up(products, rows.rows, max(TILE_CELLS // size, 4 * size))
+    return eigenvalues(squares) if np.isfinite(squares).all() else np.ones(size)
 
 
 def _misspecified(spread: Array, n: int) -> list[Notice]:
-    ratio, d = spread.mean(), len(spread)
+    ratio, d = spread.sum() / len(spread), len(spread)
     allowed = max(_SANDWICH_NOISE / math.sqrt(n), math.log(_SANDWICH_RATIO))
     if n < 2 * d + 2 or not abs(np.log(ratio)) > allowed:
         return []

@@ -1,7 +1,7 @@
 """A sum over rows to second order at one point, in one pass."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+import math
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from core.algebra import Expr, derivative
 from core.algebra.expression import ZERO
 from core.arrays import Array
+from core.kernel.blocks import add_up
 from core.kernel.predictor import Predictor
 from core.kernel.surface import Expansion
-from core.kernel.tiles import TILE_CELLS, cut, spread
+from core.kernel.tiles import TILE_CELLS
 
 if TYPE_CHECKING:
     from core.kernel.rowsum import Kernel, RowSum
@@ -34,21 +35,15 @@ class Curvature:
         trim = len(self.predictors) > 1 and size >= _WORTH_TRIMMING
         moving = [_moving(each, basis) if trim else None for each in self.predictors]
         most = max(TILE_CELLS // max(size, 1), 16 * size)
-        if len(self.weights) <= most:
-            return self._block(point, basis, moving, slice(None))
-
-        @np.errstate(all="ignore")
-        def share(runs: Sequence[Sequence[slice]]) -> list[Expansion]:
-            return [_added([self._block(point, basis, moving, at) for at in run]) for run in runs]
-
-        blocks = cut(len(self.weights), most)
-        return _added(spread(share, [blocks[run] for run in cut(len(blocks), len(blocks) // 16)]))
+        return Expansion(
+            *add_up(partial(self._block, point, basis, moving), len(self.weights), most)
+        )
 
     def _block(
         self, point: Array, basis: Array, moving: list[Array | None], rows: slice
     ) -> Expansion:
         found = self._sums(self.kernel(point[None], rows), len(point), basis, moving, rows)
-        if np.isnan(found.gradient.sum() + found.hessian.sum()):
+        if math.isnan(found.gradient.sum() + found.hessian.sum()):
             limits = self.kernel(point[None], rows, take_limits=True)
             return self._sums(limits, len(point), basis, moving, rows)._replace(value=found.value)
         return found
@@ -109,8 +104,3 @@ def _moving(predictor: Predictor, basis: Array) -> Array:
     """The directions that move a predictor."""
     reads = predictor.parameters if predictor.lookups else predictor.columns
     return np.flatnonzero(basis[reads].any(axis=0))
-
-
-def _added(parts: Sequence[Expansion]) -> Expansion:
-    values, gradients, hessians = zip(*parts, strict=True)
-    return Expansion(sum(values), np.sum(gradients, axis=0), np.sum(hessians, axis=0))

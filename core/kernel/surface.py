@@ -39,6 +39,8 @@ def expand(surface: Surface, point: Array, basis: Array) -> Expansion:
     if own := getattr(surface, "expand", None):
         return own(point, basis)
     (value,), (gradient,) = surface.gradient(point[None])
+    if not np.isfinite(value):
+        return Expansion(float(value), gradient, np.full((basis.shape[1],) * 2, np.nan))
     return Expansion(float(value), gradient, surface.hessian(point, basis))
 
 

@@ -3,45 +3,75 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from core.arrays import Array
+from core.kernel.blocks import add_up
+from core.kernel.matrices import cholesky, eigenvalues, invert_triangle
 from core.kernel.tiles import cut
 
 _DETERMINED = 1e-11  # the share of a column's length that earlier ones must leave unexplained
+_BLOCK = 2048  # rows
+# Least eigenvalues of the columns' cosines, by which cross-products magnify their rounding.
+_EXACT, _ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
+
+Blocks = Callable[[slice], Array]  # columns × some rows
 
 
-def triangular_root(block_of: Callable[[slice], Array], weights: Array) -> Array:
-    """R with RᵀR = XᵀWX, from blocks of Xᵀ. QR keeps the digits that XᵀWX would lose."""
-    root: list[Array] = []
-    for rows in cut(len(weights), 8192):
-        stacked = np.vstack([*root, (block_of(rows) * np.sqrt(weights[rows])).T])
-        root = [np.asarray(np.linalg.qr(stacked, "r"))]
-    return root[0]
+def triangular_root(block_of: Blocks, weights: Array, trusted: float = _EXACT) -> Array:
+    """R with RᵀR = XᵀWX, from blocks of Xᵀ, with the digits that QR keeps.
+
+    Cross-products are ten times as fast. Where they lose digits, those of the columns that they
+    whiten give them back (Fukaya and others' CholeskyQR2).
+    """
+    scales = None if weights.min() == weights.max() == 1 else np.sqrt(weights)
+
+    def weighted(rows: slice) -> Array:
+        return block_of(rows) if scales is None else block_of(rows) * scales[rows]
+
+    least, root = _cross_product_root(weighted, len(weights))
+    if root is not None and least > trusted:
+        return root
+    if root is not None and least > _REPAIRABLE and len(weights) > _BLOCK:
+        whitening = invert_triangle(root).T
+        _, repair = _cross_product_root(lambda rows: whitening @ weighted(rows), len(weights))
+        if repair is not None:
+            return repair @ root
+    parts: list[Array] = []
+    for rows in cut(len(weights), 4 * _BLOCK):
+        parts = [np.asarray(np.linalg.qr(np.vstack([*parts, weighted(rows).T]), "r"))]
+    return parts[0]
 
 
 def design_root(matrix: Array, weights: Array) -> Array:
     """R with RᵀR the weighted mean cross-products of a columns × rows matrix."""
-    shares = weights / weights.sum()
-    with np.errstate(all="ignore"):
-        blocks = cut(len(shares), 4096)
-        gram = sum((matrix[:, rows] * shares[rows]) @ matrix[:, rows].T for rows in blocks)
-        lengths = np.sqrt(np.diagonal(gram))
-        cosines = gram / lengths / lengths[:, None]
-    if np.isfinite(cosines).all() and np.linalg.eigvalsh(cosines).min(initial=1) > 1e-6:
-        return np.linalg.cholesky(cosines).T * lengths  # ten times as fast, and here as good
-    return triangular_root(lambda rows: matrix[:, rows], shares)
+    return triangular_root(lambda rows: matrix[:, rows], weights, _ROUGH) / np.sqrt(weights.sum())
+
+
+@np.errstate(all="ignore")
+def _cross_product_root(block_of: Blocks, rows: int) -> tuple[float, Array | None]:
+    """The least eigenvalue of the cosines, and the root, if there is one."""
+
+    def products(some: slice) -> tuple[Array]:
+        block = block_of(some)
+        return (block @ block.T,)
+
+    (gram,) = add_up(products, rows, _BLOCK)
+    lengths = np.sqrt(gram.diagonal())
+    cosines = gram / lengths / lengths[:, None]
+    if not gram.size or not lengths.min() > 1e-140 or (root := cholesky(cosines)) is None:
+        return 0, None
+    return eigenvalues(cosines)[0], root * lengths
 
 
 def whiten(root: Array) -> tuple[Array, Array]:
     """A basis for the coefficients that makes the columns orthonormal, and which columns the
     earlier ones determine. Those keep a direction of their own."""
     size = root.shape[1]
-    lengths = np.linalg.norm(root, axis=0)
-    determined = np.zeros(size, bool)
-    triangular = size == len(root) > 0 and not np.tril(root, -1).any()
-    if triangular and (np.abs(np.diagonal(root)) > _DETERMINED * lengths).all():
-        return solve_triangular(root, np.eye(size)), determined
+    lengths, determined = np.sqrt((root * root).sum(axis=0)), np.zeros(size, bool)
+    place = np.arange(size)
+    triangular = size == len(root) > 0 and not root[place[:, None] > place].any()
+    if triangular and (np.abs(root.diagonal()) > _DETERMINED * lengths).all():
+        return invert_triangle(root), determined
     orthonormal = np.zeros((size, len(root)))
     for column in range(size):
         rest = root[:, column]
@@ -54,5 +84,5 @@ def whiten(root: Array) -> tuple[Array, Array]:
     basis = np.diag(1 / np.where(lengths > 0, lengths, 1))
     if len(kept):
         triangle = orthonormal[kept] @ root[:, kept]
-        basis[np.ix_(kept, kept)] = solve_triangular(triangle, np.eye(len(kept)))
+        basis[np.ix_(kept, kept)] = invert_triangle(np.triu(triangle))
     return basis, determined

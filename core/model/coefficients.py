@@ -61,7 +61,7 @@ def add_coefficients(
     keys = {j: naming.keys(design.names[j], *_term_keys(design.terms[j])) for j in columns}
     start = _start(design, scale.start - design.mean_offset)
     positions = draft.add([keys[j][0] for j in columns], start=start[first:].tolist())
-    is_centred = design.lower_order.any(axis=1).tolist()
+    is_centred = design.lower_order.sum(axis=1)
     for j in columns:
         draft.alias(positions[j - first : j - first + 1], keys[j][1:])
     for j in columns:

@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ class Design:
         return np.where(np.isfinite(sizes) & (sizes > 0), sizes, self.lengths)
 
     def _size(self, j: int) -> float:
-        factors = [
+        factors: list[Any] = [
             self.frame.centred(_values(part))
             if isinstance(part, tuple)
             or variable.node.kind == "name"
@@ -93,8 +93,8 @@ class Design:
             else centred_product(variable.node, self.frame)
             for variable, part in zip(self.terms[j], self.parts[j], strict=False)
         ]
-        column = reduce(np.multiply, factors or [1.0])
-        return self.frame.size(column) if np.ndim(column) else abs(column)  # type: ignore[arg-type]
+        column: Array = reduce(np.multiply, factors or [1.0])
+        return self.frame.size(column) if np.ndim(column) else float(abs(column))
 
 
 def _values(part: Part) -> Array:

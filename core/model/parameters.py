@@ -117,7 +117,7 @@ class Parameters(ColumnTranslator):
         """Equal data gets one symbol, so that the algebra sees the same x twice in x / (k + x)."""
         if not (isinstance(value, np.ndarray) and value.ndim):
             return super().symbolic(value)
-        inputs, digest = self.draft.inputs, sha256(np.ascontiguousarray(value)).digest()
+        inputs, digest = self.draft.inputs, sha256(np.ascontiguousarray(value).data).digest()
         if digest not in self.bound:
             self.bound[digest] = inputs.bind(value)
         return self.bound[digest]

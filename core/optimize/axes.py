@@ -1,12 +1,17 @@
 """Sorts the directions at a summit into those that the data determines and those it does not."""
 
+import math
+
 import numpy as np
 
 from core.arrays import Array
+from core.kernel.matrices import eigen
+from core.kernel.surface import expand
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.problem import Problem
 
 _SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
+_LARGE_SAMPLE = 2_000
 
 
 def regular_axes(problem: Problem, summit: Summit) -> Array | None:
@@ -19,9 +24,23 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     axes = local.axes / np.sqrt(local.curvatures)
     # One axis that runs off to an asymptote spoils a step along all of them together.
     shares = 1.5 + np.cos(np.arange(axes.shape[1]))
-    step = 0.1 * axes @ shares / (np.linalg.norm(shares) or 1)
+    step = 0.1 * axes @ shares / (math.sqrt(shares @ shares) or 1)
     drops = summit.value - problem.height(summit.point + np.array([step, -step]))
     return axes if not len(shares) or (np.abs(drops / 0.005 - 1) < 0.3).all() else None
+
+
+def settle(problem: Problem, summit: Summit, axes: Array) -> tuple[Array, Array]:
+    """The last digits of a regular summit, and its standard axes there."""
+    slopes = summit.gradient @ axes
+    if problem.model.n >= _LARGE_SAMPLE:  # so small a step leaves the curvature alone
+        return polish(problem, summit.point, axes, 1e-10, summit.gradient)[0], axes
+    point, promised = summit.point + axes @ slopes, slopes @ slopes / 2
+    if promised < 1e-19:
+        return point, axes
+    _, gradient, hessian = expand(problem.surface, point, axes)
+    if not np.square(gradient @ axes).sum() / 2 < promised / 4:  # the slope was only rounding
+        return summit.point, axes
+    return polish(problem, point, axes, 1e-13, gradient)[0], _standardised(axes, hessian)
 
 
 def split_axes(problem: Problem, point: Array, scaled: Array, noise: float) -> tuple[Array, Array]:
@@ -57,15 +76,20 @@ def split_axes(problem: Problem, point: Array, scaled: Array, noise: float) -> t
 
 
 def polish(
-    problem: Problem, point: Array, axes: Array, enough: float = 1e-22
+    problem: Problem,
+    point: Array,
+    axes: Array,
+    enough: float = 1e-22,
+    gradient: Array | None = None,
 ) -> tuple[Array, float]:
     """Newton steps judged by the slope, which resolves digits that the value cannot.
 
-    Returns the point, and the rise that is still promised there.
+    Returns the point, and the rise that is still promised there. `gradient` is that at `point`.
     """
     best, least = point, np.inf
     for _ in range(8):
-        slopes = problem.surface.gradient(point[None])[1][0] @ axes
+        gradient = problem.surface.gradient(point[None])[1][0] if gradient is None else gradient
+        slopes, gradient = gradient @ axes, None
         if not (promised := float(slopes @ slopes) / 2) < least / 4:
             break
         best, least, point = point, promised, point + axes @ slopes
@@ -76,5 +100,11 @@ def polish(
 
 def restandardise(problem: Problem, point: Array, axes: Array) -> Array:
     """Axes that are nearly standard, made exactly so by the curvature along them."""
-    curvatures, rotation = np.linalg.eigh(np.nan_to_num(-problem.surface.hessian(point, axes)))
+    return _standardised(axes, problem.surface.hessian(point, axes))
+
+
+def _standardised(axes: Array, hessian: Array) -> Array:
+    if not np.isfinite(hessian).all():
+        return axes
+    curvatures, rotation = eigen(-hessian)
     return axes @ rotation / np.sqrt(curvatures) if (curvatures > 0).all() else axes

@@ -9,7 +9,7 @@ from core.arrays import Array
 from core.distributions.law import Single
 from core.model import Model
 from core.model.shape import single_peaked
-from core.optimize.axes import polish, regular_axes, restandardise, split_axes
+from core.optimize.axes import polish, regular_axes, restandardise, settle, split_axes
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.edges import survey
 from core.optimize.probes import NEGLIGIBLE, reach, rounding
@@ -31,7 +31,6 @@ Kind = Literal[
     "diverged",
 ]
 _CLASSIFIERS = ("bernoulli", "binomial", "ordinal", "categorical")
-_LARGE_SAMPLE = 2_000
 _NONE = np.empty(0, int)
 
 
@@ -49,13 +48,18 @@ class Finding:
     culprits: Array = field(default_factory=lambda: _NONE)  # the coordinates that `kind` is about
     stepped: Array = field(default_factory=lambda: _NONE)  # the coordinates that move a jump
 
+    @property
+    def regular(self) -> bool:
+        """Whether it is plainly a smooth and strict maximum, with `firm` for all its axes."""
+        return self.kind == "maximum" and self.loose is None
+
 
 def check(terrain: Terrain, run: Run, exact: bool) -> Finding:
     """With `exact`, the point is judged as it stands, and not improved."""
     problem, summit = terrain.problem, run.summit
     if run.stop == "finished" and not exact:
         return _examine(terrain, summit)
-    local = _quadratic(terrain, summit)
+    local = _quadratic(summit)
     if local and local.decrement <= NEGLIGIBLE and not local.concave:
         return Finding(
             "saddle", summit.point, summit.value, culprits=_blame(local.axes[:, 0], local)
@@ -66,7 +70,7 @@ def check(terrain: Terrain, run: Run, exact: bool) -> Finding:
         return onward
     if summit.converged and onward.value <= summit.value + 2 * NEGLIGIBLE:
         return replace(onward, point=summit.point, value=summit.value)
-    return _unfinished(terrain, summit, "stalled" if run.stop == "finished" else run.stop)
+    return _unfinished(summit, "stalled" if run.stop == "finished" else run.stop)
 
 
 def _examine(terrain: Terrain, summit: Summit) -> Finding:
@@ -74,9 +78,7 @@ def _examine(terrain: Terrain, summit: Summit) -> Finding:
     if unbounded(problem, summit.point, summit.value) or spurious(problem, summit.point):
         return _spike(terrain, summit)
     if (axes := regular_axes(problem, summit)) is not None:
-        point = polish(problem, summit.point, axes, enough=1e-13)[0]
-        if problem.model.n < _LARGE_SAMPLE:  # beyond it, so small a step leaves the curvature alone
-            axes = restandardise(problem, point, axes)
+        point, axes = settle(problem, summit, axes)
         return Finding("maximum", point, summit.value, axes)
     for _ in range(6):
         point, ends = survey(problem, summit.point, problem.bounded)
@@ -111,11 +113,11 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
     polished, promised = polish(problem, point, firm)
     (value,) = problem.height(polished[None])
     slack = NEGLIGIBLE + 10 * noise
-    drifting = np.abs(problem.surface.gradient(point[None])[1][0] @ loose).max(initial=0) > 1e-3
+    drifting = np.abs(summit.gradient @ loose).max(initial=0) > 1e-3
     if not (promised <= slack and value >= summit.value - slack) or (
         drifting and not summit.converged
     ):
-        return _unfinished(terrain, summit, "stalled")
+        return _unfinished(summit, "stalled")
     firm = restandardise(problem, polished, firm)
     finding = Finding("maximum", polished, value, firm, loose, scaled, stepped=stepped)
     if _separated(problem, finding, loose):
@@ -179,14 +181,14 @@ def _spike(terrain: Terrain, summit: Summit) -> Finding:
     return replace(finding, point=rest.point, loose=rest.loose, scaled=rest.scaled)
 
 
-def _quadratic(terrain: Terrain, summit: Summit) -> Quadratic | None:
-    gradient = terrain.problem.surface.gradient(summit.point[None])[1][0]
+def _quadratic(summit: Summit) -> Quadratic | None:
+    gradient = summit.gradient
     known = np.isfinite(summit.hessian).all() and np.isfinite(gradient).all()
     return Quadratic.of(gradient, summit.hessian, summit.basis) if known else None
 
 
-def _unfinished(terrain: Terrain, summit: Summit, kind: Kind) -> Finding:
-    local = _quadratic(terrain, summit)
+def _unfinished(summit: Summit, kind: Kind) -> Finding:
+    local = _quadratic(summit)
     culprits = _blame(local.steps(np.zeros(1))[0], local) if local else np.arange(len(summit.point))
     return Finding(kind, summit.point, summit.value, culprits=culprits)
 

@@ -1,14 +1,18 @@
 """Newton's method, safeguarded so that every step rises."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.surface import Surface
+from core.kernel.matrices import cholesky, eigen, invert_triangle
+from core.kernel.surface import Expansion, Surface, expand
 
 _FLATTEST = 1e-14  # a scaled curvature below this is rounding
+_CLEAR_PIVOT = 1e-8  # a share of its diagonal entry, which leaves no doubt of the curvature
+_NEAR = 10  # nats from the top, where Newton's step seldom fails
 _LENGTHS = np.array([8, 4, 2, 0.5, 0.25, 0.06, 0.01])  # as multiples of Newton's step
 _DAMPINGS = (10.0 ** np.arange(-10, 3, 1.5), 10.0 ** np.arange(3, 40, 2))
 
@@ -17,6 +21,7 @@ _DAMPINGS = (10.0 ** np.arange(-10, 3, 1.5), 10.0 ** np.arange(3, 40, 2))
 class Summit:
     point: Array
     value: float
+    gradient: Array
     hessian: Array  # in `basis`
     basis: Array
     converged: bool  # the slope vanishes, and no direction curves upwards
@@ -34,12 +39,12 @@ class Quadratic:
     @classmethod
     def of(cls, gradient: Array, hessian: Array, basis: Array) -> "Quadratic":
         """Scaling by the diagonal, as Marquardt does, makes the axes independent of units."""
-        scales = np.sqrt(np.abs(np.diagonal(hessian)))
+        scales = np.sqrt(np.abs(hessian.diagonal()))
         # Keep an entry from dwarfing its diagonal, which can vanish away from a maximum.
         shares = np.abs(hessian) / np.where(scales > 0, scales, 1)
         scales = np.maximum(scales, 1e-4 * shares.max(axis=1, initial=0))
         scales = np.where(scales > 1e-150, scales, 1)
-        curvatures, rotation = np.linalg.eigh(-hessian / scales / scales[:, None])
+        curvatures, rotation = eigen(-hessian / scales / scales[:, None])
         axes = basis / scales @ rotation
         return cls(axes, gradient @ axes, curvatures)
 
@@ -71,47 +76,74 @@ def climb(
 
     `visit` is told each new point.
     """
-    point, size = np.array(start, float), basis.shape[1]
-    (value,), (gradient,) = surface.gradient(point[None])
-    hessian = np.full((size, size), np.nan)
-    converged, iteration = False, 0
-    while np.isfinite(value) and np.isfinite(gradient @ basis).all():
-        hessian = surface.hessian(point, basis)
-        known = bool(np.isfinite(hessian).all())
-        local = Quadratic.of(gradient, hessian if known else -np.eye(size), basis)
-        converged = known and local.concave and local.decrement <= tolerance
+    point, converged, iteration = np.array(start, float), False, 0
+    here = expand(surface, point, basis)
+    while math.isfinite(here.value) and np.isfinite(slopes := here.gradient @ basis).all():
+        newton, promised, concave = _newton(here, slopes, basis)
+        converged = concave and promised <= tolerance
         if converged or iteration == max_iterations:
             break
-        moved = _step(surface, point, value, local)
+        moved = _kept(surface, point + newton, basis, here.value, promised) if concave else None
+        moved = moved or _search(surface, point, basis, here)
         if moved is None:  # what is still promised may be lost in the rounding of the value
-            converged = known and local.concave and local.decrement <= 1e-6 + 1e-13 * abs(value)
+            converged = concave and promised <= 1e-6 + 1e-13 * abs(here.value)
             break
-        point, value, gradient = moved
+        point, here = moved
         iteration += 1
         if visit:
             visit(point)
-    return Summit(point, float(value), hessian, basis, converged, iteration)
+    return Summit(
+        point, float(here.value), here.gradient, here.hessian, basis, converged, iteration
+    )
 
 
-def _step(
-    surface: Surface, point: Array, value: float, local: Quadratic
-) -> tuple[Array, float, Array] | None:
-    """Newton's step if it keeps its promise, or else the best of a batch of others."""
+def _newton(here: Expansion, slopes: Array, basis: Array) -> tuple[Array, float, bool]:
+    """Newton's step, the rise that it promises, and whether no direction curves upwards."""
+    stiffness = -here.hessian
+    root = cholesky(stiffness)
+    if root is not None and (root.diagonal() ** 2 > _CLEAR_PIVOT * stiffness.diagonal()).all():
+        inverse = invert_triangle(root)
+        standard = slopes @ inverse
+        return basis @ (inverse @ standard), float(standard @ standard) / 2, True
+    local = _local(here, basis)
+    concave = local.concave and bool(np.isfinite(stiffness).all())
+    return local.steps(np.zeros(1))[0], local.decrement, concave
+
+
+def _local(here: Expansion, basis: Array) -> Quadratic:
+    known = np.isfinite(here.hessian).all()
+    return Quadratic.of(here.gradient, here.hessian if known else -np.eye(basis.shape[1]), basis)
+
+
+def _kept(
+    surface: Surface, point: Array, basis: Array, before: float, promised: float
+) -> tuple[Array, Expansion] | None:
+    """The end of Newton's step, if it keeps its promise. A rise well past that marks an exponential
+    slope, which longer steps cross sooner."""
+    there = expand(surface, point, basis) if promised < _NEAR else None
+    reached = there.value if there else surface.value(point[None])[0]
+    if not 0.25 * promised <= reached - before <= 1.24 * promised + 1e-7:
+        return None
+    there = there or expand(surface, point, basis)
+    return (point, there) if np.isfinite(there.gradient).all() else None
+
+
+def _search(
+    surface: Surface, point: Array, basis: Array, here: Expansion
+) -> tuple[Array, Expansion] | None:
+    """The best of a batch of longer, shorter and damped steps."""
+    local = _local(here, basis)
     newton = local.steps(np.zeros(1))
-    if local.concave:
-        (reached,), (gradient,) = surface.gradient(point + newton)
-        # A rise well past the promise marks an exponential slope, which longer steps cross sooner.
-        kept = 0.25 * local.decrement <= reached - value <= 1.24 * local.decrement + 1e-7
-        if kept and np.isfinite(gradient).all():
-            return point + newton[0], reached, gradient
     first = [newton, _LENGTHS[:, None] * newton, local.steps(_DAMPINGS[0])]
     if not local.concave:  # at a saddle the slope gives no direction, but the curvature does
         first.append(np.array([[1], [-1], [0.03], [-0.03]]) * local.axes[:, 0])
-    for steps in (np.vstack(first), local.steps(_DAMPINGS[1])):
-        values = surface.value(point + steps)
-        rising = np.flatnonzero(np.isfinite(values) & (values > value))
-        for best in rising[np.argsort(-values[rising])][:3]:
-            (reached,), (gradient,) = surface.gradient((point + steps[best])[None])
-            if np.isfinite(gradient).all():
-                return point + steps[best], reached, gradient
+    for wider in (False, True):
+        points = point + (local.steps(_DAMPINGS[1]) if wider else np.concatenate(first))
+        values = surface.value(points)
+        (rising,) = (np.isfinite(values) & (values > here.value)).nonzero()
+        for best in points[rising[(-values[rising]).argsort()][:3]]:
+            there = expand(surface, best, basis)
+            # A value in a batch may round otherwise than alone, and feign a rise.
+            if there.value > here.value and np.isfinite(there.gradient).all():
+                return best, there
     return None

@@ -1,6 +1,7 @@
 """Estimates, standard errors and intervals, for parameters and for functions of them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -23,6 +24,7 @@ from core.optimize.rough import Terrain
 
 IntervalChoice = Literal["wald", "profile"]
 IntervalMethod = Literal["wald", "profile", "student_t", "chi_square"]
+Ends = Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,21 @@ class Estimator:
         problem, finding, outcome = self.terrain.problem, self.finding, self.outcome
         if self._firm is None:
             return np.full((len(outcome.theta), 1), np.nan)
-        loadings = np.pad(problem.movement(finding.point, self._firm), ((0, 0), (0, 1)))
+        loadings = np.zeros((len(outcome.theta), self._firm.shape[1] + 1))  # never without a column
+        loadings[:, :-1] = problem.movement(finding.point, self._firm)
         loadings[outcome.unknown | outcome.at_end] = np.nan
         loadings[problem.positions[finding.stepped]] = np.nan
         return loadings
 
+    @cached_property
+    def _errors(self) -> list[float]:
+        return np.sqrt(np.square(self.loadings).sum(axis=1)).tolist()
+
     def parameter(self, position: int) -> Estimate:
         problem, outcome = self.terrain.problem, self.outcome
         model, at_end = problem.model, outcome.at_end[position]
-        value, error = outcome.theta[position], float(np.linalg.norm(self.loadings[position]))
-        ends = np.array([model.lower[position], model.upper[position]], float)
+        value, error = float(outcome.theta[position]), self._errors[position]
+        ends = [float(model.lower[position]), float(model.upper[position])]
         estimate = None if outcome.unknown[position] else float(value)
         by_default = self.finding.kind == "wall" or (at_end and self.profile_ends)
         if self._profiles(by_default) and position not in model.aliased:
@@ -73,13 +80,13 @@ class Estimator:
                 if point is not None and value != ends[side]:
                     ends[side] = problem.theta(point[None])[0, position]
             return _estimate(estimate, error, ends, "profile")
-        if np.isnan(error):
+        if math.isnan(error):
             return Estimate(estimate)
         if self._residual_freedom and position == scale_position(model):
             tails = [(1 - self.level) / 2, (1 + self.level) / 2]
             exact = value * np.sqrt(model.n / special.chdtri(self._residual_freedom, tails))
-            return _estimate(estimate, error, np.clip(exact, *ends), "chi_square")
-        return self._symmetric(value, error, ends, np.array([position]))
+            return _estimate(estimate, error, _clipped(exact, ends), "chi_square")
+        return self._symmetric(value, error, ends, [position])
 
     @np.errstate(all="ignore")
     def derived(self, function: RowSum) -> Estimate:
@@ -116,12 +123,10 @@ class Estimator:
             if stride > 0:
                 found = self._profile.of_function(surface, stride)
                 ends = [np.nan if each is None else surface.value(each[None])[0] for each in found]
-                return _estimate(
-                    float(value), np.nan if at_end else error, np.array(ends), "profile"
-                )
+                return _estimate(float(value), np.nan if at_end else error, ends, "profile")
         if at_end or not np.isfinite(error):
             return Estimate(float(value))
-        return self._symmetric(value, error, np.array([-np.inf, np.inf]), reads)
+        return self._symmetric(value, error, [-np.inf, np.inf], reads.tolist())
 
     def _profiles(self, by_default: bool | np.bool_) -> bool:
         if self.choice is None:
@@ -131,7 +136,7 @@ class Estimator:
 
     @cached_property
     def _profile(self) -> Profile:
-        return Profile(self.terrain, self.finding, special.ndtri((1 + self.level) / 2))
+        return Profile(self.terrain, self.finding, self._normal_factor)
 
     def _profile_parameter(self, position: int, error: float) -> list[Array | None]:
         problem = self.terrain.problem
@@ -148,17 +153,20 @@ class Estimator:
         limits = model.lower[position], model.upper[position]
         return self._profile.of_function(function, stride, limits)
 
-    def _symmetric(self, value: float, error: float, ends: Array, reads: Array) -> Estimate:
-        model, tail = self.terrain.problem.model, (1 + self.level) / 2
-        method: IntervalMethod = "wald"
-        factor = special.ndtri(tail)
-        if (freedom := self._residual_freedom) and not np.isin(reads, self._scale_reads).any():
-            method, factor = (
-                "student_t",
-                special.stdtrit(freedom, tail) * np.sqrt(model.n / freedom),
-            )
-        interval = np.clip(value + factor * error * np.array([-1, 1]), *ends)
-        return _estimate(float(value), error, interval, method)
+    def _symmetric(self, value: float, error: float, ends: Ends, reads: list[int]) -> Estimate:
+        exact = self._residual_freedom and self._scale_reads[0] not in reads
+        margin = error * (self._student_factor if exact else self._normal_factor)
+        interval = _clipped([value - margin, value + margin], ends)
+        return _estimate(float(value), error, interval, "student_t" if exact else "wald")
+
+    @cached_property
+    def _normal_factor(self) -> float:
+        return float(special.ndtri((1 + self.level) / 2))
+
+    @cached_property
+    def _student_factor(self) -> float:
+        n, freedom = self.terrain.problem.model.n, self._residual_freedom
+        return float(special.stdtrit(freedom, (1 + self.level) / 2)) * math.sqrt(n / freedom)
 
     @cached_property
     def _scale_reads(self) -> Array:
@@ -183,5 +191,9 @@ class Estimator:
         return 0 if shaped or shared or pinned else max(model.n - firm.shape[1] + 1, 0)
 
 
-def _estimate(value: float | None, error: float, ends: Array, method: IntervalMethod) -> Estimate:
+def _clipped(interval: Ends, ends: Ends) -> Ends:
+    return [min(max(each, ends[0]), ends[1]) for each in interval]
+
+
+def _estimate(value: float | None, error: float, ends: Ends, method: IntervalMethod) -> Estimate:
     return Estimate(value, finite(error), (finite(ends[0]), finite(ends[1])), method)

@@ -44,7 +44,7 @@ def _with_signs_of_start(problem: Problem, point: Array, floor: float) -> Array:
     """Flips single parameters and pairs, as in b² and a tanh(b x), where that costs nothing."""
     if problem.model.spec.formula:
         return point
-    free = np.setdiff1d(np.arange(problem.size), problem.bounded)
+    free = np.flatnonzero(~problem.is_bounded)
     given = problem.model.given_start[problem.positions]
     # Where signs conflict, a start of about the right size counts for more. The default is plus.
     trust = np.sign(given) / (1 + np.abs(np.log(np.abs(given / point))))

@@ -1,5 +1,8 @@
 """Measures a likelihood by its values, which stay truthful where its derivatives do not."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 from core.arrays import Array
@@ -11,10 +14,16 @@ NEGLIGIBLE = 1e-6  # nats
 @np.errstate(all="ignore")
 def rounding(problem: Problem, point: Array) -> float:
     """How much the log-likelihood changes with the last bits of the point."""
-    signs = np.sign(np.cos(np.outer([1, 2], 2.4 * np.arange(len(point)))))
-    shifts = 4 * np.finfo(float).eps * np.vstack([0 * point, signs, -signs])
-    centre, *others = problem.height(point * (1 + shifts))
-    return float(np.nan_to_num(np.sort(np.abs(others - centre))[1], nan=np.inf, posinf=np.inf))
+    centre, *others = problem.height(point * _last_bits(len(point))).tolist()
+    changes = [abs(other - centre) for other in others]
+    return sorted(math.inf if math.isnan(each) else each for each in changes)[1]
+
+
+@lru_cache(maxsize=64)
+def _last_bits(size: int) -> Array:
+    """Factors of 1, then four sets that change the last bits up and down."""
+    signs = np.sign(np.cos(np.outer([1, 2], 2.4 * np.arange(size))))
+    return 1 + 4 * np.finfo(float).eps * np.vstack([np.zeros(size), signs, -signs])
 
 
 @np.errstate(all="ignore")

@@ -8,7 +8,9 @@ from core.arrays import Array
 from core.groups.marginal import integrated
 from core.kernel.surface import Rescaled, Surface
 from core.model import Model
-from core.model.space import Unconstrained
+from core.model.space import unconstrained
+
+_FEW_CELLS = 10_000  # rows × coordinates, below which no shortcut repays finding it
 
 
 class Problem:
@@ -16,25 +18,37 @@ class Problem:
 
     def __init__(self, model: Model) -> None:
         self.model, self.size = model, model.fixed
-        self.marginal = integrated(model)
-        self.surface: Surface = self.marginal.likelihood
+        self.marginal = integrated(model) if model.effects else None
+        self.approximate = bool(self.marginal and not self.marginal.exact)  # by Laplace's method
+        self.surface: Surface
+        if self.marginal:
+            self.surface = self.marginal.likelihood
+        elif model.rows.rows * self.size <= _FEW_CELLS:
+            self.surface = unconstrained(model.rows, model.space)
+        else:
+            self.surface = model.log_likelihood
         self._aliased = model.space.coordinate[model.aliased]
-        self.basis = np.delete(model.basis, self._aliased, axis=1)
+        self.basis = np.delete(model.basis, self._aliased, 1) if len(model.aliased) else model.basis
         self.start = self.locate(model.start[None])[0]
         self.positions = model.space.free[: self.size]  # in theta, of each coordinate
 
     @cached_property
     def reported(self) -> Array:
         """The positions in theta of all but the group effects."""
+        return (self.model.space.coordinate < self.size).nonzero()[0]
+
+    @cached_property
+    def is_bounded(self) -> Array:
+        """Which coordinates reach an end of some range only at infinity."""
         space = self.model.space
-        return np.setdiff1d(np.arange(space.size), space.free[self.size :])
+        marked = np.zeros(space.dimension, bool)
+        for transform in space.transforms:
+            marked[space.coordinate[transform.positions[: transform.size]]] = True
+        return marked[: self.size]
 
     @cached_property
     def bounded(self) -> Array:
-        """The coordinates that reach an end of some range only at infinity."""
-        space = self.model.space
-        own = [space.coordinate[each.positions[: each.size]].ravel() for each in space.transforms]
-        return np.intersect1d(np.concatenate([np.empty(0, int), *own]), np.arange(self.size))
+        return self.is_bounded.nonzero()[0]
 
     @cached_property
     def joint(self) -> Array:
@@ -52,7 +66,6 @@ class Problem:
         points[:, self._aliased] = 0
         return points
 
-    @np.errstate(all="ignore")
     def theta(self, points: Array) -> Array:
         """The parameters at some points. The group effects among them mean nothing."""
         return self.model.space.constrain(self.padded(points))
@@ -63,14 +76,24 @@ class Problem:
         return self.model.space.push_forward(self.padded(point), self.padded(directions.T).T)
 
     def padded(self, points: Array) -> Array:
+        if not self.marginal:
+            return points
         effects = np.zeros((*points.shape[:-1], self.model.space.dimension - self.size))
         return np.concatenate([points, effects], axis=-1)
+
+    def with_effects(self, point: Array) -> tuple[Array, Array]:
+        """Theta with any group effects at their conditional modes, and the sds of those."""
+        if self.marginal:
+            return self.marginal.effects(point)
+        return self.theta(point[None])[0], np.zeros(self.size)
 
     def of_points(self, surface: Surface) -> Surface:
         """A surface of theta as one of points."""
         space = self.model.space
+        if not self.marginal:
+            return unconstrained(surface, space)
         embedding = np.eye(space.dimension, self.size)
-        return Rescaled(Unconstrained(surface, space), np.zeros(space.dimension), embedding)
+        return Rescaled(unconstrained(surface, space), np.zeros(space.dimension), embedding)
 
     def height(self, points: Array) -> Array:
         """The log-likelihoods, with −∞ wherever there is none."""

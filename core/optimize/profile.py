@@ -119,8 +119,7 @@ class Profile:
         if not (problem.model.effects and angles.any()):
             return [point]
         rng, shape = np.random.default_rng(0), (_GUESSES, problem.size)
-        movable = np.isin(np.arange(problem.size), problem.bounded)
-        movable &= problem.positions != scale_position(problem.model)
+        movable = problem.is_bounded & (problem.positions != scale_position(problem.model))
         far = np.where(
             angles, rng.choice([-9, 9], shape), problem.start - rng.uniform(4, 16, shape)
         )

@@ -13,7 +13,7 @@ from core.errors import Notice
 from core.fisher import expected_information
 from core.kernel.linear import Inputs
 from core.kernel.rowsum import RowSum
-from core.kernel.surface import Surface
+from core.kernel.surface import Surface, expand
 from core.model.domains import positions_of
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.problem import Problem
@@ -76,8 +76,8 @@ class Terrain:
         (value,) = self.problem.height(point[None])
         if value < summit.value - 1e-6:
             return summit
-        hessian = self.problem.surface.hessian(point, summit.basis)
-        return Summit(point, value, hessian, summit.basis, converged)
+        _, gradient, hessian = expand(self.problem.surface, point, summit.basis)
+        return Summit(point, value, gradient, hessian, summit.basis, converged)
 
     def softened(self, point: Array, width: float) -> Surface:
         """Kinks rounded over `width` of their usual size, and walls made logarithmic barriers."""

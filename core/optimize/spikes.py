@@ -17,7 +17,7 @@ def unbounded(problem: Problem, point: Array, value: float) -> bool:
     law = problem.model.law
     if (law is not None and law.discrete) or not value > -1e12:
         return False  # probabilities cannot pass 1
-    on_log_scale = np.isin(np.arange(len(point)), problem.bounded)
+    on_log_scale = problem.is_bounded
     far = np.abs(point - problem.start) > np.where(on_log_scale, 100, 1e100)
     if far.any():
         slopes = problem.surface.gradient(point[None])[1][0] * np.where(on_log_scale, 1, point)

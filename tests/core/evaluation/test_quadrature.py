@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.likelihood import likelihood_at
+from core.mle import fit_mle
+from core.model import ModelSpec, build_model
+from core.table import Table
 from tests.core.evaluation.conjugate import assert_near, run
 
 PAIRS = np.repeat([[0, 0], [1, 1], [0, 1], [1, 0]], [15, 14, 5, 6], axis=0)
@@ -44,3 +48,12 @@ def test_crossed_effects_keep_the_approximation_and_say_so():
 def test_aic_keeps_the_approximation_and_says_so():
     found = run({"formula": "y ~ 1 + (1 | g)", "family": "bernoulli"}, DATA, "aic")
     assert [warning.code for warning in found.warnings] == ["laplace_approximation"]
+
+
+def test_the_mle_and_the_likelihood_say_so_too_unless_the_integral_is_exact():
+    at = {"Intercept": 0.1, "sd(Intercept|g)": 0.5}
+    for family, further in (("bernoulli", {}), ("normal", {"sigma": 0.5})):
+        model = build_model(ModelSpec("y ~ 1 + (1 | g)", family=family), Table(DATA))
+        for found in (fit_mle(model), likelihood_at(model, at | further)):
+            codes = [warning.code for warning in found.warnings]
+            assert codes.count("laplace_approximation") == (family == "bernoulli")
