@@ -8,6 +8,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+_OPENING = 0.4
+_CREEP = 0.03  # of the way that is left
+
 
 @dataclass
 class _Meter:
@@ -19,6 +22,7 @@ class _Meter:
     end: float = 1
     limit: float = 1
     leg: tuple[float, float] | None = None
+    ceiling: float = 0
 
 
 _METER: ContextVar[_Meter | None] = ContextVar("meter", default=None)
@@ -58,6 +62,25 @@ def step(fraction: float) -> None:
     """For a loop that does not know what it is part of. Only within `toward` does it count."""
     if (meter := _METER.get()) and meter.leg:
         report(meter.leg[0] + fraction * (meter.leg[1] - meter.leg[0]))
+
+
+@contextmanager
+def opening() -> Iterator[None]:
+    """For work of unknown length at the start of a stage. Each `creep` within the block brings it
+    nearer to a set share of the stage, and afterwards the stage is what remains."""
+    meter = _METER.get() or _Meter(lambda _: None)
+    meter.ceiling = meter.done + _OPENING * (meter.end - meter.done)
+    try:
+        yield
+    finally:
+        meter.ceiling, meter.start = 0, meter.done
+
+
+def creep() -> None:
+    """A little more work is done. Only within `opening` does it count."""
+    if (meter := _METER.get()) and meter.ceiling > meter.done:
+        meter.done += _CREEP * (meter.ceiling - meter.done)
+        meter.listener(meter.done)
 
 
 def stage(share: float) -> None:

@@ -9,12 +9,14 @@ from core.arrays import Array
 from core.errors import Notice
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import Summary, mixing, summarise
+from core.sample.moves import AntitheticMove
 from core.sample.options import Deadline
 from core.sample.run import Draws, as_chains
 from core.sample.sampler import Sampler
 from core.sample.stopping import mixing_shortfall, sample_until
 from core.sample.tails import finite_moments
 
+_LEAST_TAIL_SHARE = 0.75  # of `min_ess`: about what plain independent proposals leave the tails
 _RESOLUTION = 1e-14  # relative; a float64 tells hardly anything smaller apart
 
 
@@ -29,10 +31,13 @@ class Chains:
 
     def __init__(self, sampler: Sampler, beta: float = 1.0, level: float = 0.95) -> None:
         self.sampler, self.model, self.level = sampler, sampler.model, level
-        self.warm = sampler.warm_up(beta, sampler.options.min_ess, rough=True)
+        ess, exact = sampler.options.min_ess, sampler.integrated.exact
+        self.warm = sampler.warm_up(beta, ess) if exact else sampler.outline(beta)
         self.draws: Draws = self.warm.run
         if self.model.effects:
-            self.draws = with_effects(self.model, sampler.integrated, self.warm.run, sampler.rng)
+            self.draws = with_effects(
+                self.model, sampler.integrated, self.warm.run, sampler.rng, ess
+            )
 
     @property
     def flat(self) -> Array:
@@ -45,10 +50,11 @@ class Chains:
         def shortfall() -> float:
             self._read()
             own = slice(len(self.model.names))
-            needed = mixing_shortfall(
-                self.summary.ess_bulk[own], self.summary.r_hat[own], self.sampler.options.min_ess
-            )
-            return needed if needed > 1.5 and not deadline.passed else max(needed, also())
+            ess = self.summary.ess_bulk[own]
+            if AntitheticMove.name in self.draws.moves:  # it does nothing for intervals and sds
+                ess = np.fmin(ess, self.summary.ess_tail[own] / _LEAST_TAIL_SHARE)
+            needed = mixing_shortfall(ess, self.summary.r_hat[own], self.sampler.options.min_ess)
+            return needed if needed > 1 and not deadline.passed else max(needed, also())
 
         self.faults = sample_until(self.draws, shortfall, deadline)
         if self.faults:

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.model import Model
 from core.optimize.climb import climb
-from core.sample.explore import prior_points
+from core.sample.annealing import prior_points
 from core.sample.peaks import NEGLIGIBLE, Peak, find_peak
 from core.sample.propriety import improper_coordinates, is_logged
 from core.sample.target import Target

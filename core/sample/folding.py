@@ -3,7 +3,7 @@ or signs. The others follow by symmetry, so no walker has to cross between them.
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,9 @@ class Folding:
     def inside(self, points: Array) -> Array:
         signs = np.all(points[:, [flip[0] for flip in self.flips]] >= 0, axis=1)
         return signs & self.labels.in_order(to_theta(self.model, points)) if self.sets else signs
+
+    def confine(self, target: Target) -> Target:
+        return replace(target, inside=self.inside if self.log_images else None)
 
     def fold(self, points: Array) -> Array:
         if self.sets:

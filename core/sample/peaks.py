@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from core import progress
 from core.arrays import Array
 from core.optimize.climb import climb
 from core.sample.proposal import Proposal, normalised
@@ -19,7 +21,11 @@ class Peak:
     root: Array  # of the covariance
     height: float
 
-    @property
+    @cached_property
+    def normal(self) -> Proposal:
+        return Proposal.single(self.point, self.root)
+
+    @cached_property
     def log_mass(self) -> float:
         """By Laplace's approximation, up to a constant that all peaks share."""
         return self.height + float(np.linalg.slogdet(self.root)[1])
@@ -34,6 +40,7 @@ class Peak:
 
 
 def find_peak(target: Target, start: Array, basis: Array, iterations: int = 100) -> Peak | None:
+    progress.creep()
     summit = climb(target.surface, start, basis, max_iterations=iterations, tolerance=1e-3)
     if not summit.converged or not np.isfinite(summit.hessian).all():
         return None

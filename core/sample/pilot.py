@@ -1,17 +1,24 @@
 """Tries a proposal on a target by importance sampling, and refits it until it is good."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from core import progress
 from core.arrays import Array
+from core.model import Model
+from core.sample.bend import FEW_COORDINATES, Bend
+from core.sample.fitting import fit_best
 from core.sample.options import Deadline
-from core.sample.population import effective_share
-from core.sample.proposal import Proposal, fit_best, normalised
+from core.sample.population import effective_share, resample
+from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target
 
-_FINE = 0.85  # an effective share that refitting would hardly improve
-_FEW, _FINE_FOR_FEW = 3, 0.97  # with so few coordinates, a small loss means a missed tail
+FINE = 0.96  # an effective share at which the proposal has the target's shape, tails and all
+_FAIR = 0.7  # one that a mixture would hardly improve
+_FEWEST_DRAWS = 256
+_DRAWS_PER_COEFFICIENT = 4
 _MOST_REFIT_DRAWS = 20_000
 
 
@@ -20,14 +27,18 @@ class Pilot:
     proposal: Proposal
     points: Array
     log_density: Array
-    weights: Array
+    log_proposal: Array
+
+    @cached_property
+    def weights(self) -> Array:
+        return normalised(self.log_density - self.log_proposal)
 
     @property
-    def refitted(self) -> bool:
-        """Whether the normal at the peak had to give way to something with heavier tails."""
+    def rugged(self) -> bool:
+        """Whether the target is so far from normal that the proposal was given heavier tails."""
         return self.proposal.heavy > Proposal.heavy
 
-    @property
+    @cached_property
     def share(self) -> float:
         return effective_share(self.weights)
 
@@ -37,38 +48,66 @@ class Pilot:
         count = len(self.weights)
         return float(np.sort(self.weights) @ (2 * np.arange(count, 0, -1) - 1) / count)
 
+    def resampled(self, rng: np.random.Generator, count: int = 0) -> Array:
+        """Rough draws of the target."""
+        return self.points[resample(self.weights, count or len(self.points), rng)]
 
+
+@np.errstate(all="ignore")
 def try_proposal(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Pilot:
-    points = proposal.draw(rng, count)
-    log_density = target.log_density(points)
-    return Pilot(
-        proposal, points, log_density, normalised(log_density - proposal.log_density(points))
-    )
+    progress.creep()
+    points = proposal.draw(rng, max(count, _FEWEST_DRAWS))
+    return Pilot(proposal, points, target.log_density(points), proposal.log_density(points))
 
 
 def fit_proposal(
+    model: Model,
     target: Target,
     laplace: Proposal,
-    walkers: int,
+    count: int,
     rng: np.random.Generator,
     deadline: Deadline,
-    refit: bool = True,
+    rounds: int = 3,
 ) -> Pilot:
-    size = laplace.means.shape[1]
-    count = max(1000, 6 * size**2)
-    fine = _FINE if size > _FEW else _FINE_FOR_FEW
-    best = try_proposal(target, laplace, max(256, 2 * walkers, min(16 * size, 2048)), rng)
-    if best.share > 0.3:
-        # The plain mean estimates what is known, so subtracting it cancels most of the noise.
-        shifted = replace(
-            laplace, means=laplace.means + best.weights @ best.points - best.points.mean(axis=0)
+    """The normal at a lone peak is bent to the target in up to so many rounds. The pilot has at
+    least `count` draws."""
+    if len(laplace.weights) > 1:
+        return try_proposal(target, laplace, max(count, min(16 * model.fixed, 2048)), rng)
+    normal, scales = _scales_first(model, laplace)
+    bend = Bend.none(model.fixed, scales)
+    pilots = [try_proposal(target, normal, _DRAWS_PER_COEFFICIENT * bend.coefficients, rng)]
+    few = model.fixed <= FEW_COORDINATES
+    for _ in range(rounds):
+        points, log_density, log_source = (
+            np.concatenate([getattr(each, part) for each in pilots])
+            for part in ("points", "log_density", "log_proposal")
         )
-        if best.share > fine:
-            return replace(best, proposal=shifted)
-        best = try_proposal(target, shifted, len(best.points), rng)
-    if best.share > (fine if count <= 2000 else 0.6) or count > _MOST_REFIT_DRAWS or not refit:
-        return best
-    latest = try_proposal(target, replace(best.proposal, heavy=0.7), count, rng)
+        known = log_density > -np.inf
+        if deadline.passed or known.sum() < 2 * bend.coefficients:
+            break
+        standard = normal.whitening[0][0].T @ (points[known] - normal.means).T
+        bend = bend.fitted(standard, log_density[known], log_source[known])
+        # Where the first fit fell short, wider draws show the next one more of the tails.
+        heavy = 0.15 if few and len(pilots) > 1 else normal.heavy
+        proposal = replace(normal.bent(bend, rng), heavy=heavy)
+        pilots.append(try_proposal(target, proposal, max(count, bend.coefficients), rng))
+        earlier, share = (each.share for each in pilots[-2:])
+        if share > (FINE if few and len(pilots) == 2 else _FAIR):
+            return pilots[-1]
+        if len(pilots) > 2 and share < earlier + 0.04:
+            break
+    return max(pilots, key=lambda pilot: pilot.share)
+
+
+def refit_as_mixture(
+    target: Target, pilot: Pilot, rng: np.random.Generator, deadline: Deadline
+) -> Pilot:
+    """For a target that a bent normal does not fit."""
+    size = pilot.points.shape[1]
+    count = max(1000, 6 * size**2)
+    if pilot.share > (_FAIR if count <= 2000 else 0.5) or count > _MOST_REFIT_DRAWS:
+        return pilot
+    latest = try_proposal(target, replace(pilot.proposal, heavy=0.7), count, rng)
     for _ in range(4):
         damped = np.minimum(latest.weights, np.sort(latest.weights)[-size - 2])  # no few may rule
         if not damped.sum() > 0 or deadline.passed:
@@ -80,3 +119,14 @@ def fit_proposal(
         if latest.share > 0.75 or latest.share < earlier.share + 0.04:
             return max(earlier, latest, key=lambda pilot: pilot.share)
     return latest
+
+
+def _scales_first(model: Model, normal: Proposal) -> tuple[Proposal, int]:
+    """The same normal, with a root that is triangular in the order in which a bend does best:
+    scales, other bounded parameters, and the rest, each the loosest first. Also how many scales."""
+    own, (root,) = model.space.free[: model.fixed], normal.roots
+    ends = 1 * np.isfinite(model.lower[own]) + np.isfinite(model.upper[own])
+    spreads = np.linalg.norm(root, axis=1)
+    order = np.lexsort((-spreads, ends == 0, ends != 1))
+    turn = np.linalg.qr((root / spreads[:, None])[order].T)[0]
+    return Proposal.single(normal.means[0], root @ turn), int((ends == 1).sum())

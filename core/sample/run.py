@@ -128,6 +128,11 @@ class Run:
                 break
         self._points, self._log_prob = points[:, :done], log_prob[:, :done]
 
+    def burn(self, steps: int) -> None:
+        """Takes so many steps, and drops all draws so far."""
+        self.extend(steps)
+        self.keep(slice(0))
+
     def keep(self, steps: slice) -> None:
         self._points, self._log_prob = self._points[:, steps], self._log_prob[:, steps]
         self._stride *= steps.step or 1

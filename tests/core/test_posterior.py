@@ -64,7 +64,7 @@ def test_a_conjugate_posterior_with_only_the_likelihood_tempered(moves, beta):
     log_moments = special.psi(shape) - np.log(rate), np.sqrt(special.polygamma(1, shape))
     assert_moments(result, rate=(truth.mean(), truth.std()), wait=log_moments)
     assert truth.cdf(result.parameters["rate"].interval) == pytest.approx([0.025, 0.975], abs=0.012)
-    assert result.diagnostics.moves[0] == ("independence" if moves == "auto" else moves)
+    assert result.diagnostics.moves[0] == ("antithetic" if moves == "auto" else moves)
 
 
 def test_flat_priors_give_students_t_for_a_regression_on_calendar_years():

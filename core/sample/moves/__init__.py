@@ -4,9 +4,16 @@ Each is fitted in warm-up and then frozen, and none looks at another walker. So,
 emcee's own moves, the walkers are independent Markov chains.
 """
 
+from core.sample.moves.antithetic import AntitheticMove
 from core.sample.moves.differential import DifferentialMove
 from core.sample.moves.hamiltonian import HamiltonianMove
 from core.sample.moves.independence import IndependenceMove
 from core.sample.moves.metropolis import MetropolisMove
 
-__all__ = ["DifferentialMove", "HamiltonianMove", "IndependenceMove", "MetropolisMove"]
+__all__ = [
+    "AntitheticMove",
+    "DifferentialMove",
+    "HamiltonianMove",
+    "IndependenceMove",
+    "MetropolisMove",
+]

@@ -59,6 +59,9 @@ class IndependenceMove(MetropolisMove):
             each.reshape(self.ahead, walkers, *each.shape[1:]) for each in (points, density, ratios)
         )
         self._waiting = list(zip(*by_step, strict=True))
+        self._record(ratios)
+
+    def _record(self, ratios: Array) -> None:
         self._largest = max(self._largest, ratios.max())
         self._log_total = float(np.logaddexp(self._log_total, log_sum_exp(ratios)))
         self._log_squares = float(np.logaddexp(self._log_squares, log_sum_exp(2 * ratios)))

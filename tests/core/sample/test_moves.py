@@ -10,9 +10,11 @@ from scipy import stats
 from core.kernel.surface import Total
 from core.model import ModelSpec, build_model
 from core.sample import SamplerOptions
+from core.sample.bend import Bend
 from core.sample.chains import Chains
-from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
+from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline
+from core.sample.pilot import try_proposal
 from core.sample.proposal import Proposal
 from core.sample.run import Run
 from core.sample.sampler import Sampler
@@ -39,12 +41,22 @@ class Skewed:
 TARGET = Target(Skewed(), Total([]))
 ONE = replace(Proposal.single(np.array([0.7, 1.2]), np.array([[0.8, 0], [0.5, 1.1]])), heavy=0.3)
 TWO = ONE.joined(Proposal.single(np.array([1.5, 2.0]), 0.3 * np.eye(2)), 0.5)
+# Shifts by 1, a and a², stretches by 1 and a, skew, and log power: none of them suits the target.
+BEND = Bend(1, np.array([[0.1, 0, 0, 0.1, 0, -0.2, -0.2], [-0.2, 0.2, 0.1, 0, 0.2, 0.2, 0.1]]))
+BENT = ONE.bent(BEND, np.random.default_rng(0))
+ALL = BENT.joined(Proposal.single(np.array([1.5, 2.0]), 0.3 * np.eye(2)), 0.3)
 
 
 class WithoutHastingsRatio(IndependenceMove):
     def offer(self, points, log_density):
         offered, density, _ = super().offer(points, log_density)
         return offered, density, density - log_density
+
+
+class AlwaysTrading(AntitheticMove):
+    def offer(self, points, log_density):
+        offered, density, odds = super().offer(points, log_density)
+        return offered, density, odds if self._trading else np.zeros(len(odds))
 
 
 class WithoutTheWayBack(HamiltonianMove):
@@ -65,7 +77,8 @@ def walk(make_move, walkers=WALKERS, steps=80):
     """Where the walkers end, from a start far off."""
     rng = np.random.default_rng(1)
     start = rng.normal([-0.5, 2], 0.3, (walkers, 2))
-    run = Run(TARGET, start, [(make_move(rng), 1)], rng, Deadline(60))
+    moves = [(move, 1) for move in np.atleast_1d(make_move(rng))]
+    run = Run(TARGET, start, moves, rng, Deadline(60))
     run.extend(steps)
     return run.points[:, -1].T
 
@@ -83,6 +96,13 @@ def least_p_value(a, b):
 MOVES = {
     "independence": lambda rng: IndependenceMove(TARGET, rng, ONE),
     "independence from a mixture": lambda rng: IndependenceMove(TARGET, rng, TWO),
+    "independence from a bent normal": lambda rng: IndependenceMove(TARGET, rng, BENT),
+    "antithetic": lambda rng: AntitheticMove(TARGET, rng, ONE),
+    "antithetic from a bent mixture": lambda rng: AntitheticMove(TARGET, rng, ALL),
+    "antithetic among other moves": lambda rng: [
+        AntitheticMove(TARGET, rng, ALL),
+        IndependenceMove(TARGET, rng, ONE),
+    ],
     "differential": lambda rng: DifferentialMove(TARGET, rng, ONE.draw(rng, 200)),
     "hamiltonian": lambda rng: HamiltonianMove(TARGET, rng, ONE),
     "hamiltonian with local scales": lambda rng: HamiltonianMove(TARGET, rng, TWO),
@@ -91,13 +111,15 @@ MOVES = {
 }
 BIASED = {
     "no Hastings ratio": lambda rng: WithoutHastingsRatio(TARGET, rng, ONE),
+    "always trading": lambda rng: AlwaysTrading(TARGET, rng, ONE),
     "no way back": lambda rng: WithoutTheWayBack(TARGET, rng, TWO),
 }
 
 
 @pytest.mark.parametrize("name", MOVES)
 def test_move_reaches_its_target(name):
-    walkers = 600 if name == "de" else WALKERS  # emcee lists all pairs of walkers
+    # emcee loops over the walkers, and lists all pairs of them for de.
+    walkers = {"de": 600, "stretch": WALKERS}.get(name, 3 * WALKERS)
     assert least_p_value(*walk(MOVES[name], walkers)) > 1e-3
 
 
@@ -121,11 +143,25 @@ def test_a_biased_move_fails_the_same_test(name):
     assert least_p_value(*walk(BIASED[name])) < 1e-6
 
 
-def test_a_proposal_draws_from_its_own_density():
-    """The mean of target over proposal is the target's mass."""
-    points = TWO.draw(np.random.default_rng(0), 200_000)
-    ratios = np.exp(TARGET.log_density(points) - TWO.log_density(points))
-    assert ratios.mean() == pytest.approx(2 * np.sqrt(2 * np.pi), rel=0.01)
+@pytest.mark.parametrize("proposal", [TWO, ALL], ids=["plain", "bent"])
+def test_a_proposal_draws_from_its_own_density(proposal):
+    """The mean of target over proposal is the target's mass, for opposites too."""
+    rng = np.random.default_rng(0)
+    draws, partners = np.split(proposal.draw_pairs(rng, 200_000), 2)
+    for points in (draws, partners, proposal.opposite(proposal.draw(rng, 200_000), rng)):
+        ratios = np.exp(TARGET.log_density(points) - proposal.log_density(points))
+        assert ratios.mean() == pytest.approx(2 * np.sqrt(2 * np.pi), rel=0.01)
+
+
+def test_a_bend_is_fitted_to_a_skewed_target_from_few_points():
+    rng = np.random.default_rng(0)
+    normal = Proposal.single(np.log([SHAPE, SHAPE]), np.array([[SHAPE**-0.5, 0], [SHAPE**-0.5, 1]]))
+    pilot = try_proposal(TARGET, normal, 256, rng)
+    standard = np.linalg.solve(normal.roots[0], (pilot.points - normal.means).T)
+    bend = Bend.none(2, 1).fitted(standard, pilot.log_density, pilot.log_proposal)
+    plain, bent = (try_proposal(TARGET, q, 20_000, rng) for q in (normal, normal.bent(bend, rng)))
+    assert plain.share < 0.9
+    assert bent.share > 0.98
 
 
 def test_a_proposal_with_light_tails_is_not_trusted():

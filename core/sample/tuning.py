@@ -1,0 +1,188 @@
+"""Chooses and tunes the moves for a target whose mass has been found."""
+
+import math
+from dataclasses import dataclass, replace
+
+import emcee
+import numpy as np
+
+from core.arrays import Array
+from core.model import Model
+from core.sample.fitting import refit_by_gradients
+from core.sample.funnels import widened
+from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
+from core.sample.options import Deadline, SamplerOptions
+from core.sample.peaks import Peak, as_proposal
+from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
+from core.sample.population import (
+    GOOD_QUALITY,
+    Population,
+    population_size,
+    resample,
+    settle,
+    stir,
+)
+from core.sample.proposal import Proposal
+from core.sample.run import CHAINS, Moves, Run
+from core.sample.target import Target
+
+_WALKERS = 128
+_LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
+_LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
+_MOST_FOR_MIXTURES = 50  # coordinates
+_STOCK_MOVES = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """Each run that it gives has no draws yet."""
+
+    model: Model
+    options: SamplerOptions
+    rng: np.random.Generator
+    deadline: Deadline
+    frugal: bool  # where further climbs would cost too much
+
+    @property
+    def walkers(self) -> int:
+        """As asked, rounded up to fill the ensembles. emcee's moves need twice the dimension."""
+        least = 2 if self.options.moves == "auto" else 2 * self.model.fixed + 4
+        usual = _WALKERS * (1 if self.options.min_ess < 20_000 else 4)
+        return CHAINS * max(least, math.ceil((self.options.walkers or usual) / CHAINS))
+
+    def sketch(self, target: Target, peaks: list[Peak], rounds: int = 1) -> Pilot:
+        """A proposal from the peaks, at the least cost."""
+        laplace, deadline = as_proposal(peaks), self.deadline.share(0.3)
+        return fit_proposal(
+            self.model, target, laplace, 2 * self.walkers, self.rng, deadline, rounds
+        )
+
+    def pilot(self, target: Target, peaks: list[Peak]) -> Pilot:
+        """The best proposal that importance sampling finds from the peaks."""
+        pilot = self.sketch(target, peaks, rounds=3)
+        pilot = refit_as_mixture(target, pilot, self.rng, self.deadline.share(0.3))
+        if 0.02 < pilot.share < FINE:
+            wider = self._widened(target, pilot.proposal, pilot.resampled(self.rng))
+            if wider is not pilot.proposal:
+                return try_proposal(target, wider, len(pilot.points), self.rng)
+        return pilot
+
+    def suffices(self, pilot: Pilot) -> bool:
+        return self.options.moves == "auto" and pilot.share > _LEAST_SHARE
+
+    def start(self, target: Target, pilot: Pilot) -> Run:
+        """From the pilot's rough draws, with no burn-in."""
+        move = IndependenceMove(target, self.rng, pilot.proposal)
+        return self._resampled(target, pilot, [(move, 1)])
+
+    def from_pilot(self, target: Target, pilot: Pilot) -> Run:
+        """Independent proposals, with local steps to free walkers from a rugged target's tails."""
+        rng = self.rng
+        moves: Moves = [(AntitheticMove(target, rng, pilot.proposal), 1)]
+        if pilot.rugged:
+            local = DifferentialMove(target, rng, pilot.resampled(rng))
+            moves = [(moves[0][0], 0.9), (local, 0.1)]
+        run = self._resampled(target, pilot, moves)
+        # Resampling leaves the walkers close to the target; these steps part any that coincide.
+        run.burn(int(6 * (1 - pilot.share)))
+        return run
+
+    @staticmethod
+    def held_up(run: Run, pilot: Pilot) -> bool:
+        """Whether a run `from_pilot` has met ratios of target to proposal that discredit it."""
+        move = run.weighted_moves[0][0]
+        return move.quality <= 0.2 if pilot.rugged else move.longest_wait >= _LONGEST_WAIT
+
+    def around(self, target: Target, peak: Peak, pilot: Pilot) -> Run:
+        """For one peak that independent proposals do not cover."""
+        model, rng, deadline = self.model, self.rng, self.deadline.share(0.5)
+        many = model.fixed > _MOST_FOR_MIXTURES
+        count = self.walkers if many else population_size(model)
+        if pilot.share > 0.02:
+            points = pilot.resampled(rng, count)
+        else:
+            points = peak.point + 0.5 * rng.standard_normal((count, model.fixed)) @ peak.root.T
+            points[target.log_density(points) == -np.inf] = peak.point
+        proposal = replace(pilot.proposal, heavy=0.2)
+        population = Population(target, points)
+        if many:
+            return self._mixed(*_settle_widely(population, proposal, rng, deadline))
+        population = stir(population, proposal, rng, deadline, rounds=2)[0]
+        return self._mixed(*settle(population, [], rng, deadline))
+
+    def from_population(self, population: Population, peaks: list[Peak]) -> tuple[Run, Population]:
+        """Also gives the population as it has settled."""
+        target = population.target
+        population, proposal, quality = settle(
+            population, peaks, self.rng, self.deadline.share(0.4)
+        )
+        proposal = self._widened(target, proposal, population.points)
+        return self._mixed(population, proposal, quality), population
+
+    def _resampled(self, target: Target, pilot: Pilot, moves: Moves) -> Run:
+        chosen = resample(pilot.weights, self.walkers, self.rng)
+        return Run(
+            target,
+            pilot.points[chosen],
+            moves,
+            self.rng,
+            self.deadline,
+            pilot.proposal,
+            log_prob=pilot.log_density[chosen],
+            efficiency=pilot.acceptance / (2 - pilot.acceptance) * moves[0][1] ** 2,
+        )
+
+    def _widened(self, target: Target, proposal: Proposal, points: Array) -> Proposal:
+        if self.frugal or target.inside or self.deadline.passed:
+            return proposal
+        return widened(self.model, target, proposal, points)
+
+    def _mixed(self, population: Population, proposal: Proposal, quality: float) -> Run:
+        stock = _STOCK_MOVES.get(self.options.moves)
+        moves = [(stock(), 1.0)] if stock else self._blend(population, proposal, quality)
+        start = np.resize(self.rng.permutation(population.points), (self.walkers, self.model.fixed))
+        efficiency = max(0.1, 0.85 * quality / (2 - quality))
+        if any(isinstance(move, HamiltonianMove) and share > 0.5 for move, share in moves):
+            efficiency = 0.25
+        run = Run(
+            population.target,
+            start,
+            moves,
+            self.rng,
+            self.deadline,
+            proposal,
+            efficiency=0.05 if stock else efficiency,
+            ensembles=CHAINS if stock else 1,
+        )
+        run.burn(math.ceil(1 / run.efficiency))
+        return run
+
+    def _blend(self, population: Population, proposal: Proposal, quality: float) -> Moves:
+        target, rng = population.target, self.rng
+        independent = IndependenceMove(target, rng, proposal)
+        differential = DifferentialMove(target, rng, population.points)
+        if quality >= 2 * GOOD_QUALITY or population.step is None:
+            local = 0.1 if quality > 0.6 else 0.2
+            return [(independent, 1 - local), (differential, local)]
+        hamiltonian = HamiltonianMove(target, rng, proposal, population.step)
+        if len(proposal.weights) == 1 and quality < GOOD_QUALITY:
+            return [(independent, 0.2), (differential, 0.05), (hamiltonian, 0.75)]
+        return [(independent, 0.7), (differential, 0.12), (hamiltonian, 0.18)]
+
+
+def _settle_widely(
+    population: Population, proposal: Proposal, rng: np.random.Generator, deadline: Deadline
+) -> tuple[Population, Proposal, float]:
+    """As `settle`, where there are too many coordinates to fit a mixture to the points."""
+    for _ in range(5):
+        history = []
+        for _ in range(4):
+            population, _ = stir(population, proposal, rng, deadline)
+            history.append(population.points)
+        points = np.vstack(history[1:])
+        gradients = population.target.surface.gradient(points)[1]
+        if deadline.passed or not np.isfinite(gradients).all():
+            break
+        proposal = refit_by_gradients(proposal, points, gradients)
+    population, quality = stir(population, proposal, rng, deadline, rounds=3)
+    return population, proposal, quality
