@@ -26,7 +26,7 @@ export async function compute(endpoint, body, { isSmall, signal, tell }) {
     signal.addEventListener("abort", forget); // at once, in case the page is closing
     try {
       if (await hasEnded(id, signal, tell)) {
-        return await (await call(`v1/jobs/${id}/result`, { headers: HTML, signal })).text();
+        return await reportIn(await call(`v1/jobs/${id}/result`, { headers: HTML, signal }));
       }
     } finally {
       signal.removeEventListener("abort", forget);
@@ -34,7 +34,13 @@ export async function compute(endpoint, body, { isSmall, signal, tell }) {
     }
     tell("Computing…");
   }
-  return (await post(HTML, signal)).text();
+  return reportIn(await post(HTML, signal));
+}
+
+/** JSON does not escape the user's markup, so it must never be shown as a report. */
+function reportIn(response) {
+  if (response.headers.get("Content-Type")?.startsWith("text/html")) return response.text();
+  throw new Problem({ detail: "The answer is no report. Does a proxy drop the Accept header?" });
 }
 
 const hasNodes = async (signal) => (await json("ready", { signal })).nodes > 0;

@@ -7,7 +7,10 @@ import { choice, lines, number, object, text, words } from "./fields.js";
 import { clearProblems, showProblem } from "./problems.js";
 import { Upload } from "./upload.js";
 
-const detected = (...values) => ({ "": "detect", ...Object.fromEntries(values.map((v) => [v, v])) });
+const detected = (...values) => ({
+  "": "detect",
+  ...Object.fromEntries(values.map((v) => [v, v])),
+});
 const auto = { placeholder: "detect" };
 
 // The reader's messages name these options as the API does, so the labels keep to those names.

@@ -96,7 +96,8 @@ export function several(label, choices, { hint }) {
       const values = boxes.filter((input) => input.checked).map((input) => input.value);
       return values.length ? values : undefined;
     },
-    write: (values = []) => boxes.forEach((input) => (input.checked = values.includes(input.value))),
+    write: (values = []) =>
+      boxes.forEach((input) => (input.checked = values.includes(input.value))),
     place: () => ({ box, control: boxes[0] }),
   };
 }

@@ -62,6 +62,7 @@ async function run() {
     end("");
     if (error.isOfUpload) return showUploadProblem(error);
     const place = error instanceof Problem && (error.place ?? request?.place(error));
+    if (request) error.message = request.reword(error.message, Boolean(place));
     showProblem(error, place?.box.isConnected ? place : { box: byId("running") });
   }
 }
@@ -116,12 +117,12 @@ form.onsubmit = (event) => {
   run();
 };
 form.addEventListener("upload", () => {
-  end("Cancelled, as the data changed.");
-  if (byId("status").textContent === "The report is ready.") say(byId("status"), "");
+  if (running) end("Cancelled, as the data changed.");
+  else say(byId("status"), "");
 });
 byId("cancel").onclick = () => end("Cancelled.");
 byId("key-dialog").addEventListener("close", ({ target }) => {
-  if (target.returnValue) setTimeout(start); // once the key is in use
+  if (target.returnValue) setTimeout(offerFamilies); // once the key is in use
 });
 document.addEventListener("visibilitychange", tidy);
 addEventListener("pagehide", () => {
@@ -129,10 +130,10 @@ addEventListener("pagehide", () => {
   currentUpload()?.release();
 });
 
-function start() {
+function offerFamilies() {
   loadCatalogue().catch(() => {}); // the first upload meets the same problem, and shows it
 }
 
 dropExampleModels();
 offerExamples();
-start();
+offerFamilies();

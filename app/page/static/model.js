@@ -25,14 +25,21 @@ const optionFields = () => ({
   link: field.choice("Link", { "": "default" }),
   trials: field.column("Trials", { parse: field.asNumber, hint: "A column or a number" }),
   priors: field.named("Priors", { parameter: "parameter", prior: "normal(0, 1)" }),
-  parameters: field.words("Parameters with no prior", { wide: true, hint: "Enough for a fit: a, k" }),
+  parameters: field.words("Parameters with no prior", {
+    wide: true,
+    hint: "Enough for a fit: a, k",
+  }),
   components: field.number("Components", { hint: "Makes it a mixture" }),
   weights: field.column("Weights", { hint: "A column of frequencies" }),
   censored: field.column("Censored", { hint: "A column; 1 is right-censored" }),
   levels: field.lines("Response levels", { convert: asLevels, hint: "One per line, rising" }),
   group_effects: field.words("Group effects", { wide: true, hint: "Parameters to integrate out" }),
   formulas: field.named("Further formulas", { parameter: "sigma", formula: "~ x" }),
-  start: field.named("Start", { parameter: "parameter", value: "value" }, { parse: field.asNumber }),
+  start: field.named(
+    "Start",
+    { parameter: "parameter", value: "value" },
+    { parse: field.asNumber },
+  ),
   bounds: field.named(
     "Bounds",
     { parameter: "name", lower: "lower", upper: "upper" },
@@ -49,8 +56,9 @@ export class Model {
   #title = make("legend");
   #main = make("div", { className: "fields" });
   #more = make("details", {}, make("summary"), this.#options.box);
-  #mend = button(() => this.#write(withBackticks(this.text)));
+  #mend = button(null);
   #remove;
+  #offered = null; // the family whose links are on offer
 
   constructor(remove) {
     this.input = this.#text.control;
@@ -102,16 +110,21 @@ export class Model {
   }
 
   /** Shows what suits the model as it now stands. */
-  arrange({ number, isAlone, families, formula }) {
+  arrange({ number, isAlone, catalogue, formula }) {
     const kind = this.#kind.read();
-    const { fields } = this.#options;
     this.#title.textContent = `Model ${number}`;
     this.#text.caption.textContent = `${KINDS[kind]} of model ${number}`;
     this.#remove.ariaLabel = `Remove model ${number}`;
     this.#remove.hidden = isAlone;
     this.input.placeholder = SAMPLES[kind] ?? formula;
-    this.#offer(families);
+    this.#offer(catalogue.families);
+    this.#suggest(kind, catalogue);
+    this.#layOut(kind);
+  }
 
+  /** The options that this kind needs most stand first, and those that it lacks are hidden. */
+  #layOut(kind) {
+    const { fields } = this.#options;
     const unfit = kind === "formula" ? OF_STATEMENTS : OF_FORMULAS;
     for (const [name, { box }] of Object.entries(fields)) box.hidden = unfit.includes(name);
     fields.trials.box.hidden ||= fields.family.read() !== "binomial";
@@ -125,13 +138,26 @@ export class Model {
     );
     const summary = kind === "formula" ? "Name, priors and more" : "Name, bounds and more";
     this.#more.firstChild.textContent = summary + (given.length ? ` (${given.length} set)` : "");
-
-    const mended = withBackticks(this.text);
-    this.#mend.hidden = mended === this.text;
-    this.#mend.replaceChildren("Add backticks: ", make("code", {}, mended));
   }
 
-  #offered = null;
+  /** Offers to correct the slips that a newcomer makes most. */
+  #suggest(kind, { distributions, functions }) {
+    let text = withBackticks(this.text);
+    if (kind !== "log_likelihood")
+      text = text.replace(/^((?:`[^`]*`|[^`~=<>!])+)=([^=~]+)$/, "$1~$2");
+    const called = text.match(/~\s*(\w+)\(/)?.[1];
+    const isStatement = distributions.some((d) => d.name === called) && !functions.includes(called);
+    const meant = kind === "formula" && isStatement ? "likelihood" : kind;
+    this.#mend.hidden = text === this.text && meant === kind;
+    const what = meant === kind ? "" : "the likelihood ";
+    this.#mend.replaceChildren(`Did you mean ${what}`, make("code", {}, text), "?");
+    this.#mend.onclick = () => {
+      this.#kind.write(meant);
+      this.#text.write(text);
+      this.input.focus();
+      changed(this.input);
+    };
+  }
 
   #offer(families) {
     const { family, link } = this.#options.fields;
@@ -140,13 +166,12 @@ export class Model {
     this.#offered = chosen;
     const choices = (names, usual) =>
       Object.fromEntries(names.map((name) => [name === usual ? "" : name, name]));
-    family.offer(choices(families.map(({ name }) => name), "normal"));
+    family.offer(
+      choices(
+        families.map(({ name }) => name),
+        "normal",
+      ),
+    );
     link.offer(choices(chosen.links, chosen.links[0]));
-  }
-
-  #write(text) {
-    this.input.value = text;
-    this.input.focus();
-    changed(this.input);
   }
 }

@@ -9,7 +9,7 @@ const list = byId("models");
 let models = [];
 let setAside = []; // typed models that were removed, and can be brought back
 let focused = null;
-let families = [];
+let catalogue = { families: [], distributions: [], functions: [] };
 
 export const allModels = () => models;
 
@@ -21,7 +21,7 @@ export function arrangeModels() {
   const formulas = [sample, `${sample.split(" ~ ")[0]} ~ 1`];
   models.forEach((model, at) => {
     const formula = at < formulas.length ? `such as  ${formulas[at]}` : "";
-    model.arrange({ number: at + 1, isAlone: models.length === 1, families, formula });
+    model.arrange({ number: at + 1, isAlone: models.length === 1, catalogue, formula });
   });
   byId("bring-back").hidden = !setAside.length;
   byId("bring-back").textContent = `Bring back ${counted(setAside.length, "model")}`;
@@ -46,9 +46,8 @@ export function dropExampleModels() {
 }
 
 export async function loadCatalogue() {
-  if (families.length) return;
-  const catalogue = await json("v1/distributions");
-  families = catalogue.families;
+  if (catalogue.families.length) return;
+  catalogue = await json("v1/distributions");
   byId("distributions").textContent = catalogue.distributions.map((d) => d.signature).join(", ");
   byId("functions").textContent = catalogue.functions.join(", ");
   arrangeModels();

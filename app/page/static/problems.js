@@ -22,7 +22,8 @@ export function showProblem(problem, { box, control }, { focus = true, cures = [
   control?.setAttribute("aria-errormessage", message.id);
   if (focus) (control ?? message).focus({ preventScroll: true });
   const start = fault && control?.setSelectionRange ? control.value.indexOf(problem.text) : -1;
-  if (start >= 0) control.setSelectionRange(start + fault.before.length, start + fault.before.length);
+  if (start >= 0)
+    control.setSelectionRange(start + fault.before.length, start + fault.before.length);
   box.scrollIntoView({ block: "nearest" });
 }
 

@@ -38,6 +38,8 @@ const which = byId("which");
 let isChosen = false; // until it is, the question follows the number of models
 let offered = [];
 
+const numberOf = (model) => allModels().indexOf(model) + 1;
+
 export function arrangeQuestion() {
   const written = writtenModels();
   if (!isChosen) question.value = written.length > 1 ? "compare" : "mle";
@@ -46,7 +48,7 @@ export function arrangeQuestion() {
   for (const [name, { box }] of Object.entries(settings.fields)) box.hidden = unfit.includes(name);
 
   const selected = offered[which.selectedIndex];
-  const caption = (model) => `Model ${allModels().indexOf(model) + 1}: ${model.text}`;
+  const caption = (model) => `Model ${numberOf(model)}: ${model.text}`;
   offered = written;
   which.replaceChildren(...offered.map((m) => new Option(caption(m), "", false, m === selected)));
   byId("which-field").hidden = question.value === "compare" || written.length < 2;
@@ -76,9 +78,16 @@ export function currentRequest() {
   const endpoint = question.value;
   const models = endpoint === "compare" ? writtenModels() : [offered[which.selectedIndex]];
   const values = models.map((model) => model.read());
+  const subject = endpoint === "compare" ? { models: values } : { model: values[0] };
   return {
     endpoint,
-    body: { ...(endpoint === "compare" ? { models: values } : { model: values[0] }), ...settings.read() },
+    body: { ...subject, ...settings.read() },
+    /** The server counts models from 0, and spells out the path that the place already shows. */
+    reword: (detail, isPlaced) =>
+      (isPlaced ? detail.replace(/^\S+: should/, "This should") : detail).replace(
+        /\bmodels\[(\d+)\]/g,
+        (all, at) => (models[at] ? `Model ${numberOf(models[at])}` : all),
+      ),
     place(problem) {
       const [top, ...rest] = problem.field;
       if (top === "model") return models[0].place(rest, problem);
