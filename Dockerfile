@@ -11,6 +11,8 @@ FROM python:3.11-slim
 COPY --from=build /opt/credence /opt/credence
 # Listening on every interface makes the service ask for an API key.
 ENV PATH=/opt/credence/bin:$PATH CREDENCE_HOST=0.0.0.0 CREDENCE_PORT=8000 CREDENCE_DATA_DIR=/data
+# The user has no home in which to cache the fonts of reports.
+ENV MPLCONFIGDIR=/tmp/matplotlib
 RUN install --directory --owner=10001 --group=10001 --mode=700 /data
 VOLUME /data
 USER 10001:10001
