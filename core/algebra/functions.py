@@ -192,7 +192,7 @@ FUNCTIONS: dict[str, Function] = {
     "tanh": Function(np.tanh, lambda f, x: (1 - f**2,)),
     "logit": Function(sc.logit, lambda f, x: (1 / (x * (1 - x)),)),
     "logistic": Function(special.logistic, lambda f, x: (f * logistic(-x),)),
-    "softplus": Function(special.softplus, lambda f, x: (logistic(x),)),
+    "softplus": Function(special.softplus, lambda f, x: (-apply("expm1", -f),)),
     "logaddexp": Function(special.logaddexp, lambda f, a, b: (exp(a - f), exp(b - f))),
     "log1mexp": Function(special.log1mexp, lambda f, x: (-exp(x - f),), takes_out=False),
     "normal_cdf": Function(sc.ndtr, lambda f, x: (_normal_density(x),)),

@@ -16,7 +16,7 @@ Loo = Literal["every_row", "uneven_rows", "plain"]
 
 EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
 _SMOOTHED_ABOVE = {"every_row": 0, "uneven_rows": EVEN_RATIOS, "plain": np.inf}
-_BLOCK_CELLS = 96_000
+_BLOCK_CELLS = 200_000
 _FEWEST_ROWS = 8  # a cache line of a matrix stored draw by draw
 _DRAWS_TRANSPOSED = 512  # at once, so that their cache lines last until the next row
 _SHARES = 24  # each keeps its own sums, so that the number of threads changes no rounding
