@@ -1,9 +1,7 @@
 """A conjugate update, reported: the posterior, the evidence and the prediction."""
 
+import math
 from dataclasses import dataclass
-
-import numpy as np
-from scipy import special
 
 from core.belief import evidence
 from core.belief.curves import Beta
@@ -103,29 +101,27 @@ def _future(name: str, size: float | None, applies: bool, limit: float) -> list[
 
 
 def _categorical(prior: tuple[float, ...], sample: Sample, level: float) -> Conjugate:
-    before = np.array(prior)
-    names, counts = read_categories(sample, before)
-    after = before + counts
-    shares = after / after.sum()
-    if sample.observations is None:
-        log_likelihood = evidence.log_multinomial(counts[None], shares)
-    else:
-        log_likelihood = float(special.xlogy(counts, shares).sum())
+    names, counts = read_categories(sample, prior)
+    after = [a + count for a, count in zip(prior, counts, strict=True)]
+    whole = math.fsum(after)
+    means = [a / whole for a in after]
+    log_probability = (
+        evidence.log_multinomial if sample.observations is None else evidence.log_sequence
+    )
     # The others are added up afresh: taking one from the total could leave nothing.
-    curves = [Beta(float(a), float(np.delete(after, k).sum())) for k, a in enumerate(after)]
-    means = shares.tolist()
+    curves = [Beta(a, math.fsum(after[:k] + after[k + 1 :])) for k, a in enumerate(after)]
     return Conjugate(
         "p",
         Shares(
-            write_call("dirichlet", tuple(after.tolist())),
+            write_call("dirichlet", after),
             names,
             means,
             [curve.sd for curve in curves],
             [curve.interval(level) for curve in curves],
         ),
         None,
-        NextCategory(write_call("categorical", tuple(means)), dict(zip(names, means, strict=True))),
-        log_likelihood + evidence.dirichlet_occam_factor(before, after),
+        NextCategory(write_call("categorical", means), dict(zip(names, means, strict=True))),
+        log_probability(counts, means) + evidence.dirichlet_occam_factor(prior, after),
         evidence_of(sample, "probability", "the probability of these counts, in any order"),
         [],
     )

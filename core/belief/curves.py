@@ -4,6 +4,7 @@ A curve's coordinate `z` is the logit of a probability, the log of a rate, or a 
 Beta and gamma tails are integrated here, because SciPy's fail where users go: half of
 gamma(0.001, 0.001) lies below the smallest float, and in SciPy 1.17 `gammainc` is 72% low five
 deviations under a shape of 1e9, while `betaincinv(1000, 1e9, 0.025)` lies above the 0.975 quantile.
+SciPy's quantiles, which are a hundred times as quick, are used where they keep their digits.
 """
 
 import math
@@ -14,11 +15,14 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 from scipy.optimize import brentq
+from scipy.special import cython_special as scalar
 
 from core.arrays import Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+_STEPS = np.linspace(0, 1, 400)
 _DEEPEST_DROP = 700.0  # of the log density below its peak; exp underflows soon after
+_SMALLEST_SHAPE, _SMALLEST_TAIL = 0.01, 1e-10  # at which SciPy's quantiles have been checked
 FARTHEST_SCORE = 1e150  # Student's t squares its argument
 
 
@@ -26,6 +30,10 @@ def gauss_rule(left: Array, right: Array) -> tuple[Array, Array]:
     """Gauss–Legendre nodes and weights, one row for each panel."""
     half = (right - left)[:, None] / 2
     return left[:, None] + half * (1 + _NODES), half * _WEIGHTS
+
+
+def _from_zero(values: Array) -> Array:
+    return np.concatenate([[0.0], values])
 
 
 class Curve(ABC):
@@ -104,13 +112,14 @@ class PositiveCurve(Curve):
 
     def _offsets(self, side: int) -> Array:
         width = self.curvature**-0.5
-        distance = np.geomspace(min(width, 1) / 4, 40 * width + 800 / self.curvature, 400)
+        near, far = min(width, 1) / 4, 40 * width + 800 / self.curvature
+        distance = near * (far / near) ** _STEPS
         drop = np.minimum(self.drop(side * distance), 2 * _DEEPEST_DROP)
         # A panel is one normal deviation wide, or less near the mode, where a small shape
         # leaves a knee in a density that is otherwise almost flat.
         panels = np.sqrt(2 * drop) + 2 * np.arcsinh(distance / 4)
         last = np.interp(_DEEPEST_DROP, drop, panels)
-        return side * np.interp(np.arange(last), np.r_[0, panels], np.r_[0, distance])
+        return side * np.interp(np.arange(last), _from_zero(panels), _from_zero(distance))
 
     def _area(self, left: Array, right: Array) -> Array:
         nodes, weights = gauss_rule(left - self.mode, right - self.mode)
@@ -120,7 +129,7 @@ class PositiveCurve(Curve):
     def _areas(self) -> tuple[Array, Array, float]:
         """The area below each edge, the area above it, and the whole."""
         panels = self._area(self.edges[:-1], self.edges[1:])
-        below, above = np.r_[0, panels.cumsum()], np.r_[panels[::-1].cumsum()[::-1], 0]
+        below, above = _from_zero(panels.cumsum()), _from_zero(panels[::-1].cumsum())[::-1]
         return below, above, float(below[-1])
 
     def density(self, z: Array) -> Array:
@@ -179,6 +188,15 @@ class Beta(PositiveCurve):
     def curvature(self) -> float:
         return self.a * self.b / (self.a + self.b)
 
+    def quantile(self, probability: float, upper: bool = False) -> float:
+        a, b = float(self.a), float(self.b)
+        if min(a, b) >= _SMALLEST_SHAPE and a + b <= 1e8 and probability >= _SMALLEST_TAIL:
+            x = (scalar.betainccinv if upper else scalar.betaincinv)(a, b, probability)
+            reached = (scalar.betaincc if upper else scalar.betainc)(a, b, x)
+            if abs(reached - probability) < 1e-11 * probability:
+                return x
+        return super().quantile(probability, upper)
+
     def drop(self, offset: Array) -> Array:
         # Seen from the rarer outcome, the two terms are no larger than they need be.
         rare, total = min(self.a, self.b), self.a + self.b
@@ -227,6 +245,15 @@ class Gamma(PositiveCurve):
     @property
     def curvature(self) -> float:
         return self.shape
+
+    def quantile(self, probability: float, upper: bool = False) -> float:
+        # At large shapes, SciPy leaves its asymptotic series 4.5 deviations from the mean.
+        tail = min(probability, 1 - probability)
+        if self.shape >= _SMALLEST_SHAPE and tail >= (_SMALLEST_TAIL if self.shape < 1e4 else 1e-4):
+            x = (scalar.gammainccinv if upper else scalar.gammaincinv)(self.shape, probability)
+            if x > 1e-300:
+                return x / self.rate
+        return super().quantile(probability, upper)
 
     def drop(self, offset: Array) -> Array:
         offset = np.minimum(offset, 100)  # the density is long since zero

@@ -7,56 +7,72 @@ instead cancel terms of size n log n.
 """
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import special
 
-from core.arrays import Array
 from core.belief.curves import Gamma
+from core.belief.sample import Values, total
 
 
-def _stirling_remainder(x: Array) -> Array:
+def _stirling_remainder(x: float) -> float:
     """log Γ(x) − x log x + x."""
-    inverse = 1 / np.maximum(x, 30)
-    square = inverse**2
-    series = inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))
-    direct = special.gammaln(x) - x * np.log(x) + x
-    return np.where(x < 30, direct, series + np.log(math.tau * inverse) / 2)
+    if x < 30:
+        return math.lgamma(x) - x * math.log(x) + x
+    square = 1 / (x * x)
+    series = (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / x
+    return series + math.log(math.tau / x) / 2
 
 
-def _log_gamma_density(shape: ArrayLike, at: ArrayLike) -> Array:
+def _log_gamma_density(shape: float, at: float) -> float:
     """log(at^shape e^−at / Γ(shape)): the log density of the log of a gamma variable."""
-    shape = np.asarray(shape, dtype=float)
-    ratio = np.asarray(at) / shape
-    return shape * (np.log(ratio) - (ratio - 1)) - _stirling_remainder(shape)
+    ratio = at / shape
+    return shape * (math.log(ratio) - (ratio - 1)) - _stirling_remainder(shape)
 
 
-def log_poisson(counts: Array, means: Array) -> float:
+@lru_cache(maxsize=4096)  # counts repeat
+def _log_peak(count: float) -> float:
+    """The log probability of a Poisson count that equals its mean."""
+    return -_stirling_remainder(count) - math.log(count) if count else 0.0
+
+
+def _log_peaks(counts: Values) -> float:
+    if isinstance(counts, float):
+        return _log_peak(counts)
+    return math.fsum(map(_log_peak, counts.tolist()))
+
+
+def log_poisson(counts: Values, means: Values) -> float:
     """The log probability of independent Poisson counts."""
-    seen = counts > 0
-    densities = _log_gamma_density(counts[seen], means[seen]) - np.log(counts[seen])
-    return float(densities.sum() - means[~seen].sum())
+    unseen = counts == 0  # which has the probability exp(−mean), and no divergence
+    ratios = (means + unseen) / (counts + unseen)
+    return _log_peaks(counts) + total(counts * (np.log(ratios) - (ratios - 1)) - means * unseen)
 
 
-def log_multinomial(counts: Array, shares: Array) -> float:
-    """The log probability of rows of counts: Poisson counts, given each row's total."""
-    totals = counts.sum(axis=1)
-    return log_poisson(counts, np.outer(totals, shares)) - log_poisson(totals, totals)
+def log_multinomial(counts: Sequence[Values], shares: Sequence[float]) -> float:
+    """The log probability of each category's counts: Poisson counts, given their totals."""
+    totals = sum(counts, 0.0)
+    parts = [log_poisson(own, totals * share) for own, share in zip(counts, shares, strict=True)]
+    return math.fsum(parts) - _log_peaks(totals)
+
+
+def log_sequence(counts: Sequence[float], shares: Sequence[float]) -> float:
+    """The log probability of single draws in one given order, from their tally."""
+    return math.fsum([n * math.log(share) for n, share in zip(counts, shares, strict=True)])
 
 
 def gamma_occam_factor(prior: Gamma, posterior: Gamma) -> float:
     """The log of prior over posterior density at the posterior mean."""
     before = _log_gamma_density(prior.shape, prior.rate / posterior.rate * posterior.shape)
-    return float(before - _log_gamma_density(posterior.shape, posterior.shape))
+    return before + _stirling_remainder(posterior.shape)
 
 
-def dirichlet_occam_factor(prior: Array, posterior: Array) -> float:
+def dirichlet_occam_factor(prior: Sequence[float], posterior: Sequence[float]) -> float:
     """The log of prior over posterior density at the posterior mean."""
-
-    def log_density(shapes: Array) -> float:
-        total = shapes.sum()
-        parts = _log_gamma_density(shapes, total / posterior.sum() * posterior)
-        return float(parts.sum() - _log_gamma_density(total, total))
-
-    return log_density(prior) - log_density(posterior)
+    before, after = math.fsum(prior), math.fsum(posterior)
+    parts = [
+        _log_gamma_density(old, before / after * new) + _stirling_remainder(new)
+        for old, new in zip(prior, posterior, strict=True)
+    ]
+    return math.fsum(parts) + (_stirling_remainder(before) - _stirling_remainder(after))

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from core.belief import evidence, predictive
 from core.belief.curves import Beta, Curve, Gamma, StudentT
-from core.belief.sample import Sample, read_events, read_moments, read_trials, read_waits
+from core.belief.sample import Sample, read_events, read_moments, read_trials, read_waits, total
 from core.belief.summary import Summary, summarise
 from core.errors import InputError
 from core.language.constants import write_call
@@ -45,23 +43,26 @@ def evidence_of(sample: Sample, measure: str, of_statistics: str) -> str:
 
 def _binomial(prior: Beta, family: str, sample: Sample) -> Updated:
     counts = read_trials(sample, family)
-    before = np.array([prior.a, prior.b])
-    after = before + counts.sum(axis=0)
-    a, b = after.tolist()
+    successes, failures = tally = total(counts[0]), total(counts[1])
+    a, b = prior.a + successes, prior.b + failures
+    curve, shares = Beta(a, b), (a / (a + b), b / (a + b))
+    if sample.trials is None:
+        log_likelihood = evidence.log_sequence(tally, shares)
+    else:
+        log_likelihood = evidence.log_multinomial(counts, shares)
     return Updated(
         write_call("beta", (a, b)),
         "p",
-        Beta(a, b),
-        evidence.log_multinomial(counts, after / after.sum())
-        + evidence.dirichlet_occam_factor(before, after),
+        curve,
+        log_likelihood + evidence.dirichlet_occam_factor((prior.a, prior.b), (a, b)),
         evidence_of(sample, "probability", "the probability of this many successes, in any order"),
-        partial(predictive.next_successes, Beta(a, b)),
+        partial(predictive.next_successes, curve),
     )
 
 
 def _poisson(prior: Gamma, sample: Sample) -> Updated:
     events, exposure = read_events(sample)
-    curve = Gamma(prior.shape + float(events.sum()), prior.rate + float(exposure.sum()))
+    curve = Gamma(prior.shape + total(events), prior.rate + total(exposure))
     return Updated(
         write_call("gamma", (curve.shape, curve.rate)),
         "rate",

@@ -1,9 +1,12 @@
 """Which priors are conjugate to which families, and the ranges of their arguments."""
 
+from functools import lru_cache
+
 from core.errors import InputError, TooLargeError, suggest
 from core.language.constants import read_call
 
 MAX_CATEGORIES = 1000
+SHORT_PRIOR = 128  # characters: room for four arguments of 17 digits
 
 # Arguments that act as counts. Within this range, quantiles and tails keep about seven digits.
 _SHAPE = (1e-9, 1e16)
@@ -35,6 +38,10 @@ _PRIORS = {
 
 def read_prior(text: str, family: str) -> tuple[str, tuple[float, ...]]:
     """The name and arguments of a prior that is conjugate to the family."""
+    return (_read_short if len(text) <= SHORT_PRIOR else _read)(text, family)
+
+
+def _read(text: str, family: str) -> tuple[str, tuple[float, ...]]:
     if family not in _PRIORS:
         detail = f"'{family}' is not one of {', '.join(_PRIORS)}.{suggest(family, _PRIORS)}"
         raise InputError("unknown_family", detail, ("family",))
@@ -65,6 +72,9 @@ def read_prior(text: str, family: str) -> tuple[str, tuple[float, ...]]:
                 f"from {lowest:g} to {highest:g}, not {value:g}."
             )
     return name, arguments
+
+
+_read_short = lru_cache(maxsize=1024)(_read)
 
 
 def _signature(name: str) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,14 @@ from core.errors import InputError, TooLargeError, suggest
 
 MAX_COUNT = 1e15  # floats hold every whole number up to 9e15
 MAX_MAGNITUDE = 1e50
+_PAST_COUNT, _PAST_MAGNITUDE = (f"is past the limit of {x:g}" for x in (MAX_COUNT, MAX_MAGNITUDE))
+
+# One number stays a float, as NumPy would take longer over it than the whole update does.
+Values = float | Array
+
+
+def total(values: Values) -> float:
+    return float(values if isinstance(values, float) else np.add.reduce(values))
 
 
 @dataclass(frozen=True)
@@ -32,27 +40,31 @@ class Sample:
 
     def require(self, usage: str, needed: str, optional: str = "") -> None:
         """Refuse a field that would be ignored, and the lack of one that is needed."""
-        sent = [field.name for field in fields(self) if getattr(self, field.name) is not None]
+        sent = [name for name, value in vars(self).items() if value is not None]
+        allowed = f"{needed} {optional}".split()
         for name in sent:
-            if name not in f"{needed} {optional}".split():
+            if name not in allowed:
                 raise InputError("unused_field", f"`{name}` does not apply here. {usage}", (name,))
-        if set(sent) - {"sigma", "categories"}:  # these two describe the model, not the data
-            for name in needed.split():
-                if name not in sent:
-                    raise InputError("missing_field", f"`{name}` is missing. {usage}", (name,))
+        for name in needed.split():
+            # `sigma` and `categories` describe the model, not the data.
+            if name not in sent and set(sent) - {"sigma", "categories"}:
+                raise InputError("missing_field", f"`{name}` is missing. {usage}", (name,))
 
-    def numbers(self, name: str, default: float = 0) -> Array:
-        """A field as an array, which has no dimensions if the field is one number."""
+    def numbers(self, name: str, default: float = 0) -> Values:
         sent = getattr(self, name)
-        values = np.asarray(default if sent is None else sent)
-        if values.dtype.kind == "U":
+        values: Values
+        if sent is None or isinstance(sent, float):
+            values = float(default if sent is None else sent)
+        elif (array := np.asarray(sent)).dtype.kind == "U":
             is_text = np.array([isinstance(value, str) for value in sent])
-            refuse_where(is_text, name, "is text, but this family takes numbers")
-        values = values.astype(float)
-        _refuse_past(MAX_MAGNITUDE, values, name)
+            raise _refusal(is_text, name, "is text, but this family takes numbers")
+        else:
+            values = array.astype(float, copy=False) if array.ndim else float(array)
+        is_past = (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE) | (values != values)
+        refuse_where(is_past, name, _PAST_MAGNITUDE, TooLargeError)
         return values
 
-    def amounts(self, name: str, default: float = 0) -> Array:
+    def amounts(self, name: str, default: float = 0) -> Values:
         values = self.numbers(name, default)
         refuse_where(values < 0, name, "cannot be negative")
         refuse_where(
@@ -60,42 +72,46 @@ class Sample:
         )
         return values
 
-    def whole_numbers(self, name: str, default: float = 0) -> Array:
+    def whole_numbers(self, name: str, default: float = 0) -> Values:
         return _whole(self.numbers(name, default), name)
 
 
 def refuse_where(
-    wrong: np.ndarray, name: str, fault: str, kind: type[InputError] = InputError
+    wrong: bool | np.ndarray, name: str, fault: str, kind: type[InputError] = InputError
 ) -> None:
-    """Refuse the first wrong entry of a field, by its place."""
-    if wrong.any():
-        code = "too_large" if kind is TooLargeError else "invalid_data"
-        if wrong.ndim == 0:
-            raise kind(code, f"`{name}` {fault}.", (name,))
-        index = int(wrong.argmax())
-        raise kind(code, f"Entry {index + 1} of `{name}` {fault}.", (name, index), row=index + 1)
+    if wrong is not False and np.count_nonzero(wrong):
+        raise _refusal(np.asarray(wrong), name, fault, kind)
 
 
-def _refuse_past(limit: float, values: Array, name: str) -> None:
-    refuse_where(~(np.abs(values) <= limit), name, f"is past the limit of {limit:g}", TooLargeError)
+def _refusal(
+    wrong: np.ndarray, name: str, fault: str, kind: type[InputError] = InputError
+) -> InputError:
+    """Of the first wrong entry of a field, by its place."""
+    code = "too_large" if kind is TooLargeError else "invalid_data"
+    if wrong.ndim == 0:
+        return kind(code, f"`{name}` {fault}.", (name,))
+    index = int(wrong.argmax())
+    return kind(code, f"Entry {index + 1} of `{name}` {fault}.", (name, index), row=index + 1)
 
 
-def _whole(values: Array, name: str) -> Array:
+def _whole(values: Values, name: str) -> Values:
     refuse_where((values < 0) | (values % 1 != 0), name, "must be a whole number, 0 or more")
-    _refuse_past(MAX_COUNT, values, name)
+    refuse_where(values > MAX_COUNT, name, _PAST_COUNT, TooLargeError)
     return values
 
 
-def _paired(values: Array, sizes: Array, name: str) -> Array:
+def _paired(values: Values, sizes: Values, name: str) -> Values:
     """Trials or exposures, one for each value."""
-    if sizes.ndim and sizes.shape != values.shape:
+    if isinstance(sizes, float):
+        return sizes if isinstance(values, float) else np.full(values.shape, sizes)
+    if sizes.shape != np.shape(values):
         detail = f"`{name}` must be one number, or a list with one entry for each observation."
         raise InputError("invalid_data", detail, (name,))
-    return np.broadcast_to(sizes, values.shape)
+    return sizes
 
 
-def read_trials(sample: Sample, family: str) -> Array:
-    """Rows of successes and failures."""
+def read_trials(sample: Sample, family: str) -> tuple[Values, Values]:
+    """Successes and failures."""
     usage = (
         f"The {family} family takes `successes` and `trials`, or `observations`"
         f"{' with the `trials` of each' if family == 'binomial' else ' of 0 and 1'}."
@@ -110,10 +126,10 @@ def read_trials(sample: Sample, family: str) -> Array:
     trials = _paired(successes, sample.whole_numbers("trials", name == "observations"), "trials")
     fault = "must be 0 or 1" if sample.trials is None else "is more than its `trials`"
     refuse_where(successes > trials, name, f"{fault}. {usage[:-1]}")
-    return np.column_stack([successes, trials - successes])
+    return successes, trials - successes
 
 
-def read_events(sample: Sample) -> tuple[Array, Array]:
+def read_events(sample: Sample) -> tuple[Values, Values]:
     """Poisson counts and the exposure of each."""
     usage = "The poisson family takes `events` and `exposure`, or `observations` of counts."
     if sample.observations is None:
@@ -125,7 +141,7 @@ def read_events(sample: Sample) -> tuple[Array, Array]:
     events = sample.whole_numbers(name)
     exposure = _paired(events, sample.amounts("exposure", name == "observations"), "exposure")
     refuse_where((events > 0) & (exposure == 0), name, "must be 0 where `exposure` is 0")
-    return np.atleast_1d(events), np.atleast_1d(exposure)
+    return events, exposure
 
 
 def read_waits(sample: Sample) -> tuple[float, float]:
@@ -137,9 +153,9 @@ def read_waits(sample: Sample) -> tuple[float, float]:
     if sample.observations is None:
         sample.require(usage, "events exposure")
         events, exposure = read_events(sample)
-        return float(events[0]), float(exposure[0])
+        return total(events), total(exposure)
     sample.require(usage, "observations")
-    return len(sample.observations), float(sample.amounts("observations").sum())
+    return len(sample.observations), total(sample.amounts("observations"))
 
 
 def read_moments(sample: Sample, known_sigma: bool) -> tuple[float, float, float]:
@@ -152,9 +168,9 @@ def read_moments(sample: Sample, known_sigma: bool) -> tuple[float, float, float
     sigma = "sigma" if known_sigma else ""
     if sample.observations is not None:
         sample.require(usage, "observations", sigma)
-        values = sample.numbers("observations")
-        mean = float(values.mean()) if values.size else 0.0
-        return values.size, mean, float(np.square(values - mean).sum())
+        values, size = sample.numbers("observations"), len(sample.observations)
+        mean = total(values) / size if size else 0.0
+        return size, mean, total((values - mean) ** 2)
     n = float(sample.whole_numbers("n"))
     needed = "n" + " mean" * (n > 0) + " sd" * (n > 1 and not known_sigma)
     sample.require(usage, needed, f"mean sd {sigma}")
@@ -167,7 +183,7 @@ def label(value: float | str) -> str:
     return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
-def read_categories(sample: Sample, prior: Array) -> tuple[list[str], Array]:
+def read_categories(sample: Sample, prior: Sequence[float]) -> tuple[list[str], list[float]]:
     """The names of the categories and their counts, in the order of the prior's arguments."""
     name = "counts" if sample.observations is None else "observations"
     usage = "The categorical family takes `counts`, or `observations` of category names."
@@ -185,31 +201,31 @@ def read_categories(sample: Sample, prior: Array) -> tuple[list[str], Array]:
             detail = f"'{category}' is not one of `categories`.{suggest(category, names)}"
             raise InputError("unknown_category", detail, (name,))
     if isinstance(sample.counts, Sequence | np.ndarray):
-        if len(sample.counts) != prior.size:
+        if len(sample.counts) != len(prior):
             detail = (
-                f"The prior has {prior.size} categories, but `counts` has {len(sample.counts)}."
+                f"The prior has {len(prior)} categories, but `counts` has {len(sample.counts)}."
             )
             raise InputError("invalid_data", detail, (name,))
-        return names, sample.whole_numbers(name)
+        return names, np.asarray(sample.whole_numbers(name)).tolist()
     try:
         _whole(np.array(list(tally.values()), dtype=float), name)
     except InputError as error:
         raise replace(error, field=(name, list(tally)[int(error.field[1])]), row=None) from None
-    return names, np.array([tally.get(category, 0) for category in names], dtype=float)
+    return names, [float(tally.get(category, 0)) for category in names]
 
 
-def _category_names(sample: Sample, seen: list[str], prior: Array) -> list[str]:
+def _category_names(sample: Sample, seen: list[str], prior: Sequence[float]) -> list[str]:
     if sample.categories is not None:
         names = [label(category) for category in sample.categories]
-        if len(names) == len(set(names)) == prior.size:
+        if len(names) == len(set(names)) == len(prior):
             return names
     elif not seen:
-        return [str(position + 1) for position in range(prior.size)]
-    elif len(seen) == prior.size and np.ptp(prior) == 0:  # then no order can be the wrong one
+        return [str(position + 1) for position in range(len(prior))]
+    elif len(seen) == len(prior) and len(set(prior)) == 1:  # then no order can be the wrong one
         return seen
     raise InputError(
         "invalid_categories",
-        f"`categories` must list {prior.size} different names, one for each argument of the prior "
+        f"`categories` must list {len(prior)} different names, one for each argument of the prior "
         "and in the same order.",
         ("categories",),
     )

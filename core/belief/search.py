@@ -1,10 +1,27 @@
-"""The root of a rising function, without a bracket to start from."""
+"""Searches along a rising function, without a bracket to start from."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 
 from scipy.optimize import brentq
+
+_LAST_WHOLE = 2**53
+
+
+def first_whole(reached: Callable[[int], bool], guess: float) -> int | None:
+    """The first whole number from 0 to 2⁵³ that is `reached`, in steps that double from a guess."""
+    low = high = round(min(max(guess, 0), _LAST_WHOLE))
+    step = 1
+    while not reached(high):
+        if high == _LAST_WHOLE:
+            return None
+        low, high, step = high + 1, min(high + step, _LAST_WHOLE), 2 * step
+    if step == 1:  # the guess was not too low
+        while low > 0 and reached(low - 1):
+            low, high, step = max(low - 1 - step, 0), low - 1, 2 * step
+    return bisect_left(range(high), True, low, key=reached)
 
 
 def root_near_zero(rising: Callable[[float], float], reach: float, tolerance: float) -> float:

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 from scipy import special
 
-from core.belief.curves import Beta, Gamma
+from core.belief.curves import Beta, Gamma, PositiveCurve
 
 SHAPES = [1e-9, 0.001, 0.5, 1, 7, 1000, 1e9]
 
@@ -46,3 +46,12 @@ def test_gamma_tail_at_a_huge_shape():
             lambda t: mp.exp((1e9 - 1) * mp.log(t) - t - mp.loggamma(1e9)), [x - 4e5, x - 5e4, x]
         )
     assert np.exp(Gamma(1e9, 1).log_tail(np.log([x]))) == approx([float(truth)], rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+def test_scipys_quantiles_are_taken_only_where_they_match_the_quadrature(upper):
+    rng = np.random.default_rng(0)
+    for a, b, probability in 10 ** rng.uniform([-2.5, -2.5, -11], [10, 10, -0.3], (300, 3)):
+        for curve in (Beta(a, b), Gamma(a, b)):
+            integrated = PositiveCurve.quantile(curve, probability, upper)
+            assert curve.quantile(probability, upper) == approx(integrated, rel=1e-11, abs=1e-290)
