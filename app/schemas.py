@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
+from app.bulk import takes_array
+
 
 class RequestSchema(BaseModel):
     """Refuses unknown fields, NaN and Infinity, and values of another JSON type."""
@@ -43,7 +45,7 @@ Integer = Annotated[int, BeforeValidator(_whole)]
 # `core` checks the cells of the columns that it uses. Checking them here too would nearly double
 # the time to parse a table.
 Cell = Annotated[Any, WithJsonSchema({"type": ["number", "string", "boolean", "null"]})]
-Columns = Annotated[dict[str, list[Cell]], Field(title="Columns")]
+Columns = Annotated[dict[str, Annotated[list[Cell], takes_array()]], Field(title="Columns")]
 Rows = Annotated[list[dict[str, Cell]], Field(title="Rows", fail_fast=True)]
 Data = Annotated[
     Columns | Rows,

@@ -2,14 +2,13 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
+from app.bulk import SHORTEST, Schema, parse_in_bulk
 from core.errors import InputError, Path, suggest
-
-Schema = TypeVar("Schema", bound=BaseModel)
 
 ERRORS_READ = 100
 LONGEST_NAME = 100
@@ -17,6 +16,8 @@ LONGEST_NAME = 100
 
 def parse(schema: type[Schema], body: bytes) -> Schema:
     body = body.removeprefix(BOM_UTF8)  # as Windows editors save it
+    if len(body) > 4 * SHORTEST and (request := parse_in_bulk(schema, body)):
+        return request
     try:
         return schema.model_validate_json(body)
     except ValidationError as error:

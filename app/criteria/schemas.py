@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
+from app.bulk import takes_array
 from app.schemas import RequestSchema, ResponseSchema, Warning, example
 
 
@@ -46,7 +47,9 @@ Matrix = Annotated[list[Numbers], Field(fail_fast=True)]
 Draws = Annotated[
     Annotated[Matrix, Tag("draws")] | Annotated[list[Matrix], Field(fail_fast=True), Tag("chains")],
     Discriminator(_layout),
+    takes_array(most_axes=3),
 ]
+PerRow = Annotated[Numbers, takes_array()]
 
 
 class CriteriaRequest(RequestSchema):
@@ -70,10 +73,10 @@ class CriteriaRequest(RequestSchema):
         description="The same at draws from the posterior tempered to β = 1/log n, and not "
         "multiplied by β. Gives WBIC and `rlct`.",
     )
-    log_likelihood_at_mean: Numbers | None = Field(
+    log_likelihood_at_mean: PerRow | None = Field(
         default=None, description="Each row's log-likelihood at the posterior mean. Gives DIC."
     )
-    weights: Numbers | None = Field(
+    weights: PerRow | None = Field(
         default=None,
         description="How many times each row occurred. The log-likelihoods are of one copy.",
     )

@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from app.bulk import takes_array
 from app.schemas import Integer, RequestSchema, ResponseSchema, Warning, example
 
 Family = Literal["bernoulli", "binomial", "poisson", "exponential", "normal", "gaussian"]
 Level = Annotated[float, Field(description="The probability inside each equal-tailed interval.")]
-Numbers = Annotated[list[float], Field(fail_fast=True)]
-Labels = Annotated[list[float | str | bool], Field(fail_fast=True)]
+Numbers = Annotated[list[float], Field(fail_fast=True), takes_array()]
+Labels = Annotated[list[float | str | bool], Field(fail_fast=True), takes_array()]
 Interval = tuple[float | None, float | None]
 
 

@@ -1,0 +1,99 @@
+"""Reads the long arrays of numbers in a JSON body straight into NumPy.
+
+Making a Python float of each number takes three times as long, and four times the memory. So each
+such array is cut out and a random token left in its place. Pydantic parses what remains, and a
+field that can take an array swaps its token back. The parse counts only if it succeeds and claims
+every token, so no answer and no refusal depends on the guess at where arrays lie.
+"""
+
+import re
+import secrets
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import simdjson
+from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
+from pydantic_core import from_json
+
+from core.arrays import Array
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+SHORTEST = 1024  # bytes of an array
+_OPENING = re.compile(rb":\s*+(\[)[\s\[]*+[-\d]")
+_LARGEST_EXACT = 2.0**53  # larger whole numbers may be ids, which floats would merge
+
+
+def takes_array(most_axes: int = 1) -> AfterValidator:
+    """Marks a list of numbers, or of such lists, that may arrive as an array of floats."""
+    return AfterValidator(partial(_claim, most_axes))
+
+
+def parse_in_bulk(schema: type[Schema], body: bytes) -> Schema | None:
+    """None if the body has to be parsed whole."""
+    rest, arrays = _cut_out(body)
+    if not arrays:
+        return None
+    try:
+        request = schema.model_validate_json(rest, context=arrays)
+    except ValidationError:
+        return None
+    return None if arrays else request
+
+
+def _claim(most_axes: int, values: list[Any], info: ValidationInfo) -> Any:
+    token: Any = values
+    for _ in range(most_axes):
+        token = token[0] if isinstance(token, list) and len(token) == 1 else token
+    if info.context and isinstance(token, int | float):
+        return info.context.pop(token, values)
+    return values
+
+
+def _cut_out(body: bytes) -> tuple[bytes, dict[int, Array]]:
+    parser, view, first = simdjson.Parser(), memoryview(body), 2**52 + secrets.randbits(51)
+    pieces: list[bytes | memoryview] = []
+    arrays: dict[int, Array] = {}
+    copied = searched = 0
+    while opening := _OPENING.search(body, searched):
+        start = opening.start(1)
+        # An array of numbers is over before the next key, or the end of its object.
+        searched = _find(body, b"}", start, _find(body, b'"', start, len(body)))
+        end = body.rfind(b"]", start, searched) + 1
+        if end - start >= SHORTEST and (array := _read(parser, body, start, end)) is not None:
+            token = first + len(arrays)
+            arrays[token] = array
+            pieces += view[copied:start], b"%b%d%b" % (b"[" * array.ndim, token, b"]" * array.ndim)
+            copied = end
+        searched = _find(body, b'"', searched, len(body))
+    return b"".join([*pieces, view[copied:]]) if arrays else body, arrays
+
+
+def _find(body: bytes, sign: bytes, start: int, end: int) -> int:
+    found = body.find(sign, start, end)
+    return end if found < 0 else found
+
+
+def _read(parser: simdjson.Parser, body: bytes, start: int, end: int) -> Array | None:
+    """None unless the text is a rectangular array of numbers, all of which a float holds.
+
+    simdjson would flatten any nesting, so it is given the innermost arrays one by one, and the
+    brackets around those give the shape.
+    """
+    view, rows, frame = memoryview(body), [], []
+    try:
+        while start < end:
+            close = body.index(b"]", start) + 1
+            if (opening := body.rfind(b"[", start, close)) < 0:
+                frame.append(body[start:close])
+            else:
+                frame += body[start:opening], b'""'
+                row: Any = parser.parse(view[opening:close])
+                rows.append(np.frombuffer(row.as_buffer(of_type="d")))
+            start = close
+        outer = np.array(from_json(b"".join(frame)), str).shape
+        array = np.array(rows).reshape(*outer, len(rows[0])) if outer else rows[0]
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    return array if array.size and max(array.max(), -array.min()) < _LARGEST_EXACT else None
