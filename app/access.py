@@ -5,10 +5,10 @@ from functools import lru_cache
 from hashlib import sha256
 from ipaddress import ip_address
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.errors import Problem
+from app.headers import headers_of
 from app.settings import Settings
 
 DEFAULT_OWNER = "default"  # without keys, and of the generated key
@@ -65,24 +65,28 @@ class Gate:
         await (refusal.response() if refusal else self.app)(scope, receive, send)
 
     def _admit(self, scope: Scope) -> Problem | None:
-        headers, owners = Headers(scope=scope), scope["app"].state.owners
-        host = headers.get("host", "")
-        name, (reached, _) = _name(host), scope.get("server") or ("localhost", None)
+        headers, owners = headers_of(scope), scope["app"].state.owners
+        host = headers.get(b"host", b"")
+        name, (reached, _) = (
+            _name(host.decode("latin-1")),
+            scope.get("server") or ("localhost", None),
+        )
         # A page can point its own name at this machine, but cannot choose the Host header.
         if self.checks_host and not (name == reached or name in self.hosts or _is_loopback(name)):
             return _FOREIGN_HOST
         if not owners:
             if _is_outward(reached):  # another ASGI server was told to listen there
                 return _EXPOSED
-            if "origin" in headers and headers["origin"].partition("://")[2] != host:
+            if b"origin" in headers and headers[b"origin"].partition(b"://")[2] != host:
                 return _FOREIGN_ORIGIN
             scope["owner"] = DEFAULT_OWNER
         elif not _is_open(scope["path"].removeprefix(scope.get("root_path", ""))):
-            scheme, _, key = headers.get("authorization", "").partition(" ")
-            key = key.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
-            if digest(key) not in owners:  # the time to look up a digest says nothing of a key
+            scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+            key = key.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
+            # The time to look up a digest says nothing of a key.
+            if (owner := owners.get(digest(key.decode("latin-1")))) is None:
                 return _WRONG_KEY if key else _NO_KEY
-            scope["owner"] = owners[digest(key)]
+            scope["owner"] = owner
         return None
 
 
@@ -90,6 +94,7 @@ def _is_open(path: str) -> bool:
     return path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
 
 
+@lru_cache(maxsize=64)
 def _name(host: str) -> str:
     """Without its port or brackets."""
     name, colon, port = host.lower().rpartition(":")

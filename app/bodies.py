@@ -1,6 +1,7 @@
 """Receives bodies within the limits, and notices when their sender leaves."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -17,33 +18,44 @@ _LARGEST_BODIES_HELD = 4
 _SMALL = 2**20  # is always let in, and joined on the event loop
 
 
+class Body:
+    """In the chunks that it came in, since a large one is slow to copy."""
+
+    def __init__(self) -> None:
+        self.chunks: deque[bytes] = deque()
+        self.size = 0
+
+    async def joined(self) -> bytes:
+        chunks, self.chunks = self.chunks, deque()
+        return await asyncio.to_thread(b"".join, chunks) if self.size > _SMALL else b"".join(chunks)
+
+
 class Bodies:
     def __init__(self, limit: int) -> None:
         self._limit, self._held = limit, 0
 
     @asynccontextmanager
-    async def hold(self, request: Request) -> AsyncIterator[bytes]:
+    async def hold(self, request: Request) -> AsyncIterator[Body]:
         """The body, which counts against the server's memory until the block ends."""
         self._check_size(int(request.headers.get("content-length", 0)))
-        chunks, size = [], 0
+        body = Body()
         try:
             async for chunk in request.stream():
-                size += len(chunk)
+                body.size += len(chunk)
                 self._held += len(chunk)
-                self._check_size(size)
-                if size > _SMALL and self._held > _LARGEST_BODIES_HELD * self._limit:
+                self._check_size(body.size)
+                if body.size > _SMALL and self._held > _LARGEST_BODIES_HELD * self._limit:
                     raise ServiceError(
                         503,
                         "busy",
                         f"The server already holds {_LARGEST_BODIES_HELD} times "
                         "CREDENCE_MAX_BODY_BYTES in bodies. Try again shortly.",
                     )
-                chunks.append(chunk)
-            body = await asyncio.to_thread(b"".join, chunks) if size > _SMALL else b"".join(chunks)
-            chunks.clear()
+                if chunk:
+                    body.chunks.append(chunk)
             yield body
         finally:
-            self._held -= size
+            self._held -= body.size
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:

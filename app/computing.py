@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_type_hints
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from app.bodies import while_connected
 from app.caller import CALLER, Caller
@@ -22,12 +23,11 @@ from app.reports.serving import reported
 from app.validation import parse
 from core.errors import InputError
 
-Computation = Callable[[Any], BaseModel]
+Computation = Callable[[Any], object]  # gives its response schema, or a dataclass of that shape
 Reader = Callable[[bytes], BaseModel]
 C = TypeVar("C", bound=Computation)
 
 JSON = "application/json"
-INLINE_BYTES = 4096
 _COMPRESSIONS = {"gzip", "deflate", "br", "zstd"}
 _CHECKED_BYTES = 2**16  # a job this small is refused at once if it does not fit its schema
 COMPUTATIONS: dict[str, Computation] = {}  # by path, which is how a stored job names its own
@@ -38,16 +38,6 @@ def computing_router(tag: str) -> APIRouter:
     """A router under /v1 for functions of the form `def name(request: In) -> Out`."""
     responses = REPORTED | ACCEPTED | problem_responses(413, 415, 422, 429, 503, 507)
     return APIRouter(prefix="/v1", tags=[tag], route_class=ComputingRoute, responses=responses)
-
-
-def inline_when_small(computation: C) -> C:
-    """Spare small bodies the trip to a worker.
-
-    Nothing can interrupt the event loop, so this is only for a computation that takes about a
-    millisecond at most on any body of up to `INLINE_BYTES`.
-    """
-    vars(computation)["inline_bytes"] = INLINE_BYTES
-    return computation
 
 
 def also_reads(media_type: str, reader: Reader) -> Callable[[C], C]:
@@ -65,7 +55,7 @@ class ComputingRoute(APIRoute):
         COMPUTATIONS[path] = endpoint
         options["openapi_extra"] = {"parameters": PARAMETERS} | (options.get("openapi_extra") or {})
         # Pydantic sorts the keys of a schema's examples; this copy, shown in /docs, keeps them.
-        extra: Any = _request_schema(endpoint).model_config.get("json_schema_extra", {})
+        extra: Any = request_schema(endpoint).model_config.get("json_schema_extra", {})
         if examples := extra.get("examples"):
             binary = {"schema": {"type": "string", "format": "binary"}}
             content = {JSON: {"example": examples[0]}} | dict.fromkeys(_readers(endpoint), binary)
@@ -75,23 +65,21 @@ class ComputingRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         computation = self.endpoint
-        inline_bytes = getattr(computation, "inline_bytes", 0)
 
         async def handle(request: Request) -> Response:
             state, media_type = request.app.state, _media_type(request, computation)
             async with state.bodies.hold(request) as body:
                 if wants_job(request):
-                    if media_type == JSON and len(body) <= _CHECKED_BYTES:
-                        parse(_request_schema(computation), body)
-                    return await submit(request, self.path, media_type, body)
+                    content = await body.joined()
+                    if media_type == JSON and body.size <= _CHECKED_BYTES:
+                        parse(request_schema(computation), content)
+                    return await submit(request, self.path, media_type, content)
                 task = (Caller(request.scope["owner"], state.database), self.path, body, media_type)
                 if as_report := wants_report(request):
                     work = state.workers.run(reported, answer, Origin.of(request), *task)
-                    outcome = await while_connected(request, work)
-                elif len(body) <= inline_bytes:
-                    outcome = answer(*task)
                 else:
-                    outcome = await while_connected(request, state.workers.run(answer, *task))
+                    work = state.workers.run(answer, *task)
+                outcome = await while_connected(request, work)
             if isinstance(outcome, Problem):
                 return outcome.response()
             return report_response(outcome) if as_report else Response(outcome, 200, VARY, JSON)
@@ -102,19 +90,19 @@ class ComputingRoute(APIRoute):
 def answer(caller: Caller, path: str, body: bytes, media_type: str) -> bytes | Problem:
     """Parse, compute and serialise."""
 
-    def compute() -> BaseModel:
+    def compute() -> object:
         computation = COMPUTATIONS[path]
         reader = _readers(computation).get(media_type)
-        return computation(reader(body) if reader else parse(_request_schema(computation), body))
+        return computation(reader(body) if reader else parse(request_schema(computation), body))
 
     CALLER.set(caller)
     return outcome_of(compute)
 
 
-def outcome_of(work: Callable[[], BaseModel]) -> bytes | Problem:
+def outcome_of(work: Callable[[], object]) -> bytes | Problem:
     """The answer as JSON. Failures are returned, as values cross processes whole."""
     try:
-        return work().model_dump_json(by_alias=True).encode()
+        return to_json(work(), inf_nan_mode="null")
     except InputError as error:
         return Problem.of_input(error)
     except ServiceError as error:
@@ -129,7 +117,7 @@ def outcome_of(work: Callable[[], BaseModel]) -> bytes | Problem:
 
 
 @cache
-def _request_schema(computation: Computation) -> type[BaseModel]:
+def request_schema(computation: Computation) -> type[BaseModel]:
     (schema,) = (hint for name, hint in get_type_hints(computation).items() if name != "return")
     return schema
 

@@ -12,6 +12,7 @@ from app.access import Gate, configured_owners, is_exposed
 from app.bodies import Bodies
 from app.datasets import routes as datasets
 from app.distributions import routes as distributions
+from app.inline import Inline
 from app.jobs import routes as jobs
 from app.jobs.node import embedded_node
 from app.jobs.store import Jobs
@@ -61,6 +62,8 @@ def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI
         redoc_url=None,
         redirect_slashes=False,  # behind a proxy with TLS, the redirect would be to plain HTTP
         lifespan=lifespan,
+        # `Monitor` does this job, without the user's text that a span would hold.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         exception_handlers=errors.HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -69,6 +72,7 @@ def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI
     app.state.owners = configured_owners(settings)
     app.state.bodies = Bodies(settings.max_body_bytes)
     app.state.metrics = Metrics()
+    app.add_middleware(Inline, max_body_bytes=settings.max_body_bytes)
     app.add_middleware(Gate, settings=settings)
     app.add_middleware(Monitor, metrics=app.state.metrics)
     for router in ROUTERS:

@@ -2,20 +2,23 @@
 
 import logging
 import re
-import secrets
 import time
+from collections.abc import Awaitable
+from functools import cache
 from http import HTTPMethod
+from random import getrandbits
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import BUG
+from app.headers import headers_of
 from app.logs import REQUEST_ID, event
 
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2, 10, 60, 300)
 _PROBES = {"/health", "/ready", "/metrics"}
-_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_USABLE_ID = re.compile(rb"[\w.-]{1,64}")
+_METHODS = frozenset(HTTPMethod.__members__)
 logger = logging.getLogger(__name__)
 
 
@@ -42,21 +45,26 @@ class Metrics:
 
 class Monitor:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self.app, self.metrics = app, metrics
+        self.app = app
+        self._requests, self._seconds = (
+            cache(metrics.requests.labels),
+            cache(metrics.seconds.labels),
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        offered = Headers(scope=scope).get("x-request-id", "")
-        request_id = offered if _USABLE_ID.fullmatch(offered) else secrets.token_hex(8)
-        token, started, status = REQUEST_ID.set(request_id), time.perf_counter(), 0
+        request_id = headers_of(scope).get(b"x-request-id")
+        if not (request_id and _USABLE_ID.fullmatch(request_id)):
+            request_id = b"%016x" % getrandbits(64)
+        token, started, status = REQUEST_ID.set(request_id.decode()), time.perf_counter(), 0
 
-        async def send_marked(message: Message) -> None:
+        def send_marked(message: Message) -> "Awaitable[None]":
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
-            await send(message)
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+            return send(message)
 
         try:
             await self.app(scope, receive, send_marked)
@@ -70,14 +78,14 @@ class Monitor:
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         # The route's pattern, as the path and the query are the user's text.
-        route = getattr(scope.get("route"), "path", "other")
-        self.metrics.requests.labels(route, status).inc()
-        self.metrics.seconds.labels(route).observe(seconds)
+        route = scope.get("route_pattern") or getattr(scope.get("route"), "path", "other")
+        self._requests(route, status).inc()
+        self._seconds(route).observe(seconds)
         event(
             logger,
             "request",
             logging.DEBUG if route in _PROBES and status == 200 else logging.INFO,
-            method=scope["method"] if scope["method"] in HTTPMethod.__members__ else "other",
+            method=scope["method"] if scope["method"] in _METHODS else "other",
             route=route,
             status=status,
             seconds=round(seconds, 4),

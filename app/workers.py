@@ -19,6 +19,7 @@ from typing import Any, Self, TypeVar
 from pebble import ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
 
+from app.bodies import Body
 from app.errors import ServiceError
 from app.logs import REQUEST_ID, configure_logging
 from app.settings import Settings
@@ -82,6 +83,7 @@ class Workers:
             )
         self.admitted += 1
         try:
+            args = tuple([await arg.joined() if isinstance(arg, Body) else arg for arg in args])
             while not (pool := await self._idle.get()).active:
                 self._replace(pool)
             if watch:

@@ -1,9 +1,12 @@
 import json
 import logging
+import time
+from datetime import datetime
+from logging.handlers import BufferingHandler
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.logs import _JsonLines
+from app.logs import _JsonLines, configure_logging, event
 from benchmarks.service.cluster import eventually
 
 
@@ -39,3 +42,17 @@ def test_metrics_count_requests_by_route(client):
     before = count()
     client.post("/v1/mle")
     assert count() == before + 1
+
+
+def test_an_event_is_the_same_line_with_or_without_a_record(monkeypatch, capsys):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    configure_logging("info")
+    logger = logging.getLogger("app.test")
+    event(logger, "é", count=1)
+    event(logger, "unseen", logging.DEBUG)
+    monkeypatch.setattr(logger, "handlers", [listener := BufferingHandler(9)])
+    event(logger, "é", count=1)
+    direct, recorded = map(json.loads, capsys.readouterr().out.splitlines())
+    assert abs(datetime.fromisoformat(direct["time"]).timestamp() - time.time()) < 60
+    assert direct | {"time": 0} == recorded | {"time": 0}
+    assert len(listener.buffer) == 1

@@ -1,20 +1,32 @@
 """Routes for conjugate updates and A/B tests."""
 
-from dataclasses import fields
-
 from app.belief.conjugate import schemas
 from app.computing import computing_router
+from app.inline import inline_when
 from core.belief.arms import compare_arms
-from core.belief.conjugate import conjugate
+from core.belief.conjugate import Conjugate, conjugate
+from core.belief.priors import SHORT_PRIOR
 from core.belief.sample import Sample
 
 router = computing_router("Belief")
 
 
-@router.post("/bayes/conjugate")
-def bayes_conjugate(request: schemas.ConjugateRequest) -> schemas.ConjugateResponse:
+def _is_quick(request: schemas.ConjugateRequest) -> bool:
+    """The work grows with the prior's text and categories, the trials to predict, and how near
+    the median of a huge count an interval ends."""
+    return (
+        len(request.prior) <= SHORT_PRIOR
+        and request.prior.count(",") < 8
+        and (request.future_trials or 0) <= 10**4
+        and request.level >= 0.5
+    )
+
+
+@router.post("/bayes/conjugate", response_model=schemas.ConjugateResponse)
+@inline_when(_is_quick)
+def bayes_conjugate(request: schemas.ConjugateRequest) -> Conjugate:
     """Update a conjugate prior exactly. The posterior's text is valid as the next prior."""
-    result = conjugate(
+    return conjugate(
         request.prior,
         request.family,
         _sample(request),
@@ -22,7 +34,6 @@ def bayes_conjugate(request: schemas.ConjugateRequest) -> schemas.ConjugateRespo
         request.future_trials,
         request.future_exposure,
     )
-    return schemas.ConjugateResponse.model_validate(result)
 
 
 @router.post("/bayes/arms")
@@ -37,4 +48,5 @@ def bayes_arms(request: schemas.ArmsRequest) -> schemas.ArmsResponse:
 
 
 def _sample(data: schemas.Sample) -> Sample:
-    return Sample(**{field.name: getattr(data, field.name, None) for field in fields(Sample)})
+    sent = data.model_fields_set.intersection(Sample.__dataclass_fields__)
+    return Sample(**{name: getattr(data, name) for name in sent})

@@ -1,6 +1,6 @@
 import pytest
 
-from app.computing import INLINE_BYTES
+from app.inline import INLINE_BYTES
 
 
 def test_a_ruled_out_hypothesis_has_a_null_logarithm_and_a_cause(client):
