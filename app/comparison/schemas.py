@@ -8,9 +8,16 @@ from app.evaluation.schemas import CriterionName, EvaluateResponse
 from app.examples import CARS
 from app.modelling import DataRequest, ModelSchema
 from app.posterior.schemas import SamplerSchema
+from app.reports.keeping import being_kept
 from app.schemas import ResponseSchema, Warning, example
+from core.compare import Comparison, compare
 from core.comparison.lineup import MOST_MODELS
 from core.comparison.sensitivity import Source
+from core.evaluate import Evaluation
+from core.exhibits.fitted import Fitted
+from core.model import Model
+
+_MOST_PLOTTED = 6
 
 
 class CompareRequest(DataRequest):
@@ -34,6 +41,37 @@ class CompareRequest(DataRequest):
         default=None, description="A column. WAIC and LOO then predict its groups, not rows."
     )
     pointwise: bool = Field(default=False, description="Whether to return each row's share.")
+
+    def answer(self) -> "CompareResponse":
+        kept, fits, by_group = being_kept(), {}, self.leave_out is not None
+
+        def keep(name: str, model: Model, found: Evaluation) -> None:
+            fits[name] = Fitted.of_evaluation(model, self.level, found, by_group, traced=False)
+
+        result = compare(
+            [model.spec() for model in self.models],
+            self.table(),
+            self.criteria,
+            self.sampler.options(),
+            level=self.level,
+            seed=self.seed,
+            leave_out=self.leave_out,
+            pointwise=self.pointwise,
+            on_evaluated=keep if kept else None,
+        )
+        if kept:
+            kept.fits = {name: fits[name] for name in _leaders(result) if name in fits}
+        return CompareResponse.model_validate(result)
+
+
+def _leaders(result: Comparison) -> list[str]:
+    """The two winners, then the next best."""
+    verdicts = (result.verdict.prediction, result.verdict.evidence)
+    names = [each.model for each in verdicts if each.model]
+    names += [
+        rank.model for each in verdicts for rank in result.rankings.get(each.criterion or "", [])
+    ]
+    return list(dict.fromkeys([*names, *result.models]))[:_MOST_PLOTTED]
 
 
 class Rank(ResponseSchema):

@@ -9,7 +9,12 @@ from app.examples import CARS
 from app.fitting.schemas import MleResponse
 from app.modelling import ModelRequest, ModelResult
 from app.posterior.schemas import PosteriorSummary, SamplerSchema
+from app.reports.keeping import ONLY, being_kept
 from app.schemas import ResponseSchema, example
+from core.evaluate import evaluate
+from core.evaluation.units import grouped_rows
+from core.exhibits.fitted import Fitted
+from core.model import build_model
 
 CriterionName = Literal["aic", "bic", "dic", "waic", "wbic", "loo", "free_energy"]
 
@@ -25,6 +30,23 @@ class EvaluateRequest(ModelRequest):
         default=None, description="A column: `waic` and `loo` then predict whole new groups of it."
     )
     pointwise: bool = Field(default=False, description="Return each row's part of the criteria.")
+
+    def answer(self) -> "EvaluateResponse":
+        table = self.table()
+        model = build_model(self.model.spec(), table, rows=grouped_rows(table, self.leave_out))
+        result = evaluate(
+            model,
+            self.criteria,
+            self.sampler.options(),
+            level=self.level,
+            seed=self.seed,
+            leave_out=self.leave_out,
+            pointwise=self.pointwise,
+        )
+        if kept := being_kept():
+            by_group = self.leave_out is not None
+            kept.fits[ONLY] = Fitted.of_evaluation(model, self.level, result, by_group, traced=True)
+        return EvaluateResponse.model_validate(result)
 
 
 class Pointwise(ResponseSchema):

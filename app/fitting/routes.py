@@ -10,7 +10,6 @@ from app.fitting.schemas import (
     RootResponse,
 )
 from core.likelihood import likelihood_at
-from core.mle import fit_mle
 from core.roots import find_root
 
 router = computing_router("Likelihood")
@@ -19,14 +18,7 @@ router = computing_router("Likelihood")
 @router.post("/mle")
 def mle(request: MleRequest) -> MleResponse:
     """Maximum-likelihood estimates with standard errors, intervals, AIC and BIC."""
-    fit = fit_mle(
-        request.build(),
-        request.optimizer.options(),
-        interval=request.interval,
-        level=request.level,
-        seed=request.seed,
-    )
-    return MleResponse.model_validate(fit)
+    return request.answer()
 
 
 @router.post("/likelihood")

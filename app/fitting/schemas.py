@@ -1,10 +1,15 @@
 """Requests and responses for likelihoods and their maxima."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from app.criteria.schemas import Criterion
 from app.modelling import ModelRequest, ModelResult
+from app.reports.keeping import ONLY, being_kept
 from app.schemas import Integer, RequestSchema, ResponseSchema, Warning, example
+from core.exhibits.fitted import Fitted
+from core.mle import fit_mle
 from core.optimize.estimates import IntervalChoice, IntervalMethod
 from core.optimize.options import Method, OptimizerOptions
 
@@ -54,6 +59,14 @@ class MleRequest(ModelRequest):
         default=None,
         description="By default, exact for normal errors, profile at a boundary, and else Wald.",
     )
+
+    def answer(self) -> "MleResponse":
+        model, options, kept = self.build(), self.optimizer.options(), being_kept()
+        traced = replace(options, trace=True) if kept else options
+        fit = fit_mle(model, traced, interval=self.interval, level=self.level, seed=self.seed)
+        if kept:
+            kept.fits[ONLY] = Fitted.of_mle(model, self.level, fit)
+        return MleResponse.model_validate(fit if options.trace else replace(fit, trace=None))
 
 
 class Estimate(ResponseSchema):

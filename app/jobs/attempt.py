@@ -7,7 +7,9 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from app.errors import Problem
-from app.jobs.store import REQUEST, RESULT, UNFINISHED
+from app.jobs.parts import EXHIBITS, REQUEST, RESULT
+from app.jobs.store import UNFINISHED
+from app.reports.serving import Exhibited
 from app.storage.blobs import read_blob, write_blob
 from app.storage.database import Database
 from app.storage.tables import jobs, new_id
@@ -39,7 +41,7 @@ class Attempt:
         with self.db.transaction() as connection:
             return self._change(connection, progress=progress)
 
-    def finish(self, outcome: bytes | Problem) -> bool:
+    def finish(self, outcome: Exhibited | Problem) -> bool:
         """Whether this was the outcome that counts."""
         with self.db.transaction() as connection:
             if isinstance(outcome, Problem):
@@ -50,7 +52,8 @@ class Attempt:
             if won := self._change(
                 connection, status="succeeded", progress=1, finished_at=time.time()
             ):
-                write_blob(connection, self.job.id, RESULT, outcome)
+                write_blob(connection, self.job.id, RESULT, outcome.answer)
+                write_blob(connection, self.job.id, EXHIBITS, outcome.exhibits)
             return won
 
     def withdraw(self) -> None:

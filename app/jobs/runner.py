@@ -13,6 +13,7 @@ from app.computing import answer
 from app.errors import BUG, Problem, ServiceError
 from app.jobs.attempt import Attempt
 from app.logs import REQUEST_ID, event
+from app.reports.serving import Exhibited, exhibited
 from app.storage.database import Database
 from app.workers import Watch, Workers
 
@@ -76,7 +77,7 @@ class Runner:
             raise _Abandoned
         return True
 
-    def _compute(self, attempt: Attempt) -> bytes | Problem | None:
+    def _compute(self, attempt: Attempt) -> Exhibited | Problem | None:
         """None if the job was cancelled or taken over."""
         job, watch = attempt.job, Watch()
         task = (
@@ -85,7 +86,7 @@ class Runner:
             attempt.body,
             job.media_type,
         )
-        work = self._workers.run(answer, *task, watch=watch)
+        work = self._workers.run(exhibited, answer, *task, watch=watch)
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             while not futures.wait([future], _REPORT_SECONDS).done:
@@ -114,7 +115,7 @@ class Runner:
                 raise _Abandoned
 
 
-def _record(attempt: Attempt, outcome: bytes | Problem) -> bool:
+def _record(attempt: Attempt, outcome: Exhibited | Problem) -> bool:
     try:
         counts = attempt.finish(outcome)
     except ServiceError as error:

@@ -10,6 +10,7 @@ from dbos import DBOSClient
 
 from app.access import digest
 from app.errors import ServiceError
+from app.jobs.parts import REQUEST, RESULT, read_parts, unknown_job
 from app.jobs.schemas import JobPage, JobSummary, Status
 from app.logs import REQUEST_ID
 from app.storage.blobs import delete_with_blobs, read_blob, write_blob
@@ -18,7 +19,6 @@ from app.storage.tables import jobs, new_id, newest_first, owned
 
 APPLICATION, QUEUE, WORKFLOW = "credence", "jobs", "run_job"
 VERSION = "1"  # of the workflow, not the release, so that queued jobs outlive an upgrade
-REQUEST, RESULT = 0, 1  # a job's blobs
 UNFINISHED = jobs.c.status.in_(["queued", "running"])
 
 
@@ -73,7 +73,7 @@ class Jobs:
         with self._db.transaction() as connection:
             row = connection.execute(sa.select(jobs).where(owned(jobs, owner, id))).first()
         if row is None:
-            raise _unknown()
+            raise unknown_job()
         return _summary(row)
 
     def result(self, job: JobSummary) -> bytes | None:
@@ -82,7 +82,12 @@ class Jobs:
         with self._db.transaction() as connection:
             if result := read_blob(connection, job.id, RESULT):
                 return result
-        raise _unknown()  # deleted since
+        raise unknown_job()  # deleted since
+
+    def request(self, owner: str, id: str) -> tuple[bytes, str]:
+        """The body as it was sent, and its media type."""
+        row, (body,) = read_parts(self._db, owner, id, REQUEST)
+        return body, row.media_type
 
     def page(self, owner: str, page: JobPage) -> list[JobSummary]:
         query = newest_first(jobs, owner, page.limit, page.before)
@@ -136,7 +141,3 @@ def _require_room(connection: sa.Connection, owner: str, most: int) -> None:
 
 def _summary(row: sa.Row) -> JobSummary:
     return JobSummary.model_validate(row._asdict() | {"error": json.loads(row.error or "null")})
-
-
-def _unknown() -> ServiceError:
-    return ServiceError(404, "unknown_job", "There is no job with this id.")

@@ -8,7 +8,10 @@ from pydantic import BeforeValidator, Field
 from app.caller import default_seconds
 from app.examples import CARS
 from app.modelling import ModelRequest, ModelResult
+from app.reports.keeping import ONLY, being_kept
 from app.schemas import Integer, RequestSchema, ResponseSchema, example
+from core.exhibits.fitted import Fitted
+from core.posterior import sample_posterior
 from core.sample import SamplerOptions
 
 
@@ -58,6 +61,20 @@ class PosteriorRequest(ModelRequest):
         description="The power of the likelihood. The prior is not tempered.",
     )
     return_draws: bool = False
+
+    def answer(self) -> "PosteriorResponse":
+        result = sample_posterior(
+            model := self.build(),
+            self.sampler.options(),
+            inverse_temperature=self.inverse_temperature,
+            level=self.level,
+            seed=self.seed,
+        )
+        if kept := being_kept():
+            kept.fits[ONLY] = Fitted.of_posterior(model, self.level, result)
+        return PosteriorResponse.model_validate(
+            result if self.return_draws else replace(result, draws=None)
+        )
 
 
 class ParameterSummary(ResponseSchema):

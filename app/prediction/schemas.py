@@ -1,10 +1,16 @@
 """Requests and responses for prediction."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from app.examples import CARS
+from app.modelling import open_table
 from app.posterior.schemas import PosteriorRequest, PosteriorResponse
+from app.reports.keeping import ONLY, being_kept
 from app.schemas import Data, ResponseSchema, example
+from core.exhibits.fitted import Fitted
+from core.predict import predict
 
 Value = int | float | bool | str
 
@@ -22,6 +28,22 @@ class PredictRequest(PosteriorRequest):
     )
     new_dataset: str | None = Field(default=None, description="An upload's id, for `new_data`.")
     checks: bool = Field(default=True, description="Whether to check the fit to `data`.")
+
+    def answer(self) -> "PredictResponse":
+        result = predict(
+            model := self.build(),
+            open_table(self.new_data, self.new_dataset, prefix="new_"),
+            self.sampler.options(),
+            checks=self.checks,
+            inverse_temperature=self.inverse_temperature,
+            level=self.level,
+            seed=self.seed,
+        )
+        if kept := being_kept():
+            kept.fits[ONLY] = Fitted.of_posterior(model, self.level, result)
+        return PredictResponse.model_validate(
+            result if self.return_draws else replace(result, draws=None)
+        )
 
 
 class Prediction(ResponseSchema):

@@ -5,9 +5,9 @@ from itertools import count, groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app import __version__
+from app.reports import POLICY
 from app.reports.content import Chart, Report, printable
 from app.reports.drawing import colour_of, drawing
-from app.reports.negotiation import POLICY
 from app.reports.reproduction import Reproduction
 
 __all__ = ["Reproduction", "render"]

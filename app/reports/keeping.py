@@ -1,7 +1,7 @@
 """Holds on to models and draws, which plots need and answers leave out.
 
-Without `keeping`, every call here does nothing. With it, they cost next to nothing until
-`Kept.exhibits`, so that they take no time from a sampler's budget.
+A computation adds to `being_kept()`, if there is one. The work waits until `Kept.exhibits`, so it
+takes no time from a sampler's budget.
 """
 
 import logging
@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from pydantic_core import from_json, to_json
 
-if TYPE_CHECKING:
-    from core.exhibits.fitted import Fitted
+from core.exhibits.fitted import Fitted
 
 Exhibits = dict[str, dict[str, Any]]  # by a model's name and then by kind, as JSON holds them
 ONLY = ""  # the name of a request's only model
@@ -24,12 +24,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Kept:
-    fits: dict[str, "Fitted"] = field(default_factory=dict)
+    fits: dict[str, Fitted] = field(default_factory=dict)
 
     def exhibits(self) -> Exhibits:
         if not self.fits:
             return {}
-        from core.exhibits import exhibitors
+        from core.exhibits.catalogue import exhibitors
 
         return {
             name: {kind: found for kind, make in makers.items() if (found := _attempt(make))}
@@ -49,6 +49,11 @@ def keeping() -> Iterator[Kept]:
         _KEPT.reset(token)
 
 
+def being_kept() -> Kept | None:
+    return _KEPT.get()
+
+
+@np.errstate(all="ignore")
 def _attempt(make: Callable[[], object]) -> Any:
     """A plot is never worth an answer, which may have taken hours."""
     try:

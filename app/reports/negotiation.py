@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from fastapi import Request, Response
 
-HTML = "text/html"
+from app.reports import HTML, POLICY
+
 VARY = {"Vary": "Accept"}
-POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 REPORTED: dict[int | str, dict[str, Any]] = {
     200: {
         "description": "The answer; with `Accept: text/html`, a self-contained report of it.",

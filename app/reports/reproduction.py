@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from hashlib import sha256
 from itertools import islice
 from shlex import quote
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from app.reports import HTML
 from app.reports.content import clipped, printable
-from app.reports.negotiation import HTML, Origin
+
+if TYPE_CHECKING:
+    from app.reports.negotiation import Origin
 
 LARGEST_INLINE = 2**16  # bytes; Linux takes twice as many in one argument
 _FILES = {"application/x-npy": "request.npy", "application/x-npz": "request.npz"}
@@ -23,7 +26,7 @@ class Reproduction:
 
 
 def as_curl(
-    origin: Origin,
+    origin: "Origin",
     path: str,
     media_type: str,
     body: bytes,

@@ -1,7 +1,7 @@
 """A model with as much of its fit as plots need."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from core.model import Model
 from core.posterior import Posterior
 from core.sample.run import CHAINS
 
+T = TypeVar("T")
+
+_MOST_STEPS = 100
 _MOST_DRAWS, _FEWEST_DRAWS = 400, 40
 _CELLS = 2**20  # draws × parameters
-MOST_TRACED = 6
+_MOST_TRACED = 6
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Fitted:
 
     @classmethod
     def of_mle(cls, model: Model, level: float, fit: MleResult) -> Self:
-        return cls(model, level, _estimate(model, fit), path=fit.trace)
+        return cls(model, level, _estimate(model, fit), path=thinned_path(fit.trace or []))
 
     @classmethod
     def of_posterior(cls, model: Model, level: float, posterior: Posterior) -> Self:
@@ -68,9 +71,19 @@ class Fitted:
             chains,
             relabelled,
             None,
-            getattr(found, "pareto_k", None),
+            found.pareto_k,
             by_group,
         )
+
+
+def thinned_path(steps: list[T]) -> list[T]:
+    """The first steps, where most happens, and ever fewer of the rest."""
+    if len(steps) <= _MOST_STEPS:
+        return steps
+    return [
+        steps[at - 1]
+        for at in np.unique(np.geomspace(1, len(steps), _MOST_STEPS).round().astype(int))
+    ]
 
 
 def _estimate(model: Model, fit: MleResult) -> Array:
@@ -94,7 +107,7 @@ def _traced(model: Model) -> list[str]:
     and the last, which are the scales."""
     effects = {at for each in model.effects.values() for at in each.ravel().tolist()}
     own = [name for at, name in enumerate(model.names) if at not in effects]
-    derived = list(model.derived)[: max(2, MOST_TRACED - len(own))]
-    if len(own) > (room := MOST_TRACED - len(derived)):
+    derived = list(model.derived)[: max(2, _MOST_TRACED - len(own))]
+    if len(own) > (room := _MOST_TRACED - len(derived)):
         own = own[: room - 2] + own[-2:]
     return own + derived

@@ -6,11 +6,22 @@ Every number in its words and tables is read from the answer's JSON, so the two 
 from collections.abc import Callable
 
 from app.reports.content import Report
-from app.reports.describe import other
+from app.reports.describe import beliefs, comparison, evaluation, fits, other, studies
 from app.reports.describe.wording import Json
 from app.reports.keeping import Exhibits
 
-_WRITERS: dict[str, Callable[[Json, Json, Exhibits], Report]] = {}
+_WRITERS: dict[str, Callable[[Json, Json, Exhibits], Report]] = {
+    "bayes/update": beliefs.update,
+    "bayes/conjugate": beliefs.conjugate,
+    "bayes/arms": beliefs.arms,
+    "mle": fits.mle,
+    "posterior": fits.posterior,
+    "predict": fits.predict,
+    "evaluate": evaluation.evaluate,
+    "criteria": evaluation.of_draws,
+    "compare": comparison.compare,
+    "studies": studies.study,
+}
 
 
 def describe(path: str, request: Json, answer: Json, exhibits: Exhibits | None = None) -> Report:

@@ -3,6 +3,7 @@ import pytest
 from app.jobs.attempt import Attempt
 from app.jobs.membership import MISSED_BEATS, Membership, count_nodes
 from app.jobs.store import Jobs
+from app.reports.serving import Exhibited
 from app.settings import Settings
 from app.storage.migrate import prepare
 
@@ -19,10 +20,10 @@ def test_only_the_latest_attempt_can_end_a_job(db):
     id = jobs.submit("me", "/v1/mle", "application/json", b"body", None, most=1).id
     stalled, successor = Attempt.start(db, id), Attempt.start(db, id)
     assert not stalled.report(0.5)
-    assert not stalled.finish(b"late")
+    assert not stalled.finish(Exhibited(b"late"))
     assert stalled.is_superseded()
-    assert successor.finish(b"first")
-    assert not successor.finish(b"second")
+    assert successor.finish(Exhibited(b"first"))
+    assert not successor.finish(Exhibited(b"second"))
     assert Attempt.start(db, id) is None
     assert jobs.result(jobs.get("me", id)) == b"first"
 

@@ -1,0 +1,179 @@
+"""The report of a comparison."""
+
+from collections.abc import Iterator, Mapping
+
+from app.reports.content import GREY, Caution, Chart, Finding, Mark, Report, Section, Table
+from app.reports.describe import estimates, model_charts
+from app.reports.describe.fits import model_text
+from app.reports.describe.wording import (
+    ABSENT,
+    Json,
+    cautions,
+    clipped,
+    counted,
+    criterion_name,
+    fixed,
+    level_of,
+    listed,
+    quoted,
+    table,
+    yes_no,
+)
+from app.reports.keeping import Exhibits
+
+_MOST_RANKED = 12
+_MOST_DETAILED = 6
+_CLAIMS = {"prediction": "predicts best", "evidence": "has the most evidence"}
+
+
+def compare(request: Json, answer: Json, exhibits: Exhibits) -> Report:
+    level, models, verdicts = level_of(request), answer["models"], answer["verdict"]
+    judged = {question: x["criterion"] for question, x in verdicts.items() if x["criterion"]}
+    leaders = list(exhibits) or list(models)[:_MOST_DETAILED]
+    colours = {name: colour for colour, name in enumerate(leaders)}
+    charts = [_ranking_chart(question, key, answer, colours) for question, key in judged.items()]
+    overlaid = model_charts.overlaid_fits(exhibits, colours) if exhibits else None
+    check = model_charts.overlaid_replicates(exhibits, colours)
+    # Without a curve to show, the first screen shows the data's distribution.
+    together = [each for each in (overlaid, check) if each]
+    tables = [each for question, key in judged.items() for each in _ranking(question, key, answer)]
+    apart: list[Chart] = []
+    for name, shown in exhibits.items():
+        apart += [] if overlaid else model_charts.fit_charts(shown, level, f"Fit of {name}")
+        apart += [] if check else model_charts.replicate_charts(shown, level, f"Check of {name}")
+    for name in dict.fromkeys(each["model"] for each in verdicts.values()):
+        influence = exhibits.get(name, {}).get("influence")
+        apart += model_charts.influence_charts(influence, f"Pareto k of {name}")
+    return Report(
+        "Model comparison",
+        [_finding(question, verdict) for question, verdict in verdicts.items()],
+        _cautions(answer),
+        [counted(len(models), "model"), counted(answer["n"], "row")],
+        [
+            Section("Ranking", [*charts, *together[:1], *tables]),
+            Section("Every criterion", _deviances(answer)),
+            Section("Checks", [*together[1:], *apart]),
+            Section(
+                "The models", [*_listing(request, models), *_parameters(models, leaders, level)]
+            ),
+        ],
+    )
+
+
+def _finding(question: str, verdict: Json) -> Finding:
+    summary = clipped(verdict["summary"], 3000)
+    if verdict["model"] is None:
+        return Finding(f"There is no verdict on {question}.", summary, sure=False)
+    doubt = "" if verdict["decisive"] else ", but not decisively"
+    headline = f"{quoted(verdict['model'])} {_CLAIMS[question]}{doubt}."
+    return Finding(headline, summary, verdict["decisive"])
+
+
+def _cautions(answer: Json) -> list[Caution]:
+    def about() -> Iterator[tuple[str, Json]]:
+        for name, model in answer["models"].items():
+            doubted: dict[tuple[str, str], list[str]] = {}
+            for key, criterion in model["criteria"].items():
+                for reason in criterion["reasons"]:
+                    doubted.setdefault((reason["code"], reason["message"]), []).append(
+                        criterion_name(key)
+                    )
+            for each in model["warnings"]:
+                if (
+                    each["code"] != "rows_dropped"
+                    and (each["code"], each["message"]) not in doubted
+                ):
+                    yield quoted(name), each
+            for (code, message), keys in doubted.items():
+                yield f"{quoted(name)} ({listed(keys)})", {"code": code, "message": message}
+
+    return cautions(answer["warnings"], about())
+
+
+def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, int]) -> Chart:
+    ranks = [each for each in answer["rankings"][key] if each["delta"] is not None]
+    shown, marks = ranks[:_MOST_RANKED], [Mark("upright", [0], colour=GREY)]
+    lead = answer["verdict"][question]["lead"] or {}
+    for row, each in enumerate(shown):
+        delta, colour = each["delta"], colours.get(each["model"], GREY)
+        se = lead["se"] if each["model"] == lead.get("rival") else each["se"]
+        if error := 2 * ((se or 0) ** 2 + (each["mcse"] or 0) ** 2) ** 0.5:
+            marks.append(Mark("spans", [delta - error], [row], [delta + error], colour))
+        marks.append(Mark("points" if each["reliable"] else "rings", [delta], [row], colour=colour))
+    caption = "Further left is better. Bars reach twice the error of each difference"
+    if any(each["se"] is None for each in shown[1:]):
+        caption += "; the sampling error is known only for the rival that the verdict names"
+    caption += "." + " Hollow points are unreliable." * (not all(x["reliable"] for x in shown))
+    if len(ranks) > len(shown):
+        caption += f" These are the best {len(shown)} of {len(ranks)}."
+    return Chart(
+        f"{question.capitalize()}: {criterion_name(key)}",
+        caption,
+        marks,
+        "Deviance above the best",
+        rows=[each["model"] for each in shown],
+        values=["best", *(f"+{fixed(each['delta'])}" for each in shown[1:])],
+    )
+
+
+def _ranking(question: str, key: str, answer: Json) -> list[Table]:
+    stacking = (answer["stacking"] or {}) if question == "prediction" else {}
+
+    def row(rank: Json) -> list[str]:
+        return [
+            name := rank["model"],
+            fixed(rank["delta"]),
+            fixed(rank["se"]),
+            fixed(rank["mcse"]),
+            fixed(rank["weight"], 3),
+            fixed(stacking.get(name), 3),
+            fixed(answer["models"][name]["criteria"][key]["deviance"]),
+            yes_no(rank["reliable"]),
+        ]
+
+    columns = ["Model", "Δ", "SE", "MCSE", "Weight", "Stacking", "Deviance", "Reliable"]
+    title = f"{question.capitalize()}, by {criterion_name(key).replace('Free', 'the free')}"
+    note = "Δ is the deviance above the best; SE and MCSE are its sampling and Monte Carlo errors."
+    note *= question == "prediction" or not answer["verdict"]["prediction"]["criterion"]
+    return table(title, columns, answer["rankings"][key], row, text=(0, 7), note=note)
+
+
+def _deviances(answer: Json) -> list[Table]:
+    keys, models = list(answer["rankings"]), answer["models"]
+
+    def cell(name: str, key: str) -> str:
+        each = models[name]["criteria"][key]
+        if each["deviance"] is None:
+            return ABSENT
+        best = "* " * (answer["rankings"][key][0]["model"] == name)
+        return best + (
+            fixed(each["deviance"]) if each["reliable"] else f"({fixed(each['deviance'])})"
+        )
+
+    def row(name: str) -> list[str]:
+        rlct = models[name]["rlct"] or {}
+        learning = fixed(rlct.get("estimate"))
+        learning = learning if rlct.get("reliable") or learning == ABSENT else f"({learning})"
+        return [name, str(models[name]["d"]), *(cell(name, key) for key in keys), learning]
+
+    note = "* marks the lowest deviance, and parentheses an unreliable one. d counts parameters."
+    note += " λ is the learning coefficient." * any(each["rlct"] for each in models.values())
+    columns = ["Model", "d", *map(criterion_name, keys), "λ"]
+    return table("Every criterion", columns, models, row, note=note)
+
+
+def _listing(request: Json, models: Json) -> list[Table]:
+    pairs = list(zip(models, map(model_text, request["models"]), strict=True))
+    return table("The models", ["Model", "As written"], pairs, list, text=(0, 1), detail=True)
+
+
+def _parameters(models: Json, leaders: list[str], level: str) -> Iterator[Table]:
+    for name in leaders:
+        model, title = models[name], clipped(name, 200)
+        if found := model["posterior"] or model["mle"]:
+            own = estimates.split_effects(found["parameters"], model["group_effects"])[0]
+            if model["posterior"]:
+                title, tabulate = f"Posterior of {title}", estimates.summary_table
+            else:
+                title, tabulate = f"Estimates of {title}", estimates.estimate_table
+            yield from tabulate(title, {**own, **found["derived"]}, level, detail=True)

@@ -1,0 +1,221 @@
+"""Reports of one model's MLE, posterior and predictions."""
+
+from app.reports.content import Chart, Finding, Report, Section, Table
+from app.reports.describe import estimates, model_charts
+from app.reports.describe.criteria import criteria_table, reasons_of
+from app.reports.describe.wording import (
+    ABSENT,
+    Json,
+    cautions,
+    clipped,
+    counted,
+    fixed,
+    level_of,
+    number,
+    percent,
+    span,
+    table,
+)
+from app.reports.keeping import ONLY, Exhibits
+from core.exhibits.fitted import thinned_path
+
+
+def mle(request: Json, answer: Json, exhibits: Exhibits) -> Report:
+    level, shown = level_of(request), exhibits.get(ONLY, {})
+    missing = sum(each["estimate"] is None for each in answer["parameters"].values())
+    if not answer["converged"]:
+        headline = "No maximum of the likelihood was confirmed. Do not rely on these estimates."
+    else:
+        headline = (
+            f"The best fit was found, with a log-likelihood of {fixed(answer['log_likelihood'])}."
+        )
+    detail = estimates.in_words(answer["parameters"], answer["derived"], level)
+    detail += f" No estimate exists for {counted(missing, 'parameter')}." * bool(missing)
+    steps = shown.get("path") or thinned_path(answer["trace"] or [])
+    return Report(
+        titled("Maximum likelihood", answer),
+        [Finding(headline, detail.strip(), answer["converged"] and not missing)],
+        cautions(answer["warnings"], reasons_of(answer["criteria"])),
+        [*model_facts(request["model"], answer), counted(answer["iterations"], "iteration")],
+        [
+            Section("Estimates", [*fit_charts(shown, answer, level), *mle_tables(answer, level)]),
+            effects_section(answer["effects"], answer, level),
+            Section("Criteria", criteria_table(answer["criteria"])),
+            Section("The optimizer", model_charts.path_charts(steps)),
+        ],
+    )
+
+
+def posterior(request: Json, answer: Json, exhibits: Exhibits) -> Report:
+    level = level_of(request)
+    facts = model_facts(request["model"], answer)
+    if answer["inverse_temperature"] != 1:
+        facts.append(f"inverse temperature {answer['inverse_temperature']:g}")
+    return Report(
+        titled("Posterior", answer),
+        [posterior_finding(answer, answer, level)],
+        cautions(answer["warnings"]),
+        facts,
+        posterior_sections(answer, answer, exhibits.get(ONLY, {}), level),
+    )
+
+
+def predict(request: Json, answer: Json, exhibits: Exhibits) -> Report:
+    of_fit, level, rows = (
+        posterior(request, answer, exhibits),
+        level_of(request),
+        answer["predictions"],
+    )
+    findings = [_predictions_finding(answer, level)] if rows else []
+    return Report(
+        titled("Prediction", answer),
+        findings + of_fit.findings,
+        of_fit.warnings,
+        of_fit.facts,
+        [
+            Section("Predictions", _predictions_table(rows, level)),
+            Section("Checks", _checks_table(answer["checks"], level)),
+            *of_fit.sections,
+        ],
+    )
+
+
+def titled(kind: str, answer: Json) -> str:
+    return f"{kind}: {clipped(answer['name'], 200)}" if answer["name"] else kind
+
+
+def model_text(model: Json) -> str:
+    text = model.get("formula") or model.get("likelihood") or model.get("log_likelihood") or ""
+    options = [model.get("family"), model.get("link") and f"{model['link']} link"]
+    options += [f"{name} {side}" for name, side in (model.get("formulas") or {}).items()]
+    options.append((model.get("components") or 1) > 1 and f"{model['components']} components")
+    return clipped(", ".join(filter(None, [" ".join(text.split()), *options])), 300)
+
+
+def model_facts(model: Json, answer: Json) -> list[str]:
+    facts = [model_text(model), counted(answer["n"], "row"), counted(answer["d"], "parameter")]
+    kinds = (answer["censored"] or {}).items()
+    return facts + [f"{n:,} {kind}-censored" for kind, n in kinds if n and kind != "none"]
+
+
+def fit_charts(shown: Json, summary: Json, level: str) -> list[Chart]:
+    return [
+        *model_charts.fit_charts(shown, level),
+        *model_charts.replicate_charts(shown, level),
+        *estimates.interval_charts({**summary["parameters"], **summary["derived"]}, level),
+    ]
+
+
+def mle_tables(
+    fit: Json, level: str, title: str = "Parameters", detail: bool = False
+) -> list[Table]:
+    return [
+        *estimates.estimate_table(title, fit["parameters"], level, detail),
+        *estimates.estimate_table("Derived quantities", fit["derived"], level, detail),
+    ]
+
+
+def effects_section(parameters: Json, answer: Json, level: str) -> Section:
+    effects = estimates.split_effects(parameters, answer["group_effects"])[1]
+    found = {name: each for term in effects.values() for name, each in term.items()}
+    is_mle = any("estimate" in each for each in found.values())
+    tabulate = estimates.estimate_table if is_mle else estimates.summary_table
+    tables = tabulate("Each group's effect", found, level, detail=True)
+    return Section("Group effects", [*estimates.effect_charts(effects, level), *tables])
+
+
+def posterior_finding(summary: Json, answer: Json, level: str) -> Finding:
+    if summary["diagnostics"] is None:
+        return Finding("The posterior does not exist.", "The warnings say why.", sure=False)
+    own = estimates.split_effects(summary["parameters"], answer["group_effects"])[0]
+    draws = counted(summary["diagnostics"]["draws"], "draw")
+    if summary["converged"]:
+        headline = f"The posterior was sampled in {draws}, and every check of them passed."
+    else:
+        headline = f"Sampling failed a check after {draws}. Do not rely on these summaries."
+    return Finding(
+        headline, estimates.in_words(own, summary["derived"], level), summary["converged"]
+    )
+
+
+def posterior_sections(summary: Json, answer: Json, shown: Json, level: str) -> list[Section]:
+    own = estimates.split_effects(summary["parameters"], answer["group_effects"])[0]
+    charts = fit_charts(shown, {**summary, "parameters": own}, level)
+    tables = estimates.summary_table("Parameters", own, level)
+    tables += estimates.summary_table("Derived quantities", summary["derived"], level)
+    priors = table(
+        "Priors", ["Name", "Prior"], answer["priors"].items(), list, text=(0, 1), detail=True
+    )
+    return [
+        Section("Posterior", [*charts, *tables]),
+        effects_section(summary["parameters"], answer, level),
+        Section("Prior against posterior", [*model_charts.marginal_charts(shown), *priors]),
+        Section("Traces", model_charts.trace_charts(shown)),
+    ]
+
+
+def _cell(value: float | bool | str | None) -> str:
+    if isinstance(value, float) or value is None:
+        return number(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _between(ends: list | None) -> str:
+    is_levels = ends and all(isinstance(each, int | str) for each in ends)
+    return " to ".join(map(_cell, ends or ())) if is_levels else span(ends)
+
+
+def _predictions_finding(answer: Json, level: str) -> Finding:
+    rows, detail = answer["predictions"], []
+    first = rows[0]
+    if first["most_likely"] is not None:
+        share = percent(max(first["probabilities"].values()))
+        detail.append(f"The first is most likely {_cell(first['most_likely'])} ({share}).")
+    elif first["median"] is not None:
+        detail.append(
+            f"The first has the median {_cell(first['median'])}, and the {level} interval"
+            f" {_between(first['interval'])}."
+        )
+    if answer["held_out_loss"] is not None:
+        detail.append(
+            f"On {counted(answer['held_out_n'], 'row')} with a response, the mean log loss is"
+            f" {number(answer['held_out_loss'])}."
+        )
+    headline = f"Predictions for {counted(len(rows), 'new row')}."
+    return Finding(headline, " ".join(detail), answer["converged"])
+
+
+def _predictions_table(rows: list[Json], level: str) -> list[Table]:
+    def row(position: int) -> list[str]:
+        each = rows[position]
+        return [
+            str(position + 1),
+            number(each["mean"]),
+            span(each["mean_interval"]),
+            _cell(each["median"]),
+            _between(each["interval"]),
+            _cell(each["most_likely"]),
+            number(max(each["probabilities"].values()) if each["probabilities"] else None),
+            number(each["log_density"]),
+            each["cause"] or ABSENT,
+        ]
+
+    columns = ["Row", "Mean", f"{level} interval of the mean", "Median", f"{level} interval"]
+    columns += ["Most likely", "Its probability", "Log density", "Note"]
+    return table("Predictions", columns, range(len(rows)), row, text=(0, 5, 8))
+
+
+def _checks_table(checks: Json | None, level: str) -> list[Table]:
+    def row(name: str) -> list[str]:
+        each = found[name]
+        return [
+            name,
+            number(each["observed"]),
+            span(each["interval"]),
+            number(each["tail_probability"]),
+        ]
+
+    found = checks["statistics"] if checks else {}
+    columns = ["Statistic", "In the data", f"In {level} of simulations", "Tail probability"]
+    note = "A tail probability near 0 marks something that the model does not reproduce."
+    return table("Checks", columns, found, row, note=note)
