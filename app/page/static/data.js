@@ -60,13 +60,21 @@ export function useFile(file, { url, credit = "" } = {}) {
 }
 
 export function showUploadProblem(problem, { focus = true } = {}) {
-  const cures = [...problem.message.matchAll(OFFER)]
-    .filter(([, name]) => name !== "encoding") // which is only ever an example of one
-    .map(([offer, name, value]) => button(() => answer(name, value), offer));
+  const cures = offersIn(problem).map((offer) => button(() => answer(...offer), offer.join("=")));
   const place = reading.place(problem.field, problem) ?? { box: byId("source") };
   clearProblems(section);
   if (focus && place.control) reading.box.prepend(place.box); // the question before the rest
   showProblem(problem, place, { focus, cures });
+}
+
+/** The options and values that a message holds out. Any other can still be typed. */
+function offersIn({ code, message }) {
+  if (code === "ambiguous_sheet") {
+    const [listing] = message.split(" Name the one");
+    return [...listing.matchAll(/(?<= )(['"])(.+?)\1(?=[,. ])/g)].map((name) => ["sheet", name[2]]);
+  }
+  const offers = [...message.matchAll(OFFER)].map(([, name, value]) => [name, value]);
+  return offers.filter(([name]) => name !== "encoding"); // which is only ever an example of one
 }
 
 async function answer(name, value) {
@@ -95,7 +103,7 @@ async function read(upload, how) {
     if (error.name === "AbortError") return false;
     if (!(error instanceof Problem)) throw error;
     show(upload.file.name, null);
-    say(byId("data-status"), `${upload.file.name} could not be read yet.`);
+    say(byId("data-status"), `${upload.file.name} was not read.`);
     showUploadProblem(error, how);
     return false;
   }
