@@ -5,6 +5,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
@@ -90,24 +91,30 @@ class _Linear:
     """A predictor of the fixed parameters, as rows × walkers."""
 
     def __init__(self, predictor: Predictor) -> None:
-        self.columns = predictor.parameters if predictor.lookups else predictor.columns
-        self.offset = None if predictor.offset is None else predictor.offset[:, None]
-        if not predictor.lookups:
-            self.matrix = np.ascontiguousarray(np.transpose(predictor.matrix))  # type: ignore[arg-type]
-            return
-        rows, shape = np.arange(predictor.rows), (predictor.rows, len(self.columns))
-        dense = zip(
-            predictor.columns, () if predictor.matrix is None else predictor.matrix, strict=True
-        )
-        self.matrix = sparse.csr_array(shape)
-        for index, factor in [*predictor.lookups, *dense]:
-            places = np.broadcast_to(np.searchsorted(self.columns, index), len(rows))
-            values = np.ones(len(rows)) if factor is None else factor
-            self.matrix += sparse.csr_array((values, (rows, places)), shape)
+        self._columns, self._dense = predictor.columns, predictor.matrix
+        self._offset = None if predictor.offset is None else predictor.offset[:, None]
+        self._sparse = None
+        if lookups := predictor.lookups:
+            places = np.column_stack([index for index, _ in lookups]).ravel()
+            ones = np.ones(predictor.rows)
+            factors = np.column_stack([ones if each is None else each for _, each in lookups])
+            starts = np.arange(0, len(places) + 1, len(lookups))
+            self._sparse = sparse.csr_array((factors.ravel(), places, starts))
 
     def values(self, theta: Array) -> Array:
-        product = self.matrix @ theta[self.columns]
-        return product if self.offset is None else np.add(product, self.offset, out=product)
+        if self._sparse is None:
+            total = self._dense.T @ theta[self._columns]  # type: ignore[union-attr]
+        else:
+            total = self._sparse @ theta[: self._sparse.shape[1]]
+            if self._dense is not None:
+                total += self._dense.T @ theta[self._columns]
+        return total if self._offset is None else np.add(total, self._offset, out=total)
+
+    def pull_back(self, by_row: Array, total: Array) -> None:
+        if self._dense is not None:
+            total[self._columns] += self._dense @ by_row
+        if self._sparse is not None:
+            total[: self._sparse.shape[1]] += self._sparse.T @ by_row
 
 
 class Block:
@@ -126,12 +133,14 @@ class Block:
 
     @property
     def meetings(self) -> list[Array]:
-        """Pairs of effects whose entry in the precision matrix it adds to, each 2 × rows."""
-        return [np.array([self.reads[a], self.reads[b]]) for a, b in self.calculus.seconds]
+        """Pairs of effects that one row reads, each 2 × rows."""
+        return [np.array(pair) for pair in combinations_with_replacement(self.reads.values(), 2)]
 
     def place_in(self, pattern: Pattern) -> None:
         self._to_effects = [Scatter(index, self.weights) for index in self.reads.values()]
-        self._entries = [pattern.entry(*pair) for pair in self.meetings]
+        self._entries = [
+            pattern.entry(self.reads[a], self.reads[b]) for a, b in self.calculus.seconds
+        ]
         self._to_entries = [Scatter(entries, self.weights) for entries in self._entries]
 
     def run(
@@ -175,8 +184,7 @@ class Block:
             if name in self._scalars:
                 total[self._scalars[name]] += self.total(output)
             else:
-                linear = self._linear[name]
-                total[linear.columns] += linear.matrix.T @ (output * self.weights[:, None])
+                self._linear[name].pull_back(output * self.weights[:, None], total)
 
     def covariances(self, inverse: Array) -> dict[str, Array]:
         pairs = zip(self.calculus.seconds, self._entries, strict=True)

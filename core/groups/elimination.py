@@ -14,11 +14,8 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from core.arrays import Array
+from core.groups.crossing import SMALLEST_PIVOT, Core
 from core.groups.scatter import Scatter, as_slice
-from core.kernel.tiles import cut
-
-_SMALLEST_PIVOT = 1e-8  # stands in for a pivot of 0
-_PRODUCT_CELLS = 1 << 22
 
 
 def components(size: int, first: Array, second: Array) -> Array:
@@ -52,7 +49,7 @@ class Pattern:
         first, second = np.divmod(np.unique(self._key(first, second)[first != second]), size)
         self.component = components(size, first, second)
         nested, self.core = _nested_columns(columns, first, second)
-        rank = np.full(size, len(nested))
+        self.nested, rank = nested, np.full(size, len(nested))
         for k, column in enumerate(nested):
             rank[column] = k
 
@@ -66,24 +63,11 @@ class Pattern:
             plans.append((column, edges, pairs))
             keys = np.union1d(keys, self._key(*edges[1][pairs[:, pairs[0] != pairs[1]]]))
         self._keys, self.entries = keys, size + len(keys)
+        self.edges = np.divmod(keys, size)
         self.stages = [_Stage(self, *plan) for plan in plans]
 
-        # The core's own entries, and its links to the other nodes, both by place in the core.
-        place = np.full(size, -1)
-        place[self.core] = np.arange(len(self.core))
-        ends = np.hstack([np.tile(np.arange(size), (2, 1)), np.divmod(keys, size)])
-        in_core = place[ends] >= 0
-        self.within = np.flatnonzero(in_core.all(axis=0))
-        self.within_places = tuple(place[ends[:, self.within]])
-        links = np.flatnonzero(in_core[0] != in_core[1])
-        tails, heads = np.where(in_core[0, links], ends[::-1, links], ends[:, links])
-        order = np.argsort(tails, kind="stable")
-        self.links, self.link_tails = links[order], tails[order]
-        self._link_places = place[heads[order]]
-        self._link_starts = np.searchsorted(self.link_tails, np.arange(size + 1))
-        # A dense product does some 50 multiplications in the time that a sparse one takes for one.
-        sparse_work = (np.diff(self._link_starts) ** 2).sum() + 20_000
-        self._dense_links = size * len(self.core) ** 2 < 50 * sparse_work
+        ends = np.hstack([np.tile(np.arange(size), (2, 1)), self.edges])
+        self.crossing = Core(self.core, size, ends)
 
     def _key(self, first: Array, second: Array) -> Array:
         return np.minimum(first, second) * self.size + np.maximum(first, second)
@@ -91,24 +75,6 @@ class Pattern:
     def entry(self, first: Array, second: Array) -> Array:
         off_diagonal = self.size + np.searchsorted(self._keys, self._key(first, second))
         return np.where(first == second, first, off_diagonal)
-
-    def link_matrix(self, values: Array) -> Array:
-        """Nodes × core, from one walker's value for each link."""
-        shape = (self.size, len(self.core))
-        if not self._dense_links:
-            return sparse.csr_array((values, self._link_places, self._link_starts), shape)
-        matrix = np.zeros(shape)
-        matrix[self.link_tails, self._link_places] = values
-        return matrix
-
-    def link_product(self, values: Array, dense: Array) -> Array:
-        """`link_matrix(values) @ dense` at the links alone."""
-        matrix, found = self.link_matrix(values), []
-        for nodes in cut(self.size, _PRODUCT_CELLS // len(dense)):
-            some = slice(self._link_starts[nodes.start], self._link_starts[nodes.stop])
-            product = matrix[nodes] @ dense
-            found.append(product[self.link_tails[some] - nodes.start, self._link_places[some]])
-        return np.concatenate(found)
 
 
 def _nested_columns(
@@ -187,11 +153,8 @@ class Factor:
         """The entries of H⁻¹ that lie in the pattern, by Takahashi's recurrence."""
         pattern, result = self.pattern, np.zeros(self.entries.shape)
         result[: pattern.size] = self.diagonal**-2
-        for walker, root in enumerate(self.core_inverse if len(pattern.core) else ()):
-            corner = root.T @ root
-            result[pattern.within, walker] = corner[pattern.within_places]
-            links = self.entries[pattern.links, walker]
-            result[pattern.links, walker] = -pattern.link_product(links, corner)
+        if len(pattern.core):
+            pattern.crossing.invert(self.entries, self.core_inverse, result)
         for stage in reversed(pattern.stages):
             if stage.has_edges:
                 negated, known = -self.entries[stage.edges], result[stage.filled]
@@ -210,6 +173,15 @@ class Factor:
             definite=self.definite[walkers],
         )
 
+    def mixed(self, other: "Factor", chosen: Array) -> "Factor":
+        """With the `chosen` walkers taken from `other`."""
+        return Factor(
+            self.pattern,
+            np.where(chosen, other.entries, self.entries),
+            np.where(chosen[:, None, None], other.core_inverse, self.core_inverse),
+            np.where(chosen, other.definite, self.definite),
+        )
+
     def put(self, walkers: Array, other: "Factor") -> None:
         self.entries[:, walkers] = other.entries
         self.core_inverse[walkers], self.definite[walkers] = other.core_inverse, other.definite
@@ -223,35 +195,16 @@ def factorise(pattern: Pattern, entries: Array) -> Factor:
         pivots = entries[stage.nodes]
         if not pivots.min() > 0:
             definite &= (pivots > 0).all(axis=0)
-            entries[stage.nodes] = pivots = np.where(pivots == 0, _SMALLEST_PIVOT, np.abs(pivots))
+            entries[stage.nodes] = pivots = np.where(pivots == 0, SMALLEST_PIVOT, np.abs(pivots))
         if stage.has_edges:
             negated = -entries[stage.edges]
             entries[stage.edges] = ratios = entries[stage.edges] / entries[stage.tails]
             stage.to_filled.add(entries, negated[stage.one] * ratios[stage.other])
         entries[stage.nodes] = np.sqrt(pivots)
 
-    core_inverse = np.empty((walkers, len(core), len(core)))
+    core_inverse = np.empty((walkers, 0, 0))
     if len(core):
-        scaled = (entries[pattern.links] * entries[pattern.link_tails]).T
-        for walker, own in enumerate(entries[pattern.within].T):
-            links = pattern.link_matrix(scaled[walker])
-            corner = np.zeros((len(core), len(core)))
-            corner[pattern.within_places] = corner[pattern.within_places[::-1]] = own
-            root, sound = _cholesky(corner - links.T @ links)
-            definite[walker] &= sound
-            core_inverse[walker] = lapack.dtrtri(root, lower=True)[0]
+        core_inverse, sound = pattern.crossing.factorise(entries)
+        definite &= sound
         entries[core] = 1 / np.diagonal(core_inverse, axis1=1, axis2=2).T
     return Factor(pattern, entries, core_inverse, definite)
-
-
-def _cholesky(matrix: Array) -> tuple[Array, bool]:
-    """The lower root, with the diagonal raised as far as it takes, and whether it took nothing."""
-    root, failed = lapack.dpotrf(matrix, lower=True)
-    if not failed:
-        return root, True
-    sizes = np.diag(np.abs(np.diagonal(matrix)) + _SMALLEST_PIVOT)
-    for share in 10.0 ** np.arange(-1, 7):
-        root, failed = lapack.dpotrf(matrix + share * sizes, lower=True)
-        if not failed:
-            return root, False
-    return np.full(matrix.shape, np.nan), False

@@ -1,6 +1,7 @@
 """The joint density of the data and the standard effects, given the fixed parameters."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -58,16 +59,9 @@ class Joint:
         priors = [part for part in model.priors.parts if not self.standard.positions_read(part)]
         self.prior = Unconstrained(Total([*map(self._compact, priors)]), self.space, jacobian=True)
 
-        inside, outside = self._split(model.rows)
-        self.outside = Total(
-            [reduce_rows(self._compact(part), self.space.size) for part in outside]
-        )
-        parts = [piece for part in inside for piece in self.standard.rewrite(part)]
         self.priors = [block for part in self.standard.priors for block in self._blocks(part)]
-        self.blocks = [block for part in parts for block in self._blocks(part)] + self.priors
-        self.rows = sum(len(block.weights) for block in self.blocks)
-        self.exact = all(block.calculus.quadratic for block in self.blocks)
-        self.recipes = [self._block(recipe.value) for recipe in self.standard.recipes]
+        self.recipes = [self.block(recipe.value) for recipe in self.standard.recipes]
+        self._read(model.rows)
         self.pattern = self._pattern()
         self.cells = self.pattern.entries + len(self.pattern.core) ** 2  # in one walker's factor
         for block in self.blocks:
@@ -77,11 +71,22 @@ class Joint:
         point = model.space.unconstrain(model.start[None])[0, model.fixed :]
         self.anchor = self.start = np.where(self.standard.centred[is_effect], 0, point)
 
+    def with_rows(self, rows: RowSum) -> "Joint":
+        """With another likelihood, whose rows read the same effects."""
+        other = copy(self)
+        other._read(rows)
+        for block in other.blocks[: -len(self.priors)]:
+            block.place_in(self.pattern)
+        return other
+
+    def walkers_in(self, cells: int) -> int:
+        """How many make about so many cells in the largest block, if memory has room for them."""
+        rows = max(len(block.weights) for block in self.blocks)
+        return min(max(cells // rows, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
+
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
-        rows = max(len(block.weights) for block in self.blocks)
-        most = min(max(TILE_CELLS // 2 // rows, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
-        return cut(walkers, most)
+        return cut(walkers, self.walkers_in(TILE_CELLS // 2))
 
     def parameters(self, points: Array) -> Array:
         return np.ascontiguousarray(self.space.constrain(points).T)
@@ -142,6 +147,12 @@ class Joint:
                 )
         return result
 
+    def whole(self, theta: Array, effects: Array) -> Array:
+        """All the model's parameters, in its own order, if no effect is bounded."""
+        result, is_effect = np.empty((len(self.place), theta.shape[1])), self.standard.is_effect
+        result[~is_effect], result[is_effect] = theta, self.coordinates(theta, effects)
+        return result
+
     def _compact(self, part: RowSum) -> RowSum:
         """`part` with each position in the model's theta replaced by its `place`."""
 
@@ -154,7 +165,7 @@ class Joint:
         inputs = {name: moved(source) for name, source in part.inputs.items()}
         return RowSum(part.expression, inputs, part.weights)
 
-    def _block(self, part: RowSum) -> Block:
+    def block(self, part: RowSum) -> Block:
         reads = {
             name: self.place[bare_lookup(source)]
             for name, source in part.inputs.items()
@@ -164,23 +175,30 @@ class Joint:
 
     def _blocks(self, part: RowSum) -> Iterator[Block]:
         for rows in cut(part.rows, _BLOCK_ROWS):
-            yield self._block(part.take(rows, part.weights[rows]))
+            yield self.block(part.take(rows, part.weights[rows]))
 
-    def _split(self, rows: RowSum) -> tuple[list[RowSum], list[RowSum]]:
-        """The log-likelihood as sums that read effects, and sums that do not."""
+    def _read(self, rows: RowSum) -> None:
+        """Splits the log-likelihood into the terms that read effects and those that do not."""
         reading = {name for name, source in rows.inputs.items() if self.standard.lookups(source)}
         terms = [term for term in rows.expression.terms if term.symbols & reading]
         others = add(*(term for term in rows.expression.terms if term not in terms))
-        outside = [RowSum(others, rows.inputs, rows.weights)]
-        if len(terms) == 1 and (rotated := rotate_squares(terms[0], rows)):
-            return rotated[:1], outside + rotated[1:]
-        return [RowSum(add(*terms), rows.inputs, rows.weights)] if terms else [], outside
+        self.inside = RowSum(add(*terms), rows.inputs, rows.weights)
+        inside, outside = [self.inside], [RowSum(others, rows.inputs, rows.weights)]
+        rotated = [pair for term in terms if (pair := rotate_squares(term, rows))]
+        if len(rotated) == len(terms):
+            inside = [pair[0] for pair in rotated]
+            outside += [pair[1] for pair in rotated]
+        self.outside = Total(
+            [reduce_rows(self._compact(part), self.space.size) for part in outside]
+        )
+        parts = [piece for part in inside for piece in self.standard.rewrite(part)]
+        self.blocks = [block for part in parts for block in self._blocks(part)] + self.priors
+        self.rows = sum(len(block.weights) for block in self.blocks)
+        self.exact = all(block.calculus.quadratic for block in self.blocks)
 
     def _pattern(self) -> Pattern:
-        meetings = [pair for block in self.blocks for pair in block.meetings]
-        for recipe in self.recipes:  # an effect's variance needs the covariances of its parts
-            reads = list(recipe.reads.values())
-            meetings += [np.array([a, b]) for i, a in enumerate(reads) for b in reads[: i + 1]]
+        # An effect's variance needs the covariances of the parts of its recipe.
+        meetings = [pair for block in (*self.blocks, *self.recipes) for pair in block.meetings]
         columns = [self.place[at] for each in self.model.effects.values() for at in each.T]
         pattern = Pattern(columns, *np.hstack(meetings))
         if len(pattern.core) > CROSSED_EFFECTS:

@@ -26,10 +26,26 @@ class Mode:
     factor: Factor
 
     @property
-    def log_integral(self) -> Array:
+    def log_volume(self) -> Array:
         """NaN where no maximum was found."""
         volume = len(self.effects) * LOG_ROOT_2PI - np.log(self.factor.diagonal).sum(axis=0)
-        return np.where(self.factor.definite, self.value + volume, np.nan)
+        return np.where(self.factor.definite, volume, np.nan)
+
+    @property
+    def log_integral(self) -> Array:
+        return self.value + self.log_volume
+
+    def at(self, deviations: Array) -> Array:
+        """The effects, which follow the approximation if the deviations are standard normal."""
+        return self.effects + self.factor.colour(deviations)
+
+    def mixed(self, other: "Mode", chosen: Array) -> "Mode":
+        """With the `chosen` walkers taken from `other`."""
+        return Mode(
+            np.where(chosen, other.effects, self.effects),
+            np.where(chosen, other.value, self.value),
+            self.factor.mixed(other.factor, chosen),
+        )
 
     def take(self, walkers: Array) -> "Mode":
         effects = self.effects.take(walkers, axis=1)
@@ -40,13 +56,23 @@ class Mode:
         self.factor.put(walkers, other.factor)
 
 
-def find_mode(joint: Joint, theta: Array, start: Array | None = None) -> Mode:
-    """Each walker's result depends on its own parameters and on `start`, and on nothing else."""
+def opposed(fresh: Array, last: Array) -> Array:
+    """Standard normals on the other side of 0 from the `last`, at the distances of `fresh` ones.
+    A mean over both has a third of the variance, and a spread or a tail loses nothing."""
+    return np.copysign(fresh, -last)
+
+
+def find_mode(joint: Joint, theta: Array, start: Array | None = None, slack: float = 0) -> Mode:
+    """Each walker's result depends on its own parameters and on `start`, which is the same for
+    all or has a column for each, and on nothing else.
+
+    With `slack`, the search ends at the first step that promises fewer nats than that.
+    """
     if not joint.exact:
         start = joint.anchor if start is None else start
-        mode = _climb(joint, theta, start)
+        mode = _climb(joint, theta, start, slack)
         if start is not joint.start and (lost := np.flatnonzero(~mode.factor.definite)).size:
-            mode.put(lost, _climb(joint, theta[:, lost], joint.start))
+            mode.put(lost, _climb(joint, theta[:, lost], joint.start, slack))
         mode.factor.definite[_drowned(joint, theta, mode)] = False
         return mode
     value, gradient, entries = joint.expand(theta, None)
@@ -68,10 +94,10 @@ def _drowned(joint: Joint, theta: Array, mode: Mode) -> Array:
     return size * np.finfo(float).eps > _MOST_ROUNDING
 
 
-def _climb(joint: Joint, theta: Array, start: Array) -> Mode:
+def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
     """Newton's method with backtracking. Walkers leave the batch as they arrive."""
     walkers = np.arange(theta.shape[1])
-    base = np.repeat(start[:, None], len(walkers), axis=1)
+    base = np.broadcast_to(start.reshape(len(start), -1), (len(start), len(walkers)))
     step, height = np.zeros(base.shape), np.full(len(walkers), -np.inf)
     length, promised = np.ones(len(walkers)), np.full(len(walkers), np.inf)
     found: Mode | None = None
@@ -82,7 +108,7 @@ def _climb(joint: Joint, theta: Array, start: Array) -> Mode:
         white = here.factor.whiten(gradient)
         decrement = np.einsum("ij,ij->j", white, white)
         better = (value >= height - 1e-11 * (1 + np.abs(height))) & np.isfinite(value + decrement)
-        still = better & ((decrement < _NO_STEP) | (promised < _LAST_STEP))
+        still = better & ((decrement < max(2 * slack, _NO_STEP)) | (promised < _LAST_STEP))
         arrived = still & here.factor.definite
         done = arrived | (~better & ((length < 1e-30) | (count == 0))) | (count == _MOST_STEPS - 1)
         if (saddle := still & ~arrived).any():  # the gradient shows no way off it
@@ -94,6 +120,8 @@ def _climb(joint: Joint, theta: Array, start: Array) -> Mode:
         length = np.where(better, np.minimum(1, 4 * length), length / 4)
         if done.any():
             here.factor.definite[~arrived] = False
+            if slack:
+                here = Mode(trial + step, value + decrement / 2, here.factor)
             if found is None:
                 found = here
             else:

@@ -21,7 +21,7 @@ def left_out(joint: Joint, rows: RowSum, points: Array) -> Array | None:
     pieces = list(joint.standard.rewrite(rows))
     if not (joint.exact and isinstance(joint.model.law, Single)) or len(pieces) > 1:
         return None
-    block = joint._block(pieces[0])
+    block = joint.block(pieces[0])
     pairs, reads = list(block.calculus.seconds), block.reads
     entries = [joint.pattern.entry(reads[a], reads[b]) for a, b in pairs]
 

@@ -1,28 +1,27 @@
 """A model with its group effects integrated out."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from core.arrays import Array
 from core.errors import Path
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
 from core.groups.laplace import anchored, find_mode, scores
 from core.groups.levels import ByGroup
-from core.kernel.surface import Surface
+from core.groups.modes import Modes
+from core.kernel.surface import Expansion, Surface
 from core.model.model import Model
 
-_SHARED_CELLS = 50_000  # walkers × rows
 _STEP = 1e-4  # of a coordinate's size, for differences of the gradient
 _WIDEST_STEP = 1e-2  # in standard errors
 
 
-@dataclass(frozen=True, eq=False)
 class Marginal:
     """The log-likelihood of the fixed coordinates: a `Surface`."""
 
-    joint: Joint
+    def __init__(self, joint: Joint) -> None:
+        self.joint, self.modes = joint, Modes(joint)
 
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
@@ -30,53 +29,41 @@ class Marginal:
         copies: Array | slice = slice(None)
         if not self.joint.exact:  # resampled walkers coincide, as do all with no coordinates
             distinct, copies = np.unique(theta, axis=1, return_inverse=True)
-        start = self._start(distinct)
-        inside = self._by_batch(
-            lambda some: find_mode(self.joint, some, start).log_integral, distinct
-        )[copies]
+        inside = self.modes.map(lambda _, mode: mode.log_integral, distinct)[copies]
         return inside + self.joint.outside.value(theta.T)
 
     @np.errstate(all="ignore")
     def gradient(self, points: Array) -> tuple[Array, Array]:
-        theta = self.joint.parameters(points)
-        start = self._start(theta)
-
-        def inside(some: Array) -> Array:
-            mode = find_mode(self.joint, some, start)
-            return np.vstack([mode.log_integral, scores(self.joint, some, mode)])
-
-        found = self._by_batch(inside, theta)
-        values, gradients = self.joint.outside.gradient(theta.T)
+        joint, theta = self.joint, self.joint.parameters(points)
+        found = self.modes.map(
+            lambda some, mode: np.vstack([mode.log_integral, scores(joint, some, mode)]),
+            theta,
+        )
+        values, gradients = joint.outside.gradient(theta.T)
         gradients += np.where(np.isnan(found[:1]), np.nan, found[1:]).T
-        return values + found[0], self.joint.space.pull_back(points, gradients)
+        return values + found[0], joint.space.pull_back(points, gradients)
+
+    def hessian(self, point: Array, basis: Array) -> Array:
+        return self.expand(point, basis).hessian
 
     @np.errstate(all="ignore")
-    def hessian(self, point: Array, basis: Array) -> Array:
-        """By central differences of the exact gradient."""
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        """The Hessian is by central differences of the exact gradient."""
         reach = (np.abs(basis.T) / np.maximum(np.abs(point), 1)).max(axis=1, initial=0)
         steps = _STEP / np.where(reach > 0, reach, 1)
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
+        self.modes.centre_on(self.joint.parameters(point[None]))
         for _ in range(6):
-            if not len(open_):
-                break
             moves = (basis[:, open_] * steps[open_]).T
-            up, down = np.split(self.gradient(point + np.vstack([moves, -moves]))[1], 2)
-            hessian[open_] = (up - down) @ basis / (2 * steps[open_, None])
+            pairs = np.stack([moves, -moves], axis=1).reshape(2 * len(moves), len(point))
+            values, gradients = self.gradient(np.vstack([point, point + pairs]))
+            hessian[open_] = (gradients[1::2] - gradients[2::2]) @ basis / (2 * steps[open_, None])
             widths = steps * np.sqrt(np.abs(np.diagonal(hessian)))
             open_ = np.flatnonzero(~(widths <= _WIDEST_STEP))
+            if not len(open_) or not np.isfinite(values[0]):
+                break
             steps[open_] *= np.fmax(np.nan_to_num(0.1 * _WIDEST_STEP / widths[open_]), 1e-3)
-        return (hessian + hessian.T) / 2
-
-    def _start(self, theta: Array) -> Array | None:
-        """Where the searches begin. It may follow the batch only if there is one mode."""
-        joint, walkers = self.joint, theta.shape[1]
-        if not joint.exact and joint.concave and walkers >= max(4, _SHARED_CELLS / joint.rows):
-            return find_mode(joint, np.median(theta, axis=1, keepdims=True)).effects[:, 0]
-        return None
-
-    def _by_batch(self, work: Callable[[Array], Array], theta: Array) -> Array:
-        batches = self.joint.batches(theta.shape[1])
-        return np.hstack(in_parallel(lambda some: work(theta[:, some]), batches))
+        return Expansion(float(values[0]), gradients[0], (hessian + hessian.T) / 2)
 
 
 @dataclass(frozen=True, eq=False)

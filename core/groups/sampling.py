@@ -2,27 +2,35 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from core.arrays import Array
 from core.groups.joint import Joint, in_parallel
-from core.groups.laplace import find_mode
+from core.groups.laplace import find_mode, opposed
 from core.groups.marginal import Integrated
-from core.groups.moves import EffectsMove, Trajectories
+from core.groups.moves import EffectsMove
+from core.groups.together import Trajectories
+from core.kernel.tiles import cut
 from core.model.model import Model
 from core.model.shape import single_peaked
+from core.sample.moves import AntitheticMove, HamiltonianMove
 from core.sample.proposal import fit_normal
 from core.sample.run import CHAINS, Draws, Run
 
 _FEWEST_STEPS = 8
 _BATCHES_AT_ONCE = 24  # between looks at the deadline
+_COMPLETED_CELLS = 48_000
 _FIRST_NUMBERS = 20_000_000  # stored before any diagnostic has asked for more
 _CHEAP_CELLS = 40_000  # walkers × rows; up to here, further walkers cost little time
 _FEWEST_WALKERS = 32  # unless memory is short
+_STEPS_TO_REPAY = 24  # a walker's warm-up
 _MOST_ROUNDS = 40
 _ROUND = 4  # steps
 _GOOD_LANDING = 0.35  # of independent proposals
+_GOOD_STRIDE = 0.4
+_HOPELESS, _SAFE_LANDING = 0.05, 0.6
 _REFIT_DRAWS = 100  # for each fixed coordinate
 
 
@@ -39,10 +47,10 @@ def with_effects(
     most = _FIRST_NUMBERS // model.space.dimension  # draws
     if joint.exact:
         return _Completed(joint, fixed, rng, _whole_chains(most // _FEWEST_STEPS, walkers), most)
-    affordable = min(
-        max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS), _FIRST_NUMBERS // joint.cells
+    wanted = max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS, int(ess) // _STEPS_TO_REPAY)
+    run = _warm_up(
+        joint, fixed, _whole_chains(min(wanted, _FIRST_NUMBERS // joint.cells), walkers), rng
     )
-    run = _warm_up(joint, fixed, _whole_chains(affordable, walkers), rng)
     draws = min(max(1.12 * ess, walkers * steps * fixed.efficiency) / run.efficiency, most)
     run.extend(max(_FEWEST_STEPS, math.ceil(draws / len(run.points))))
     return run
@@ -89,29 +97,41 @@ class _Completed:
         joint, run = self._joint, self._fixed
         fixed = run.points[self._walkers, steps]
         walkers, count, size = fixed.shape
-        flat = fixed.swapaxes(0, 1).reshape(walkers * count, size)
-        theta, points = joint.parameters(flat), np.empty((len(flat), size + joint.size))
-        points[:, :size] = flat
+        points = np.empty((walkers, count, size + joint.size))
+        points[:, :, :size] = fixed
 
-        def fill(job: tuple[slice, np.random.Generator]) -> None:
-            some, rng = job
-            mode = find_mode(joint, theta[:, some])
-            effects = mode.effects + mode.factor.colour(rng.standard_normal(mode.effects.shape))
-            points[some, size:] = joint.coordinates(theta[:, some], effects).T
+        def fill(job: tuple[slice, slice, np.random.Generator]) -> None:
+            some, pairs, rng = job
+            tile = points[some, 2 * pairs.start : 2 * pairs.stop].swapaxes(0, 1)
+            theta = joint.parameters(tile[:, :, :size].reshape(math.prod(tile.shape[:2]), size))
+            noise = rng.standard_normal((joint.size, *tile.shape[:2]))
+            noise[:, 1::2] = opposed(noise[:, 1::2], noise[:, :-1:2])
+            effects = find_mode(joint, theta).at(noise.reshape(joint.size, -1))
+            tile[:, :, size:] = joint.coordinates(theta, effects).T.reshape(*tile.shape[:2], -1)
 
-        batches = joint.batches(len(flat))
-        jobs = list(zip(batches, self._rng.spawn(len(batches)), strict=True))
+        most = max(joint.walkers_in(_COMPLETED_CELLS) // 2, 1)  # pairs of steps
+        tiles = list(product(cut(-(-count // 2), most // walkers), cut(walkers, most)))
+        jobs = [
+            (some, pairs, rng)
+            for (pairs, some), rng in zip(tiles, self._rng.spawn(len(tiles)), strict=True)
+        ]
         for first in range(0, len(jobs), _BATCHES_AT_ONCE):
-            in_parallel(fill, some := jobs[first : first + _BATCHES_AT_ONCE])
-            count = some[-1][0].stop // walkers
-            if count and run.deadline.passed:
+            in_parallel(fill, jobs[first : first + _BATCHES_AT_ONCE])
+            waiting = jobs[first + _BATCHES_AT_ONCE :]
+            if waiting and waiting[0][1].start and run.deadline.passed:
+                count = 2 * waiting[0][1].start
                 break
-        by_step = points[: count * walkers].reshape(count, walkers, -1)
-        return by_step.swapaxes(0, 1).copy(), run.log_prob[self._walkers, steps][:, :count]
+        return points[:, :count], run.log_prob[self._walkers, steps][:, :count]
 
 
 class _Walked(Run):
     """A run of one `EffectsMove`."""
+
+    @property
+    def moves(self) -> list[str]:
+        ((move, _),) = self.weighted_moves
+        kinds = {AntitheticMove.name: move.pairing, HamiltonianMove.name: move.together}
+        return [move.name, *(name for name, used in kinds.items() if used)]
 
     @property
     def divergences(self) -> float:
@@ -122,7 +142,8 @@ class _Walked(Run):
 def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
     """Tunes the move, and carries its proposal from Laplace's posterior to the true one."""
     assert fixed.proposal
-    move = EffectsMove(joint, fixed.target, fixed.proposal, fixed.points[walkers, -1], rng)
+    last = fixed.points[walkers, -1], fixed.log_prob[walkers, -1]
+    move = EffectsMove(joint, fixed.target, fixed.proposal, *last, rng)
     start, log_prob = move.state
     run = _Walked(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
     size = move.points.shape[1]
@@ -134,11 +155,14 @@ def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator)
         run.keep(slice(0))
         return points
 
-    advance(_ROUND)
-    # Outside generalised linear models, the effects' mode may be far from their mass.
-    calm, hard = 0, not single_peaked(joint.model)
+    def poor() -> bool:
+        return move.landing < _GOOD_LANDING or move.shortest_stride < _GOOD_STRIDE
+
+    advance(_ROUND // 2)
+    # Outside generalised linear models, jumps alone may leave walkers in a tail.
+    calm, least = 0, _HOPELESS if single_peaked(joint.model) else _SAFE_LANDING
     for _ in range(_MOST_ROUNDS):
-        if hard:
+        if move.together or move.landing < least or move.shortest_stride < _GOOD_STRIDE:
             move.join()
         points = advance(_ROUND)
         if fixed.deadline.passed:
@@ -150,19 +174,22 @@ def _warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator)
         if (np.abs(shift) > (2.5 + math.log1p(size) / 3) * errors).any():
             calm = 0
             move.use(replace(proposal, means=proposal.means + shift))
-        elif (calm := calm + 1) >= (3 if hard or move.landing < _GOOD_LANDING else 1):
+        elif (calm := calm + 1) >= (3 if poor() else 1):
             break
-    if size and (hard or move.landing < _GOOD_LANDING) and not fixed.deadline.passed:
+    if size and poor() and not fixed.deadline.passed:
         steps = min(math.ceil(_REFIT_DRAWS * size / len(walkers)), _ROUND * _MOST_ROUNDS // 2)
         points = np.hstack([advance(_ROUND) for _ in range(0, steps, _ROUND)]).reshape(-1, size)
         refitted = fit_normal(points, np.full(len(points), 1 / len(points)))
         move.use(replace(move.proposal.joined(refitted, 0.5), heavy=0.15))
         advance(_ROUND)
-        if hard or move.landing < _GOOD_LANDING:
+        if move.together or poor():
             move.join()
             advance(2 * _ROUND)
 
-    move.adapting, move.jumping = False, float(np.clip(3 * move.landing, 0.1, 0.9))
+    move.adapting, landing = False, move.landing
     move.trajectories = Trajectories(move.trajectories.step)
-    run.efficiency = float(np.clip(move.landing / (2 - move.landing), 0.15, 0.4))
+    move.striding = 0.1 if landing > 0.6 else 0.3 if landing > _GOOD_LANDING else 1
+    move.pairing = landing > 0.5 and not move.together
+    move.jumps = 1 if move.together or landing > 0.85 else 2 if landing > 0.65 else 3
+    run.efficiency = float(np.clip(1.1 * landing - 0.1, 0.15, 0.85))
     return run

@@ -22,15 +22,19 @@ class Scatter:
         distinct, codes = np.unique(destinations, return_inverse=True)
         self._matrix = None
         if len(distinct) == count and (weights == 1).all():
-            self._targets, self._sums = as_slice(destinations), weights[:, None]
+            self.targets, self._sums = as_slice(destinations), weights[:, None]
         else:
             self._matrix = sparse.csr_array(
                 (weights, (codes, np.arange(count))), (len(distinct), count)
             )
-            self._targets, self._sums = as_slice(distinct), np.bincount(codes, weights)[:, None]
+            self.targets, self._sums = as_slice(distinct), np.bincount(codes, weights)[:, None]
+
+    def sums(self, values: Array) -> Array:
+        """What to add at the `targets`. `values` has a row for each destination or, if it is a
+        vector, is the same for all."""
+        if self._matrix is None:
+            return values
+        return self._matrix @ values if values.ndim == 2 else self._sums * values
 
     def add(self, total: Array, values: Array) -> None:
-        """`values` has a row for each destination or, if it is a vector, is the same for all."""
-        if self._matrix is not None:
-            values = self._matrix @ values if values.ndim == 2 else self._sums * values
-        total[self._targets] += values
+        total[self.targets] += self.sums(values)

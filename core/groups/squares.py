@@ -25,7 +25,7 @@ def rotate_squares(term: Expr, rows: RowSum) -> list[RowSum] | None:
     choose the one after which only a few still read effects. The rest are pooled over all groups.
     """
     inputs = Inputs(rows.rows, rows.inputs)
-    shared, data, mixed = _factors(term, inputs)
+    shared, data, mixed = split_factors(term, inputs)
     if mixed.op != "power" or mixed.args[1].number != 2:
         return None
     weights, summands = rows.weights * inputs.data(data), _summands(mixed.args[0], inputs)
@@ -69,7 +69,7 @@ def rotate_squares(term: Expr, rows: RowSum) -> list[RowSum] | None:
     return [total(by_cell, True), total(pooled, False)]
 
 
-def _factors(term: Expr, inputs: Inputs) -> tuple[Expr, ...]:
+def split_factors(term: Expr, inputs: Inputs) -> tuple[Expr, ...]:
     """The factors of the parameters alone, of the data alone, and of both."""
     return tuple(
         multiply(*(factor for factor in term.factors if inputs.kind(factor) in kinds))
@@ -83,7 +83,7 @@ def _summands(expr: Expr, inputs: Inputs) -> dict[Expr, Expr] | None:
         return {ONE: expr}
     found: dict[Expr, Expr] = {}
     for term in expr.terms:
-        shared, data, mixed = _factors(term, inputs)
+        shared, data, mixed = split_factors(term, inputs)
         if not (mixed.op == "add" or inputs.coefficients(mixed)) or not inputs.coefficients(data):
             return None
         if (inner := _summands(mixed, inputs)) is None:

@@ -1,12 +1,51 @@
-"""Coordinates in which the fixed parameters and the effects can move together."""
+"""Hamiltonian trajectories on which the fixed parameters and the effects move together."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from core.arrays import Array
 from core.groups.elimination import factorise
 from core.groups.joint import Joint, in_parallel
+from core.sample.moves.hamiltonian import leapfrog
 
 _NUDGE = 1e-3  # posterior sds
+_MOST_LEAPS = 32
+_DIVERGENCE = 1000.0  # an error in energy, in nats
+_CAUTIOUS_SHARE = 0.15  # of the walkers take short steps, which get away from a steep wall
+
+
+@dataclass
+class Trajectories:
+    """Hamiltonian trajectories on a density that is roughly standard normal."""
+
+    step: float
+    cautious: int = 0  # how many took short steps
+    divergences: int = 0  # how many of those failed
+
+    def follow(
+        self,
+        gradient: Callable[[Array], tuple[Array, Array]],
+        start: Array,
+        rng: np.random.Generator,
+        adapting: bool,
+    ) -> tuple[Array, Array]:
+        """The end points, and which to accept."""
+        walkers = len(start)
+        cautious = rng.random(walkers) < _CAUTIOUS_SHARE
+        factors = np.where(cautious, 0.1 ** rng.uniform(0.3, 1.3, walkers), 1)
+        steps = self.step * factors * rng.uniform(0.8, 1.2, walkers)
+        leaps = min(math.ceil(rng.uniform(1.2, 1.9) / self.step), _MOST_LEAPS)  # a quarter turn
+        momenta = rng.standard_normal(start.shape[::-1]).T  # in memory, walkers stay the last axis
+        end, _, gain = leapfrog(gradient, start, momenta, steps[:, None], leaps)
+        self.cautious += int(cautious.sum())
+        self.divergences += int((np.isfinite(gain) & (gain < -_DIVERGENCE))[cautious].sum())
+        if adapting and not cautious.all():
+            chances = np.nan_to_num(np.exp(np.minimum(gain[~cautious], 0)))
+            self.step = float(np.clip(self.step * math.exp(chances.mean() - 0.8), 1e-4, 0.9))
+        return end, np.isfinite(gain) & (gain > -rng.standard_exponential(walkers))
 
 
 class Together:

@@ -134,7 +134,7 @@ def test_the_move_of_group_effects_reaches_the_same_target():
     draws = Chains(Sampler(model, options, rng, Deadline(60))).draws
     draws.extend(40)
     b, a = draws.points[:, -1].T
-    assert (draws.moves, len(a)) == (["laplace_hamiltonian"], WALKERS)
+    assert (draws.moves[0], len(a)) == ("guided_metropolis", WALKERS)
     assert least_p_value(a, b) > 1e-3
 
 

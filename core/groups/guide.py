@@ -1,0 +1,96 @@
+"""A stand-in with normal errors, which tells cheaply where the effects lie for any parameters.
+
+Each row's log-likelihood becomes a parabola in its linear predictors, with the row's average slope
+and curvature over the effects' posterior. The rows of a group then rotate into a few, and the mode
+needs no search. The guide only shapes proposals, so its error costs time alone.
+"""
+
+import numpy as np
+
+from core.algebra import Expr, add, derivative, multiply, substitute, symbol
+from core.algebra.calculus import rebuild
+from core.arrays import Array
+from core.groups.joint import Joint, in_parallel
+from core.kernel.linear import Inputs
+from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.tiles import TILE_CELLS, cut
+
+_LEAST_CURVATURE = 1e-4  # of the rows' mean
+
+
+@np.errstate(all="ignore")
+def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
+    """For one walker's theta, averaged over these standard effects. It is `joint` itself where
+    that is as cheap, or where the predictors are not linear in the standard effects."""
+    if (
+        all(block.calculus.quadratic for block in joint.blocks if block not in joint.priors)
+        or any(block.calculus.seconds for block in joint.recipes)
+        or any(recipe.bounded for recipe in joint.standard.recipes)
+    ):
+        return joint
+    rows, inputs = joint.inside, Inputs(joint.inside.rows, joint.inside.inputs)
+    reading = {name for name, source in inputs.items() if joint.standard.lookups(source)}
+    cores: dict[Expr, Expr] = {}
+    outer = _name_cores(rows.expression, reading, inputs, cores)
+    names = [*cores.values(), *(symbol(name) for name in rows.variables if name in outer.symbols)]
+    firsts = [derivative(outer, name.name) for name in names]
+    seconds = [-derivative(first, name.name) for first in firsts[: len(cores)] for name in names]
+    meanings = {name: core for core, name in cores.items()}
+    outputs = [substitute(each, meanings) for each in (*names, *firsts[: len(cores)], *seconds)]
+
+    whole = joint.whole(theta.repeat(effects.shape[1], axis=1), effects)
+    means = _row_means(outputs, rows, whole.T)
+    if not np.isfinite(means).all():
+        return joint
+    centres, slopes, curvatures = np.split(means, [len(names), len(names) + len(cores)])
+    offsets = [each - inputs.bind(centre) for each, centre in zip(outputs, centres, strict=False)]
+    squares = _squares(offsets, slopes, curvatures.reshape(len(cores), len(names), -1), inputs)
+    return joint.with_rows(RowSum(squares, inputs, rows.weights))
+
+
+def _name_cores(expr: Expr, reading: set[str], inputs: Inputs, cores: dict[Expr, Expr]) -> Expr:
+    """`expr` with a symbol, listed in `cores`, for each largest part that is linear in effects."""
+    if not expr.symbols & reading:
+        return expr
+    if not _is_linear(expr, reading):
+        return rebuild(expr, [_name_cores(arg, reading, inputs, cores) for arg in expr.args])
+    core = multiply(*(factor for factor in expr.factors if not inputs.is_data(factor)))
+    name = cores.setdefault(core, symbol(f"core{len(cores)}"))
+    return multiply(name, *(factor for factor in expr.factors if inputs.is_data(factor)))
+
+
+def _is_linear(expr: Expr, reading: set[str]) -> bool:
+    parts = [arg for arg in expr.args if arg.symbols & reading]
+    joins = expr.op in ("symbol", "add") or (expr.op == "multiply" and len(parts) == 1)
+    return joins and all(_is_linear(part, reading) for part in parts)
+
+
+def _row_means(outputs: list[Expr], rows: RowSum, points: Array) -> Array:
+    kernel = Kernel(outputs, rows.inputs)
+
+    def means(some: slice) -> list[Array]:
+        shape = len(points), some.stop - some.start
+        return [np.broadcast_to(each, shape).mean(axis=0) for each in kernel(points, some)]
+
+    return np.hstack(in_parallel(means, cut(rows.rows, TILE_CELLS // len(points))))
+
+
+def _squares(offsets: list[Expr], slopes: Array, curvatures: Array, inputs: Inputs) -> Expr:
+    """The parabola as a square for each core, which come first among the `offsets`, by Cholesky's
+    method. The terms without a core are left out, and each square is made to curve down."""
+    cores, terms = len(slopes), []
+    diagonal = np.array([curvatures[k, k] for k in range(cores)])
+    between = curvatures[:, :cores]
+    between[between**2 > 1.001 * np.abs(diagonal * diagonal[:, None])] = 0  # a saddle
+    for k, least in enumerate(_LEAST_CURVATURE * np.abs(diagonal).mean(axis=1)):
+        if not least:
+            terms.append(inputs.bind(slopes[k]) * offsets[k])
+            continue
+        pivot = np.maximum(curvatures[k, k], least)
+        ratios = curvatures[k] / pivot
+        later = (inputs.bind(ratios[j]) * offsets[j] for j in range(k + 1, len(offsets)))
+        residual = add(offsets[k], inputs.bind(-slopes[k] / pivot), *later)
+        terms.append(inputs.bind(-0.5 * pivot) * inputs.collect(residual) ** 2)
+        slopes[k + 1 :] -= ratios[k + 1 : cores] * slopes[k]
+        curvatures[k + 1 :] -= ratios[k + 1 : cores, None] * curvatures[k]
+    return add(*terms)

@@ -1,0 +1,60 @@
+"""The effects' modes for many walkers, each search begun as near its end as is safe."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from core.arrays import Array
+from core.groups.guide import fit_guide
+from core.groups.joint import Joint, in_parallel
+from core.groups.laplace import Mode, find_mode
+
+_CROWD = 64  # walkers
+_GUIDED_CELLS = 50_000  # walkers × rows; fewer do not repay fitting a guide
+
+
+class Modes:
+    """Where the effects have one mode, a search may start from what earlier ones have found."""
+
+    def __init__(self, joint: Joint) -> None:
+        self.joint, self._follows = joint, not joint.exact and joint.concave
+        self._start: Array | None = None
+        self._guide: tuple[Array, Joint] | None = None  # with the theta that it was fitted at
+
+    def centre_on(self, theta: Array) -> None:
+        """Later searches begin at the mode of this one walker."""
+        if self._follows and (mode := find_mode(self.joint, theta, self._start)).factor.definite[0]:
+            self._start = mode.effects
+
+    def map(self, work: Callable[[Array, Mode], Array], theta: Array) -> Array:
+        """`work` on each batch's theta and mode. Walkers are the last axis of its result."""
+        joint = self.joint
+        guide = self._guide_for(theta) if self._follows and theta.shape[1] >= _CROWD else joint
+
+        def batch(some: slice) -> Array:
+            own, start = theta[:, some], self._start
+            if guide is not joint:
+                start = find_mode(guide, own).effects
+            return work(own, find_mode(joint, own, start))
+
+        return np.hstack(in_parallel(batch, joint.batches(theta.shape[1])))
+
+    def _guide_for(self, theta: Array) -> Joint:
+        """One serves for as long as it was fitted in the midst of the walkers."""
+        low, middle, high = np.sort(theta)[
+            :, theta.shape[1] * np.array([[1], [5], [9]]) // 10
+        ].swapaxes(0, 1)
+        if self._guide and ((low <= self._guide[0]) & (self._guide[0] <= high)).all():
+            return self._guide[1]
+        if theta.shape[1] * self.joint.rows < _GUIDED_CELLS:
+            return self.joint
+        self.centre_on(middle)
+        if self._start is None:
+            return self.joint
+        guide = fit_guide(self.joint, middle, self._start)
+        # Unless it pools the rows, it costs about as much as the step that it saves.
+        self._guide = (
+            middle,
+            guide if guide.exact and 2 * guide.rows < self.joint.rows else self.joint,
+        )
+        return self._guide[1]

@@ -1,0 +1,93 @@
+"""Metropolis steps for the effects' deviations, in which each group accepts or rejects alone.
+
+Given the rest, the finest groups are independent, so one pass over the rows renews nearly all of
+them, however many they are. The effects above or across them form a second tier.
+"""
+
+import numpy as np
+
+from core.arrays import Array
+from core.groups.elimination import Pattern, components
+from core.groups.laplace import opposed
+from core.groups.scatter import Scatter, as_slice
+from core.groups.shares import Shares
+from core.groups.walkers import Walkers
+
+_LARGEST_SET = 8  # effects
+_ACCEPTANCE = 0.4  # below which a set's proposals keep part of the present deviations
+_USUAL_TAILS, _WIDE_TAILS = 0.2, 1.5
+_WIDE_SHARE = 0.12  # of the walkers
+
+
+class Tier:
+    """Moves the deviations `nodes`. `of_nodes` and `of_shares` say to which set each belongs."""
+
+    def __init__(self, nodes: Array, of_nodes: Array, of_shares: Array) -> None:
+        self._nodes = as_slice(nodes)
+        self._of_nodes, self._of_shares = as_slice(of_nodes), as_slice(of_shares)
+        self._from_nodes, self._from_shares = Scatter(of_nodes), Scatter(of_shares)
+        self._size = np.bincount(of_nodes).max()
+        self.strides = np.ones(of_shares.max() + 1)
+
+    def renew(
+        self, walkers: Walkers, shares: Shares, rng: np.random.Generator, opposite: bool
+    ) -> Array:
+        """Gives which sets moved, as sets × walkers.
+
+        A proposal is sinh(a ε) / a for a normal ε, so that a sets the weight of its tails. With
+        a stride below 1, ε keeps part of its present value, which leaves its distribution as it is.
+        """
+        old = walkers.deviations[self._nodes]
+        wide = rng.random(old.shape[1]) < _WIDE_SHARE
+        a = np.where(wide, _WIDE_TAILS, _USUAL_TAILS) / self._size**0.25
+        before = a * old
+        was, now = np.arcsinh(before) / a, rng.standard_normal(old.shape)
+        if self.strides.min() < 1:
+            strides = self.strides[self._of_nodes, None]
+            now = np.sqrt(1 - strides**2) * was + strides * now
+        elif opposite:
+            now = opposed(now, was)
+        after = np.sinh(a * now)
+        deviations = walkers.deviations.copy()
+        deviations[self._nodes] = new = after / a
+
+        offered = shares(walkers.theta, walkers.mode.at(deviations))
+        log_odds = rng.standard_exponential((len(self.strides), len(a)))
+        self._from_shares.add(log_odds, offered - walkers.shares)
+        way_back = now**2 - was**2 + np.log((1 + after**2) / (1 + before**2))
+        self._from_nodes.add(log_odds, 0.5 * way_back)
+        accepted = (log_odds > 0) & (log_odds < np.inf)
+        deviations[self._nodes] = np.where(accepted[self._of_nodes], new, old)
+        walkers.deviations = deviations
+        walkers.shares = np.where(accepted[self._of_shares], offered, walkers.shares)
+        return accepted
+
+    def adapt(self, acceptance: Array) -> None:
+        self.strides = np.minimum(1, self.strides * np.exp(2 * (acceptance - _ACCEPTANCE)))
+
+
+def tiers(pattern: Pattern) -> tuple[Array, list[Tier]]:
+    """The sets among which to share the density, the lower tier's first, and the tiers.
+
+    A deviation moves its own effect and those eliminated before it. So the lower tier is the first
+    columns eliminated, for as long as they link up into small sets.
+    """
+    lower, labels = np.zeros(pattern.size, bool), np.arange(pattern.size)
+    first, second = pattern.edges
+    for column in pattern.nested:
+        trial = lower.copy()
+        trial[column] = True
+        kept = trial[first] & trial[second]
+        linked = components(pattern.size, first[kept], second[kept])
+        if np.bincount(linked).max() > _LARGEST_SET:
+            break
+        lower, labels = trial, linked
+    _, members, sets = np.unique(
+        labels + pattern.size * ~lower, return_index=True, return_inverse=True
+    )
+    whole = pattern.component
+    return sets, [
+        Tier(np.flatnonzero(chosen), of_effects[chosen], of_effects[members])
+        for chosen, of_effects in ((lower, sets), (~lower, whole))
+        if chosen.any()
+    ]
