@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from core.groups import sampling
+from core.groups import warmup
 from core.groups.marginal import integrated
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import mean_error
@@ -75,9 +75,11 @@ def test_effects_that_multiply_each_other(together, build, monkeypatch):
         (mass * f).sum() for f in (log_sigma, log_a, log_a**2, y[-1] * np.exp(log_a) / variance)
     ]
 
-    monkeypatch.setattr(sampling, "_SAFE_LANDING", 2 * together)
+    if not together:
+        monkeypatch.setattr(warmup, "_LEAST_OTHERWISE", (0, 0))
     _, draws = sample(model, 120)
     assert ("hamiltonian" in draws.moves) == together
+    draws.keep(slice(0 if together else 60, None))  # without trajectories, the warm-up is too short
     points = draws.points
     sigma, slope, score = (
         points[:, :, model.space.coordinate[model.names.index(name)]]
