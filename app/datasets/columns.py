@@ -1,14 +1,12 @@
 """The stored form of a table: a blob per column, so that a model reads only those it uses."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
 from app.caller import Caller
+from app.datasets.cells import Cells
 from app.datasets.schemas import Dataset
 from app.errors import ServiceError
 from app.storage.blobs import read_blob, write_blob
@@ -18,7 +16,6 @@ from core.errors import InputError, Path
 from core.table import Table
 
 FORMAT = 1  # each column is an Arrow IPC stream, compressed with LZ4
-_LARGEST_EXACT = 2**53
 
 
 def store_table(db: Database, owner: str, dataset: Dataset, table: pa.Table) -> None:
@@ -51,7 +48,7 @@ def stored_table(caller: Caller, id: str, field: Path) -> Table:
         detail = "A newer Credence stored this dataset. Upgrade every server and worker."
         raise ServiceError(503, "newer_format", detail)
 
-    def load(position: int) -> np.ndarray:
+    def load(position: int) -> pa.ChunkedArray:
         with db.transaction() as connection:
             content = read_blob(connection, id, position)
         if content is None:  # deleted since
@@ -60,34 +57,10 @@ def stored_table(caller: Caller, id: str, field: Path) -> Table:
 
     dataset = Dataset.model_validate_json(row.description)
     cells = {
-        column.name: _Cells(dataset.rows, partial(load, position))
+        column.name: Cells(dataset.rows, partial(load, position))
         for position, column in enumerate(dataset.columns)
     }
     return Table(cells, field)
-
-
-class _Cells:
-    """Passes for an array, and is loaded when first looked into."""
-
-    def __init__(self, rows: int, load: Callable[[], np.ndarray]) -> None:
-        self._rows, self._load = rows, load
-
-    @cached_property
-    def _array(self) -> np.ndarray:
-        return self._load()
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self._array.dtype
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self._array, dtype, copy=copy)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._array.tolist())
-
-    def __len__(self) -> int:
-        return self._rows
 
 
 def _encode(column: pa.ChunkedArray) -> bytes:
@@ -98,15 +71,6 @@ def _encode(column: pa.ChunkedArray) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def _decode(content: bytes) -> np.ndarray:
+def _decode(content: bytes) -> pa.ChunkedArray:
     options = pa.ipc.IpcReadOptions(use_threads=False)
-    column = pa.ipc.open_stream(content, options=options).read_all().column(0)
-    array = column.to_numpy()
-    # Nulls turn integers into floats, which would merge long ids.
-    if (
-        pa.types.is_integer(column.type)
-        and column.null_count
-        and (abs(array) >= _LARGEST_EXACT).any()
-    ):
-        return np.array(column.to_pylist(), object)
-    return array
+    return pa.ipc.open_stream(content, options=options).read_all().column(0)

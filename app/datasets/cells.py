@@ -1,0 +1,43 @@
+"""Arrow columns as `core.table.Table` takes them."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+_LARGEST_EXACT = 2**53
+
+
+class Cells:
+    """Passes for an array, and is loaded when first looked into."""
+
+    def __init__(self, rows: int, load: Callable[[], pa.ChunkedArray]) -> None:
+        self._rows, self._load = rows, load
+
+    @cached_property
+    def _array(self) -> np.ndarray:
+        column = self._load()
+        array = column.to_numpy()
+        # Nulls turn integers into floats, which would merge long ids.
+        if (
+            pa.types.is_integer(column.type)
+            and column.null_count
+            and (abs(array) >= _LARGEST_EXACT).any()
+        ):
+            return np.array(column.to_pylist(), object)
+        return array
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._array.dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._array, dtype, copy=copy)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._array.tolist())
+
+    def __len__(self) -> int:
+        return self._rows
