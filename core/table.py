@@ -97,9 +97,7 @@ class Table:
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
-            self._columns[name] = column = self._convert(name, self.cells[name])
-            if (infinite := np.isinf(column.values)).any():
-                raise self._bad_cell(name, int(infinite.argmax()), "is not a finite number")
+            self._columns[name] = self._convert(name, _plain(self.cells[name]))
         return self._columns[name]
 
     @property
@@ -123,13 +121,15 @@ class Table:
         return lengths.get(longest, 0)
 
     def _convert(self, name: str, cells: Any) -> Column:
-        if hasattr(cells, "isna") and cells.hasnans:  # pandas has several kinds of null
-            cells = cells.to_numpy(object, na_value=None)
         if hasattr(cells, "dtype"):
             array = np.asanyarray(cells)
             plain = type(array) is np.ndarray and array.ndim == 1
-            if plain and array.dtype.kind in "fiu" and not (abs(array) >= _LARGEST_EXACT).any():
-                return Column(array.astype(float, copy=False))
+            if plain and array.dtype.kind in "fiu":
+                values = array.astype(float, copy=False)
+                # The sum of squares settles it in one pass, unless a cell is null.
+                small = np.einsum("i,i", values, values) < _LARGEST_EXACT**2
+                if small or not (abs(values) >= _LARGEST_EXACT).any():
+                    return Column(values)
             cells = array.tolist()
         kinds = set(map(type, cells))
         if any(issubclass(kind, np.generic) for kind in kinds):
@@ -154,6 +154,8 @@ class Table:
             row = sizes.index(max(sizes)) + 1
             detail = f"In column '{name}', row {row}, the number is too large: above 1e308."
             raise InputError("bad_cell", detail, (*self.field, name), row=row) from None
+        if (infinite := np.isinf(values)).any():
+            raise self._bad_cell(name, int(infinite.argmax()), "is not a finite number")
         if kinds - {type(None)} == {bool}:
             return Column(values, ("false", "true"))
         if kinds <= {int, type(None)} and (np.abs(values) >= _LARGEST_EXACT).any():
@@ -178,6 +180,22 @@ class Table:
         cell = reprlib.repr(list(self.cells[name])[row])
         detail = f"In column '{name}', row {row + 1}, {cell} {problem}."
         return InputError("bad_cell", detail, (*self.field, name), row=row + 1)
+
+
+def _plain(cells: Any) -> Any:
+    """The types of NumPy and pandas that JSON lacks, as an upload would hold them."""
+    dtype = getattr(cells, "dtype", None)
+    kind = getattr(dtype, "kind", None)
+    if kind == "M":
+        return (np.asarray(cells, "M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    if kind == "m":
+        return np.asarray(cells, "m8[us]") / np.timedelta64(1, "s")
+    if (levels := getattr(dtype, "categories", None)) is not None:
+        labels = [write_number(each) if isinstance(each, float) else str(each) for each in levels]
+        return np.array([*labels, None], object)[levels.get_indexer(cells)]
+    if hasattr(cells, "isna") and cells.hasnans:  # pandas has several kinds of null
+        return cells.to_numpy(object, na_value=None)
+    return cells
 
 
 def _positions(cells: list[Any], distinct: list[Any]) -> Array:
