@@ -5,12 +5,13 @@ import sys
 import pytest
 
 from app import cli
+from app.cli import service
 
 
 @pytest.fixture
 def served(monkeypatch):
     settings = []
-    monkeypatch.setattr(cli, "serve", settings.append)
+    monkeypatch.setattr(service, "serve", settings.append)
     return settings
 
 

@@ -1,0 +1,105 @@
+"""Runs `fit`, `evaluate` or `compare`: reads the file, asks the question, shows the answer."""
+
+import gc
+import re
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from app.cli.arguments import flag
+from app.cli.files import STDIN, ReportFile, read_content, write_out
+from app.cli.terminal import progress_bar, summary
+from app.reports.content import Caution, printable
+from core.errors import InputError
+
+if TYPE_CHECKING:
+    from app.settings import Settings
+
+
+def analyse(given: Namespace, argv: list[str], settings: "Settings") -> None:
+    with _loading():
+        from app.cli.request import files_named, request_of
+        from app.local import Question
+
+        fit = "posterior" if given.posterior else "mle"
+        request = request_of(given)
+        if given.command == "fit":
+            _require_for_fit(request, given.posterior)
+        question = Question(fit if given.command == "fit" else given.command, request)
+    inputs = [given.file, *files_named(given)]
+    target = None if given.report is None else ReportFile(given.report, inputs)
+
+    content = read_content(given.file, settings.max_expanded_bytes)
+    digest = sha256(content).hexdigest() if target else ""
+    with progress_bar():
+        data, cautions = _read(content, given, settings)
+        del content
+        answer = question.ask(data, cautions, with_plots=bool(target))
+
+    try:
+        if given.json:
+            for caution in cautions:  # the service gives these with the upload, not the answer
+                print(printable(f"credence: warning: {caution.message}"), file=sys.stderr)
+            write_out(answer.json + b"\n")
+        else:
+            write_out(summary(answer.report))
+    finally:  # neither is lost with the other
+        if target:
+            source = "Standard input" if given.file == STDIN else "The file"
+            note = f"{source} has the SHA-256 {digest}."
+            target.write(answer.page(shlex.join(["credence", *argv]), note))
+
+
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Imports make no garbage, and looking for it would take a tenth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _require_for_fit(request: dict[str, Any], posterior: bool) -> None:
+    if not posterior and "sampler" in request:
+        detail = "Only a fit with --posterior samples. Add that, or drop the sampler's options."
+        raise InputError("conflicting_fields", detail)
+    if posterior and request.keys() & {"optimizer", "interval"}:
+        detail = "--interval and the optimizer's options are for a fit without --posterior."
+        raise InputError("conflicting_fields", detail)
+
+
+def _read(
+    content: bytes, given: Namespace, settings: "Settings"
+) -> tuple[dict[str, Any], list[Caution]]:
+    with _loading():
+        from pydantic_core import to_json
+
+        from app.datasets.cells import Cells
+        from app.datasets.reading import ReadLimits, ReadOptions, read_table
+        from app.validation import parse
+
+    def with_flags(message: str) -> str:
+        """The reader names its options as a URL has them, in sentences that also quote cells."""
+        named = re.findall(r"\b[a-z]+_[a-z]+\b|\b[a-z]+(?==)", message)
+        flags = [flag(name) for name in dict.fromkeys(named) if name in ReadOptions.model_fields]
+        return f"{message} (On the command line: {', '.join(flags)}.)" if flags else message
+
+    options = parse(ReadOptions, to_json(given.reading))
+    limits = ReadLimits(
+        settings.max_rows, settings.max_columns, settings.max_cells, settings.max_expanded_bytes
+    )
+    try:
+        parsed = read_table(content, options, limits)
+    except InputError as error:
+        raise replace(error, detail=with_flags(error.detail)) from None
+    table = parsed.table
+    data = {name: Cells(table.num_rows, partial(table.column, name)) for name in table.column_names}
+    return data, [Caution(each.code, with_flags(each.message)) for each in parsed.notices]
