@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from core.prediction.filled import fill
+from core.algebra import symbol
+from core.distributions import FAMILIES
+from core.distributions.law import Single
+from core.prediction.balance import Balance
+from core.prediction.filled import Filled, fill
 from core.prediction.means import conditional_mean
 from core.prediction.quantiles import quantiles
 from core.prediction.scale import scale_of
@@ -105,3 +109,23 @@ def test_a_row_takes_as_many_draws_as_its_noise_needs(sd):
         few, all_ = (quantiles(filled, [0.025, 0.975], least, rng) for least in (128, 4000))
         errors.append(few - all_)
     assert np.sqrt(np.mean(np.square(errors))) < 0.01
+
+
+@pytest.mark.parametrize("sd", [0.05, 0.2, 1.5])
+def test_balanced_draws_give_the_quantiles_of_all(sd):
+    """By SciPy's CDFs, with a location of each row's own and a shared scale."""
+    rng = np.random.default_rng(0)
+    mu, sigma = rng.normal(0, sd, (2000, 40)), rng.lognormal(0, sd / 3, (2000, 1))
+    law = Single(FAMILIES["normal"], (symbol("mu"), symbol("sigma")))
+    filled = Filled(law, {"mu": mu, "sigma": sigma}, mu.shape)
+    for level, found in zip((0.025, 0.5), quantiles(filled, (0.025, 0.5), 128, rng), strict=True):
+        truth = stats.norm(mu, sigma)
+        errors = (truth.cdf(found).mean(axis=0) - level) / truth.pdf(found).mean(axis=0)
+        assert np.sqrt(np.mean(errors**2)) < 0.003 * np.hypot(1, sd)
+
+    balance = Balance.of(filled, 128)
+    assert (balance.weights > 0).all()
+    assert balance.weights.sum(axis=0) == pytest.approx(1)
+    assert (balance.weights * mu[:128]).sum(axis=0)[balance.inverse.any(axis=(1, 2))] == (
+        pytest.approx(mu.mean(axis=0)[balance.inverse.any(axis=(1, 2))], abs=1e-7)
+    )
