@@ -151,3 +151,14 @@ def test_limits(content, limits, word):
 def test_a_table_at_the_limits_is_admitted():
     limits = ReadLimits(rows=1000, columns=2, cells=2000)
     assert read("Title\na,b\n" + "1,2\n" * 1000, limits).table.shape == (1000, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1252") for name in ("°C", "dose µg", "£", "Öl")),
+        *((name, "cp932") for name in ("円", "体重", "ﾃｽﾄ")),
+    ],
+)
+def test_one_word_beyond_ascii(name, encoding):
+    assert read(f"{name},y\n1,2\n3,4\n".encode(encoding)).table.column_names == [name, "y"]
