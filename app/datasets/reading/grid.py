@@ -13,7 +13,7 @@ from core.arrays import Array
 from core.errors import Notice
 
 MARGIN = 200  # the rows at each end among which titles, the header and notes are sought
-_BATCH_CELLS = 200_000
+BATCH_CELLS = 200_000
 
 Record = tuple[int, Sequence[str]]  # the line on which a row starts, and its cells
 
@@ -75,11 +75,11 @@ def gather(records: Iterable[Record], limits: ReadLimits) -> Iterator[Block]:
     for count, record in enumerate(records, 1):
         batch.append(record)
         size += sum(map(len, record[1]))
-        if len(record[1]) > width or len(batch) * width >= _BATCH_CELLS:
+        if len(record[1]) > width or len(batch) * width >= BATCH_CELLS:
             width = max(width, len(record[1]))
             limits.require_shape(count, width, 2 * MARGIN)
             limits.require_expanded(size)
-        if len(batch) * width >= _BATCH_CELLS:
+        if len(batch) * width >= BATCH_CELLS:
             yield _packed(batch)
             batch = []
     if batch:

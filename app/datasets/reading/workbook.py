@@ -5,20 +5,25 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice, repeat, zip_longest
+from string import ascii_letters, digits
 from typing import Any
 from zipfile import ZipFile
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import python_calamine as calamine
 
 from app.datasets.reading.archives import PIECE, ZIP, refusing_damage, workbook_format
-from app.datasets.reading.grid import MARGIN, Grid, Record, gather
+from app.datasets.reading.grid import BATCH_CELLS, MARGIN, Block, Grid
 from app.datasets.reading.options import ReadLimits, ReadOptions
-from app.datasets.reading.strings import listed, quoted
+from app.datasets.reading.strings import characters, listed, quoted
 from core.errors import InputError, suggest
 
 XLS = b"\xd0\xcf\x11\xe0"
 _CELL_BYTES = 32  # what calamine takes for each cell of a sheet's rectangle, even an empty one
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>]{0,200}(?<!/)>""")
+_FILLED_CELL = re.compile(rb"""r=(?<=\sr=)["']([A-Za-z]{1,9}\d{1,12})["'][^<>]{0,200}+(?<!/)>""")
 
 
 def read_workbook(content: bytes, options: ReadOptions, limits: ReadLimits) -> Grid:
@@ -29,7 +34,7 @@ def read_workbook(content: bytes, options: ReadOptions, limits: ReadLimits) -> G
             book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
             sheet = _choose_sheet(book, options.sheet, with_merges=form != "ods")
             limits.require_shape(sheet.height, sheet.width, 2 * MARGIN)
-            grid = Grid.of(list(gather(_records(sheet, with_numbers), limits)))
+            grid = Grid.of(list(_blocks(sheet, with_numbers, limits)))
         except BaseException as error:
             if type(error).__name__ == "PanicException":  # Rust's, which cannot be imported
                 raise ValueError(str(error)) from None
@@ -49,9 +54,11 @@ def _require_size(content: bytes, limits: ReadLimits) -> str:
                 overlap = b""
                 while piece := member.read(PIECE):
                     if cells := _FILLED_CELL.findall(overlap + piece):
-                        letters, digits = zip(*cells, strict=True)
-                        rows = max(rows, *map(int, set(digits)))
-                        columns = max(columns, *map(_column_number, set(letters)))
+                        names = pa.array(cells, pa.binary()).view(pa.string())  # such as B12
+                        numbers = pc.ascii_ltrim(names, ascii_letters).cast(pa.int64())
+                        letters = pc.ascii_rtrim(names, digits).unique().to_pylist()
+                        rows = max(rows, pc.max(numbers).as_py())
+                        columns = max(columns, *map(_column_number, letters))
                         limits.require_expanded(rows * columns * _CELL_BYTES)
                     overlap = piece[-256:]
         if form := workbook_format(archive):
@@ -59,8 +66,8 @@ def _require_size(content: bytes, limits: ReadLimits) -> str:
     raise InputError("unreadable_file", "The archive holds another one. Send the file inside.")
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
 def _choose_sheet(
@@ -87,8 +94,36 @@ def _choose_sheet(
     return first
 
 
-def _records(sheet: calamine.CalamineSheet, with_numbers: set[int]) -> Iterator[Record]:
-    """Each cell as a CSV file would have it. One merged down a column counts for all its rows."""
+def _blocks(
+    sheet: calamine.CalamineSheet, with_numbers: set[int], limits: ReadLimits
+) -> Iterator[Block]:
+    """Each cell as a CSV file would have it."""
+    rows, done, size = _rows(sheet), 0, 0
+    while batch := list(islice(rows, max(BATCH_CELLS // max(sheet.width, 1), 1))):
+        width = max(map(len, batch))
+        limits.require_shape(done + len(batch), width, 2 * MARGIN)
+        columns = []
+        for position, cells in enumerate(zip_longest(*batch, fillvalue="")):
+            objects = np.fromiter(cells, object, len(cells))
+            is_float = np.fromiter(map(isinstance, cells, repeat(float)), bool, len(cells))
+            numbers = np.where(is_float, objects, 0.0).astype(float)
+            if (numbers != np.rint(numbers)).any():
+                with_numbers.add(position)
+            # In this range Arrow writes a number as Python does, and five times as fast.
+            is_other = ~(
+                is_float & (abs(numbers) < 1e9) & ((abs(numbers) >= 1e-4) | (numbers == 0))
+            )
+            others = list(map(_written, objects[is_other]))
+            text = pa.array(numbers).cast(pa.string())
+            size += len(characters(text)) + sum(map(len, others))
+            limits.require_expanded(size)
+            columns.append([pc.replace_with_mask(text, is_other, pa.array(others, pa.string()))])
+        yield Block(columns, np.arange(len(batch)) + done + 1, np.array(list(map(len, batch))))
+        done += len(batch)
+
+
+def _rows(sheet: calamine.CalamineSheet) -> Iterator[list[Any]]:
+    """A cell that is merged down a column counts for all its rows."""
     if sheet.start is None:
         return
     merged: dict[int, list[tuple[int, int]]] = {}
@@ -104,10 +139,7 @@ def _records(sheet: calamine.CalamineSheet, with_numbers: set[int]) -> Iterator[
         carried = {column: held for column, held in carried.items() if row <= held[1]}
         for column, (cell, _) in carried.items():
             cells[column] = cell
-        with_numbers.update(
-            column for column, cell in enumerate(cells) if type(cell) is float and cell % 1
-        )
-        yield row + 1, list(map(_written, cells))
+        yield cells
 
 
 def _written(cell: Any) -> str:

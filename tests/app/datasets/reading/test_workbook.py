@@ -69,3 +69,12 @@ def test_limits_and_damage():
     refusal(content, "dataset_too_large", "bytes", limits=ReadLimits(expanded_bytes=999))
     refusal(content[:-50], "unreadable_file")
     refusal(b"\xd0\xcf\x11\xe0" + bytes(600), "unreadable_file")
+
+
+def test_numbers_of_every_size_keep_their_digits_and_their_text():
+    numbers = [0, -3, 0.1, 1e-4, 9.9e-5, 1.25e-300, 999999999.5, 1e9, 123456789012345, 1e22]
+    content = workbook(s=[["x", "y"], *([x, x] for x in numbers)])
+    assert columns(content, text=["y"]) == {
+        "x": numbers,
+        "y": [repr(float(x)).removesuffix(".0") for x in numbers],
+    }
