@@ -1,12 +1,13 @@
 """Maximum likelihood: search, check the point reached, and report it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from core.arrays import Array
-from core.criteria.criterion import Criterion, finite
+from core.criteria.criterion import Criterion, finite, sampling_error
 from core.description import Description, describe, laplace_notice
 from core.distributions.law import Mixture
 from core.errors import Notice
@@ -117,21 +118,23 @@ def _criteria(
             name: Criterion.absent(objections(model, regularity, name)[0])
             for name in ("aic", "bic")
         }
-    n, d, fitted = model.n, model.d, model.weights > 0
-    rows = (
-        None if model.effects else model.rows.pointwise(theta[None])[0, model.distinct_row[fitted]]
-    )
+    n, d, losses, se = model.n, model.d, None, None
+    if not model.effects:
+        losses = -2 * model.rows.by_row(theta)
+        se = sampling_error(losses, None if model.rows.rows == n else model.rows.weights)
+        if model.rows is not model.all_rows:
+            losses = losses[model.distinct_row[model.weights > 0]]
 
     def fields(price: float) -> dict:
         return {
             "deviance": price * d - 2 * log_likelihood,
+            "se": se,
             "penalty": d,
             "conditional": False if model.effects else None,
-            "pointwise": None if rows is None else price * d / n - 2 * rows,
-            "weights": model.weights[fitted],
+            "pointwise": None if losses is None else price * d / n + losses,
         }
 
-    aic, bic = Criterion.of_loss(n=n, **fields(2)), Criterion.of_evidence(**fields(np.log(n)))
+    aic, bic = Criterion.of_loss(n=n, **fields(2)), Criterion.of_evidence(**fields(math.log(n)))
     return {
         "aic": aic.doubted(*objections(model, regularity, "aic")),
         "bic": bic.doubted(*objections(model, regularity, "bic")),

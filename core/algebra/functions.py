@@ -197,7 +197,7 @@ FUNCTIONS: dict[str, Function] = {
     "log1mexp": Function(special.log1mexp, lambda f, x: (-exp(x - f),), takes_out=False),
     "normal_cdf": Function(sc.ndtr, lambda f, x: (_normal_density(x),)),
     "log_normal_cdf": Function(sc.log_ndtr, lambda f, x: (_normal_density(x, f),)),
-    "lgamma": Function(sc.gammaln, lambda f, x: (apply("polygamma0", x),)),
+    "lgamma": Function(special.lgamma, lambda f, x: (apply("polygamma0", x),)),
     **_with_derivatives("polygamma", special.polygamma),
     **_with_derivatives("stirling_error", special.stirling_error),
     **_differenced(tails.log_gamma_below, _gamma_density),

@@ -51,6 +51,15 @@ def weigh(weight: Array, x: Array) -> Array:
     return np.where(weight == 0, 0.0, product) if np.isnan(product.sum()) else product
 
 
+def lgamma(x: Array, out: Array | None = None) -> Array:
+    """A long column of counts is looked up, several times as fast."""
+    if out is None and x.ndim == 1 and len(x) > 1000 and 0 <= x.min() <= x.max() < len(x) / 8:
+        whole = x.astype(int)
+        if (whole == x).all():
+            return sc.gammaln(np.arange(whole.max() + 1.0)).take(whole)
+    return sc.gammaln(x, out=out)
+
+
 def polygamma(order: int, x: Array) -> Array:
     if order == 0:
         return sc.psi(x)

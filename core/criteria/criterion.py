@@ -1,5 +1,6 @@
 """One criterion's value on both scales, with its errors and a judgement of it."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -55,8 +56,8 @@ class Criterion:
         if not np.isfinite(deviance):
             message = "The criterion is not finite: the model gives some row no probability."
             return cls.absent(Notice("not_finite", message))
-        if fields.get("pointwise") is not None:
-            fields.setdefault("se", sampling_error(fields["pointwise"], weights))
+        if fields.get("pointwise") is not None and "se" not in fields:
+            fields["se"] = sampling_error(fields["pointwise"], weights)
         for name in fields.keys() & {"mcse", "se", "penalty"}:
             fields[name] = finite(fields[name])
         return cls(float(deviance), float(watanabe), **fields)
@@ -78,4 +79,4 @@ def series_error(series: Array) -> float:
 
 
 def finite(value: float | None) -> float | None:
-    return float(value) if value is not None and np.isfinite(value) else None
+    return float(value) if value is not None and math.isfinite(value) else None

@@ -10,9 +10,7 @@ from scipy.special import chdtri
 from core.arrays import Array
 from core.errors import Notice
 from core.evaluation.size import lumped_trials, small_sample
-from core.kernel.blocks import add_up
 from core.kernel.matrices import eigenvalues
-from core.kernel.tiles import TILE_CELLS
 from core.model import Model
 from core.model.shape import single_peaked
 from core.optimize.climb import Quadratic, climb
@@ -151,15 +149,9 @@ def _profile(
 def _score_spread(problem: Problem, point: Array, axes: Array) -> Array:
     """The eigenvalues of I⁻¹J, the rows' squared scores over the information. All are near 1 where
     a regular model holds the truth, and their sum is Takeuchi's penalty."""
-    rows, size = problem.model.rows, axes.shape[1]
-    theta, directions = problem.theta(point[None])[0], problem.movement(point, axes)
-
-    def products(some: slice) -> tuple[Array]:
-        scores = rows.scores(theta, directions, some)
-        scores *= np.sqrt(rows.weights[some])
-        return (scores @ scores.T,)
-
-    (squares,) = add_up(products, rows.rows, max(TILE_CELLS // size, 4 * size))
+    theta, size = problem.theta(point[None])[0], axes.shape[1]
+    root = problem.model.rows.score_root(theta, problem.movement(point, axes))
+    squares = root.T @ root
     return eigenvalues(squares) if np.isfinite(squares).all() else np.ones(size)
 
 

@@ -10,13 +10,16 @@ from core.algebra import Expr, derivative
 from core.algebra.expression import ZERO
 from core.arrays import Array
 from core.kernel.blocks import add_up
+from core.kernel.matrices import cross
 from core.kernel.predictor import Predictor
 from core.kernel.surface import Expansion
-from core.kernel.tiles import TILE_CELLS
+from core.kernel.tiles import cut
 
 if TYPE_CHECKING:
     from core.kernel.rowsum import Kernel, RowSum
 
+_TABLE_CELLS = 100_000  # derivatives × rows
+_SLOPE_CELLS = 110_000  # directions × rows: several such arrays stay in cache
 _WORTH_TRIMMING = 16  # directions, from which it pays to skip those that leave a predictor alone
 
 
@@ -34,7 +37,7 @@ class Curvature:
         size = basis.shape[1]
         trim = len(self.predictors) > 1 and size >= _WORTH_TRIMMING
         moving = [_moving(each, basis) if trim else None for each in self.predictors]
-        most = max(TILE_CELLS // max(size, 1), 16 * size)
+        most = max(_TABLE_CELLS // (len(self.pairs) + 2), 256)
         return Expansion(
             *add_up(partial(self._block, point, basis, moving), len(self.weights), most)
         )
@@ -59,25 +62,40 @@ class Curvature:
         table *= weights
         totals, first_pair = table.sum(axis=1), 1 + count + len(self.predictors)
 
-        gradient, slopes = np.zeros((1, size)), []
+        gradient = np.zeros((1, size))
         for at, position in enumerate(self.scalars, 1):
             gradient[0, position] += totals[at]
-        for at, (predictor, own) in enumerate(zip(self.predictors, moving, strict=True), 1 + count):
+        for at, predictor in enumerate(self.predictors, 1 + count):
             predictor.pull_back(table[at : at + 1], rows, gradient)
-            slopes.append(predictor.slopes(basis if own is None else basis[:, own], rows))
 
-        half = np.zeros((basis.shape[1],) * 2)
-        among, across = np.zeros((count, count)), np.zeros((count, len(half)))
+        width = basis.shape[1]
+        half, among, across = (
+            np.zeros((width, width)),
+            np.zeros((count, count)),
+            np.zeros((count, width)),
+        )
+        wide = []
         for at, (a, b) in enumerate(self.pairs, first_pair):
             if b < count:  # a single parameter has one slope for all rows
                 among[a, b] = totals[at]
-            elif a < count:
-                own = moving[b - count]
-                across[a, ... if own is None else own] += slopes[b - count] @ table[at]
             else:
-                part = (slopes[a - count] * table[at]) @ slopes[b - count].T
-                left, right = moving[a - count], moving[b - count]
-                half[... if left is None or right is None else np.ix_(left, right)] += part
+                wide.append((a - count, b - count, table[at]))
+        bases = [basis if own is None else basis[:, own] for own in moving]
+        for some in cut(len(weights), max(_SLOPE_CELLS // (width or 1), 1024)) if wide else ():
+            own_rows = slice(rows.start + some.start, rows.start + some.stop)
+            slopes = [
+                each.slopes(own, own_rows) for each, own in zip(self.predictors, bases, strict=True)
+            ]
+            for a, b, second in wide:
+                right = moving[b]
+                if a < 0:
+                    across[a, ... if right is None else right] += cross(
+                        second[None, some], slopes[b]
+                    )[0]
+                else:
+                    left = moving[a]
+                    cells = ... if left is None or right is None else (left[:, None], right)
+                    half[cells] += cross(slopes[a] * second[some], slopes[b])
         if count:
             single = basis[self.scalars]
             half += single.T @ (among @ single + across)
@@ -102,5 +120,4 @@ def _derivatives(
 
 def _moving(predictor: Predictor, basis: Array) -> Array:
     """The directions that move a predictor."""
-    reads = predictor.parameters if predictor.lookups else predictor.columns
-    return np.flatnonzero(basis[reads].any(axis=0))
+    return np.flatnonzero(basis[predictor.reads].any(axis=0))

@@ -1,9 +1,24 @@
-"""Factorisations straight from LAPACK: NumPy's wrappers cost more than a small matrix does."""
+"""Matrix routines without NumPy's overheads: its wrappers cost more than factorising a small
+matrix does, and a product with a small result keeps other threads waiting."""
 
 import numpy as np
 from scipy.linalg import lapack
 
 from core.arrays import Array
+
+_UNLOCKED = 512  # cells of a result, from which NumPy lets go of the interpreter lock
+_LONG = 50_000  # cells of an operand
+
+
+def cross(left: Array, right: Array) -> Array:
+    """`left @ right.T`. Long rows are taken in pieces, whose products make a larger result."""
+    cells, length = len(left) * len(right), left.shape[1]
+    if not 0 < cells < _UNLOCKED or max(left.size, right.size) < _LONG:
+        return left @ right.T
+    count = -(-_UNLOCKED // cells)
+    end = length - length % count
+    a, b = (each[:, :end].reshape(len(each), count, -1).swapaxes(0, 1) for each in (left, right))
+    return (a @ b.mT).sum(axis=0) + left[:, end:] @ right[:, end:].T
 
 
 def eigen(symmetric: Array) -> tuple[Array, Array]:

@@ -1,13 +1,14 @@
 """How the parameter vector enters a row. `theta` is always walkers × parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from core.arrays import Array
+from core.kernel.matrices import cross
 
 Rows = slice | Array
 
@@ -62,6 +63,10 @@ class Predictor:
 
     def values(self, theta: Array, rows: slice = slice(None), out: Array | None = None) -> Array:
         """Walkers × rows."""
+        out = self._linear(theta, rows, out)
+        return out if self.offset is None else np.add(out, self.offset[rows], out=out)
+
+    def _linear(self, theta: Array, rows: slice, out: Array | None) -> Array:
         if self.matrix is not None:
             product = np.multiply if len(self.matrix) == 1 else np.matmul  # BLAS needs two terms
             out = product(theta[:, self._span], self.matrix[:, rows], out=out)
@@ -72,12 +77,12 @@ class Predictor:
                 part *= factor[rows]
             out = part if first else np.add(out, part, out=out)  # type: ignore[arg-type]
         assert out is not None
-        return out if self.offset is None else np.add(out, self.offset[rows], out=out)
+        return out
 
     def pull_back(self, by_row: Array, rows: slice, gradient: Array) -> None:
         """Adds to `gradient` what the derivatives by this predictor, walkers × rows, contribute."""
         if self.matrix is not None:
-            gradient[:, self._span] += by_row @ self.matrix[:, rows].T
+            gradient[:, self._span] += cross(by_row, self.matrix[:, rows])
         for index, factor in self.lookups:
             cells = index[rows] + np.arange(0, gradient.size, gradient.shape[1])[:, None]
             parts = by_row if factor is None else by_row * factor[rows]
@@ -86,8 +91,18 @@ class Predictor:
 
     def slopes(self, basis: Array, rows: slice = slice(None)) -> Array:
         """Its change along each column of `basis`: directions × rows."""
-        through_origin = Predictor(self.rows, self.columns, self.matrix, self.lookups)
-        return through_origin.values(basis.T, rows)
+        return self._linear(basis.T, rows, None)
+
+    def design(self, rows: slice) -> Array:
+        """Its change with each parameter that it `reads`: parameters × rows."""
+        if not self.lookups and self.matrix is not None:
+            return self.matrix[:, rows]
+        return self.slopes(1.0 * (np.arange(self.reads[-1] + 1)[:, None] == self.reads), rows)
+
+    @cached_property
+    def reads(self) -> Array:
+        """`parameters`, in the order of `design`."""
+        return self.parameters if self.lookups else self.columns
 
 
 def _take(theta: Array, index: Array, out: Array | None) -> Array:
@@ -111,6 +126,15 @@ def simplest(source: Input) -> Input:
 
 def combine(rows: int, parts: Sequence[tuple[int | Predictor | None, Array]]) -> Predictor:
     """The sum of parameters, predictors and ones (None), each times its own factor."""
+    varying = [(source, factor) for source, factor in parts if source is not None]
+    if (
+        len(varying) == 1
+        and isinstance(only := varying[0][0], Predictor)
+        and (varying[0][1] == 1).all()
+    ):
+        shifts = [factor for source, factor in parts if source is None]  # the matrix is shared
+        shifts += [] if only.offset is None else [only.offset]
+        return replace(only, offset=reduce(np.add, shifts, np.zeros(rows)) if shifts else None)
     dense: dict[int, Array] = {}
     lookups: list[Lookup] = []
     offsets: list[Array] = []

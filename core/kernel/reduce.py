@@ -26,9 +26,7 @@ def merge_repeats(rows: RowSum) -> tuple[RowSum, Array | None]:
         for array in (source.arrays if isinstance(source, Predictor) else [source])
     ]
     probe = slice(None, None, max(1, rows.rows // 2000))
-    if rows.rows < _FEWEST_ROWS or any(
-        len(np.unique(array[probe])) > 0.9 * len(array[probe]) for array in arrays
-    ):
+    if rows.rows < _FEWEST_ROWS or any(_seldom_repeats(array[probe]) for array in arrays[::-1]):
         return rows, None
     codes = np.zeros(rows.rows, np.int64)
     for array in arrays:
@@ -38,6 +36,11 @@ def merge_repeats(rows: RowSum) -> tuple[RowSum, Array | None]:
             return rows, None
     first = np.unique(codes, return_index=True)[1]
     return rows.take(first, np.bincount(codes, rows.weights)), codes
+
+
+def _seldom_repeats(values: Array) -> bool:
+    ordered = np.sort(values)
+    return bool(np.count_nonzero(ordered[1:] == ordered[:-1]) < 0.1 * len(values))
 
 
 def reduce_rows(rows: RowSum, size: int) -> Surface:
@@ -68,7 +71,7 @@ def _reduced(rows: RowSum, size: int) -> list[Surface]:
             summed_terms.append(shared * summed.bind(weights.sum(keepdims=True)))
         elif np.isfinite(weights).all() and (linear := inputs.predictor(mixed)):
             summed_terms.append(shared * summed.bind(_summed(linear, weights, size)))
-        elif root := _square_root(mixed, inputs, weights, size):
+        elif root := _square_root(mixed, inputs, weights):
             square = Inputs(root.rows, dict(summed))
             sign = np.full(root.rows, np.sign(weights.sum()))
             parts.append(RowSum(shared * square.bind(root) ** 2, square, sign))
@@ -108,18 +111,19 @@ def _summed(predictor: Predictor, weights: Array, size: int) -> Predictor:
     return Predictor(1, columns, totals[:, columns].T, offset=offset)
 
 
-def _square_root(mixed: Expr, inputs: Inputs, weights: Array, size: int) -> Predictor | None:
+def _square_root(mixed: Expr, inputs: Inputs, weights: Array) -> Predictor | None:
     """For the square of a predictor, one of few rows with the same weighted sum of squares."""
     one_sign = (weights >= 0).all() or (weights <= 0).all()
     if mixed.op != "power" or mixed.args[1].number != 2 or not one_sign:
         return None
-    base = inputs.predictor(mixed.args[0])
-    if base is None or len(columns := base.parameters) > min(_WIDEST_SQUARE, base.rows // 2):
+    inside = mixed.args[0]
+    coefficients = inputs.coefficients(inside) or {}
+    negated = any(each.number == -1 for name, each in coefficients.items() if name)
+    base = inputs.predictor(-inside if negated else inside)  # μ − y needs no copy of the design
+    if base is None or len(base.reads) > min(_WIDEST_SQUARE, base.rows // 2):
         return None
-    directions = np.zeros((size, len(columns)))
-    directions[columns, np.arange(len(columns))] = 1
     offset = np.zeros(base.rows) if base.offset is None else base.offset
     root = triangular_root(
-        lambda block: np.vstack([base.slopes(directions, block), offset[block]]), np.abs(weights)
+        lambda block: np.concatenate([base.design(block), offset[None, block]]), np.abs(weights)
     )
-    return Predictor(len(root), columns, root[:, :-1].T.copy(), offset=root[:, -1].copy())
+    return Predictor(len(root), base.reads, root[:, :-1].T.copy(), offset=root[:, -1].copy())

@@ -1,5 +1,6 @@
 """Σ weight × expression over rows: the one kernel behind every likelihood and prior."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, TypeVar
@@ -13,10 +14,12 @@ from core.kernel.curvature import Curvature
 from core.kernel.logs import SCRATCH, exponents, sum_of_logs
 from core.kernel.predictor import Input, Predictor, Rows, simplest
 from core.kernel.surface import Expansion
-from core.kernel.tiles import KERNEL_CELLS, spread, tiles, unbuffer
+from core.kernel.tiles import KERNEL_CELLS, cut, spread, tiles, unbuffer
+from core.kernel.whitening import ROUGH, triangular_root
 
 R = TypeVar("R")
 _FEWEST_CELLS = 4096  # below this, buffers and layout do not matter
+_DESIGN_CELLS = 800_000  # stay in cache between a predictor's values and its gradient
 
 
 def kind_of(source: Input) -> int:
@@ -142,11 +145,47 @@ class RowSum:
     @np.errstate(all="ignore")
     def scores(self, point: Array, basis: Array, rows: slice = slice(None)) -> Array:
         """Each row's unweighted derivative along each column of `basis`: directions × rows."""
-        _, *firsts = self._firsts(point[None], rows, take_limits=True)
+        firsts = self._limited_firsts(point, rows)
         scores = np.zeros((basis.shape[1], len(self.weights[rows])))
         for source, first in zip(self.variables.values(), firsts, strict=True):
             scores += first * _slopes(source, basis, rows)
         return scores
+
+    @np.errstate(all="ignore")
+    def score_root(self, point: Array, basis: Array) -> Array:
+        """R with RᵀR the weighted sum of the rows' squared scores along the columns of `basis`."""
+        sources = list(self.variables.values())
+        reads = [[each] if isinstance(each, int) else each.reads for each in sources]
+
+        def by_parameter(rows: slice) -> Array:
+            block, at = np.empty((sum(map(len, reads)), rows.stop - rows.start)), 0
+            for source, first in zip(sources, self._limited_firsts(point, rows), strict=True):
+                design = np.ones((1, 1)) if isinstance(source, int) else source.design(rows)
+                np.multiply(first, design, out=block[at : (at := at + len(design))])
+            return block
+
+        return triangular_root(by_parameter, self.weights, ROUGH) @ basis[np.concatenate(reads)]
+
+    @np.errstate(all="ignore")
+    def by_row(self, point: Array) -> Array:
+        """`pointwise` at one point, on all cores."""
+        values = np.empty(self.rows)
+
+        def fill(theta: Array, rows: slice, buffers: list[Array]) -> None:
+            values[rows] = self._values(theta, rows, buffers)[0]
+
+        self._over_tiles(self._values.buffers, point[None], fill)
+        return values
+
+    def _limited_firsts(self, point: Array, rows: slice) -> list[Array]:
+        firsts = self._firsts_alone(point[None], rows)
+        if math.isnan(sum(first.sum() for first in firsts)):
+            return self._firsts_alone(point[None], rows, take_limits=True)
+        return firsts
+
+    @cached_property
+    def _firsts_alone(self) -> Kernel:
+        return Kernel([derivative(self.expression, name) for name in self.variables], self.inputs)
 
     @cached_property
     def _values(self) -> Kernel:
@@ -200,7 +239,25 @@ class RowSum:
                 )
             return results
 
+        most = max(_DESIGN_CELLS // self._width, _FEWEST_CELLS)
+        if len(points) < 8 and self.rows > most:  # for so few, reading the design is the work
+            return spread(
+                share,
+                [
+                    (slice(0, len(points)), some)
+                    for some in cut(self.rows, min(most, KERNEL_CELLS // len(points)))
+                ],
+            )
         return spread(share, tiles(len(points), self.rows))
+
+    @cached_property
+    def _width(self) -> int:
+        return (
+            sum(
+                len(each.columns) for each in self.variables.values() if isinstance(each, Predictor)
+            )
+            or 1
+        )
 
 
 def _slopes(source: int | Predictor, basis: Array, rows: slice) -> Array:

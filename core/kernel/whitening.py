@@ -6,13 +6,13 @@ import numpy as np
 
 from core.arrays import Array
 from core.kernel.blocks import add_up
-from core.kernel.matrices import cholesky, eigenvalues, invert_triangle
+from core.kernel.matrices import cholesky, cross, eigenvalues, invert_triangle
 from core.kernel.tiles import cut
 
 _DETERMINED = 1e-11  # the share of a column's length that earlier ones must leave unexplained
-_BLOCK = 2048  # rows
+_BLOCK = 8192  # rows
 # Least eigenvalues of the columns' cosines, by which cross-products magnify their rounding.
-_EXACT, _ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
+_EXACT, ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
 
 Blocks = Callable[[slice], Array]  # columns × some rows
 
@@ -23,28 +23,30 @@ def triangular_root(block_of: Blocks, weights: Array, trusted: float = _EXACT) -
     Cross-products are ten times as fast. Where they lose digits, those of the columns that they
     whiten give them back (Fukaya and others' CholeskyQR2).
     """
-    scales = None if weights.min() == weights.max() == 1 else np.sqrt(weights)
+    if weights.min() == weights.max():
+        return _root(block_of, len(weights), trusted) * np.sqrt(weights[0])
+    scales = np.sqrt(weights)
+    return _root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted)
 
-    def weighted(rows: slice) -> Array:
-        return block_of(rows) if scales is None else block_of(rows) * scales[rows]
 
-    least, root = _cross_product_root(weighted, len(weights))
+def _root(block_of: Blocks, count: int, trusted: float) -> Array:
+    least, root = _cross_product_root(block_of, count)
     if root is not None and least > trusted:
         return root
-    if root is not None and least > _REPAIRABLE and len(weights) > _BLOCK:
+    if root is not None and least > _REPAIRABLE and count > _BLOCK:
         whitening = invert_triangle(root).T
-        _, repair = _cross_product_root(lambda rows: whitening @ weighted(rows), len(weights))
+        _, repair = _cross_product_root(lambda rows: whitening @ block_of(rows), count)
         if repair is not None:
             return repair @ root
     parts: list[Array] = []
-    for rows in cut(len(weights), 4 * _BLOCK):
-        parts = [np.asarray(np.linalg.qr(np.vstack([*parts, weighted(rows).T]), "r"))]
+    for rows in cut(count, _BLOCK):
+        parts = [np.asarray(np.linalg.qr(np.vstack([*parts, block_of(rows).T]), "r"))]
     return parts[0]
 
 
 def design_root(matrix: Array, weights: Array) -> Array:
     """R with RᵀR the weighted mean cross-products of a columns × rows matrix."""
-    return triangular_root(lambda rows: matrix[:, rows], weights, _ROUGH) / np.sqrt(weights.sum())
+    return triangular_root(lambda rows: matrix[:, rows], weights, ROUGH) / np.sqrt(weights.sum())
 
 
 @np.errstate(all="ignore")
@@ -53,7 +55,7 @@ def _cross_product_root(block_of: Blocks, rows: int) -> tuple[float, Array | Non
 
     def products(some: slice) -> tuple[Array]:
         block = block_of(some)
-        return (block @ block.T,)
+        return (cross(block, block),)
 
     (gram,) = add_up(products, rows, _BLOCK)
     lengths = np.sqrt(gram.diagonal())

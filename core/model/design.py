@@ -85,13 +85,18 @@ class Design:
         return np.where(np.isfinite(sizes) & (sizes > 0), sizes, self.lengths)
 
     def _size(self, j: int) -> float:
+        pairs = list(zip(self.terms[j], self.parts[j], strict=False))
+        whole = [
+            isinstance(part, tuple) or each.node.kind == "name" or each.node.is_call("poly")
+            for each, part in pairs
+        ]
+        if whole == [True]:
+            return self.frame.spread(np.asarray(_values(pairs[0][1]), float))
         factors: list[Any] = [
             self.frame.centred(_values(part))
-            if isinstance(part, tuple)
-            or variable.node.kind == "name"
-            or variable.node.is_call("poly")
-            else centred_product(variable.node, self.frame)
-            for variable, part in zip(self.terms[j], self.parts[j], strict=False)
+            if is_whole
+            else centred_product(each.node, self.frame)
+            for (each, part), is_whole in zip(pairs, whole, strict=True)
         ]
         column: Array = reduce(np.multiply, factors or [1.0])
         return self.frame.size(column) if np.ndim(column) else float(abs(column))

@@ -105,6 +105,10 @@ class Frame:
         return math.sqrt(self.mean(values**2))
 
     def spread(self, values: Array) -> float:
+        """The root-mean-square distance from the mean."""
+        mean, size = self.mean(values), self.size(values)
+        if abs(mean) < 0.99 * size < math.inf:  # then the difference keeps its digits
+            return math.sqrt((size - mean) * (size + mean))
         return self.size(self.centred(values))
 
     def quantile(self, values: Array, level: float) -> float:

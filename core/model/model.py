@@ -77,24 +77,23 @@ class Model:
         return RowSum(self.expression, self.inputs, self.weights)
 
     @cached_property
-    def _merged(self) -> tuple[RowSum, Array]:
-        rows, fitted = self.all_rows, self.weights.nonzero()[0]
-        if len(fitted) < rows.rows:
-            rows = rows.take(fitted, self.weights[fitted])
-        merged, codes = merge_repeats(rows)
-        destination = np.full(len(self.weights), -1)
-        destination[fitted] = np.arange(len(fitted)) if codes is None else codes
-        return merged, destination
+    def _merged(self) -> tuple[RowSum, Array | None]:
+        if self.weights.all():
+            return merge_repeats(self.all_rows)
+        (fitted,) = self.weights.nonzero()
+        return merge_repeats(self.all_rows.take(fitted, self.weights[fitted]))
 
     @property
     def rows(self) -> RowSum:
         """The log-likelihood of each distinct fitted row, weighted by how often it occurs."""
         return self._merged[0]
 
-    @property
+    @cached_property
     def distinct_row(self) -> Array:
         """For each of the frame's rows, its place in `rows`, or −1 if it is held out."""
-        return self._merged[1]
+        codes, destination = self._merged[1], np.full(len(self.weights), -1)
+        destination[self.weights != 0] = np.arange(self.rows.rows) if codes is None else codes
+        return destination
 
     @cached_property
     def likelihood(self) -> Surface:

@@ -6,7 +6,8 @@ import numpy as np
 
 from core.arrays import Array
 from core.groups.marginal import integrated
-from core.kernel.surface import Rescaled, Surface
+from core.kernel.rowsum import RowSum
+from core.kernel.surface import Rescaled, Surface, Total
 from core.model import Model
 from core.model.space import unconstrained
 
@@ -31,6 +32,13 @@ class Problem:
         self.basis = np.delete(model.basis, self._aliased, 1) if len(model.aliased) else model.basis
         self.start = self.locate(model.start[None])[0]
         self.positions = model.space.free[: self.size]  # in theta, of each coordinate
+
+    @cached_property
+    def rows_read(self) -> int:
+        """By each value of a likelihood without group effects, after its shortcuts."""
+        likelihood = self.model.likelihood
+        parts = likelihood.parts if isinstance(likelihood, Total) else [likelihood]
+        return sum(part.rows for part in parts if isinstance(part, RowSum))
 
     @cached_property
     def reported(self) -> Array:

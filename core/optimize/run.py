@@ -43,7 +43,8 @@ class Runner:
 
     def run(self, start: Array, options: OptimizerOptions) -> Run:
         problem, path, limit = self.problem, [start], options.max_iterations
-        if not problem.basis.size or np.isinf(problem.height(start[None])[0]):
+        plain = options.method == "auto"  # which finds out in its first step
+        if not problem.basis.size or not (plain or np.isfinite(problem.height(start[None])[0])):
             return self._stopped(path, "finished")
         if options.textbook:
             return self._stopped(path, textbook.iterate(problem, start, options, path.append))
@@ -79,12 +80,17 @@ class Runner:
 
         if options.method != "auto":
             return ascend(options.max_iterations or _NEWTON_ITERATIONS)
-        if problem.model.rows.rows > _MANY_ROWS and not problem.model.effects:
+        model = problem.model
+        if model.rows.rows > _MANY_ROWS and not model.effects and problem.rows_read > _MANY_ROWS:
             leap(self._subsample_fit(path[-1]))
         if np.isnan(problem.model.given_start).all() and self.regression:
             leap(self.regression.refine(path[-1]))
         summit = ascend(_PATIENCE)
-        if summit.converged or unbounded(problem, summit.point, summit.value):
+        if (
+            summit.converged
+            or not np.isfinite(summit.value)
+            or unbounded(problem, summit.point, summit.value)
+        ):
             return summit
         if self.regression:
             leap(self.regression.refine(path[-1]))
@@ -105,7 +111,7 @@ class Runner:
         # Its curvature also serves for steps on all rows, at a fraction of the cost of their own.
         local = Quadratic.of(0 * start, summit.hessian * rows.rows / len(chosen), summit.basis)
         axes = local.axes / np.sqrt(np.maximum(local.curvatures, 1e-8))
-        return polish(self.problem, summit.point, axes, enough=1e-9)[0]
+        return polish(self.problem, summit.point, axes, enough=1e-8)[0]
 
     @np.errstate(all="ignore")
     def _scaled(self, path: list[Array], options: OptimizerOptions) -> None:
