@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from core.errors import Notice
 from core.model import Model
 
-LAPLACE = "laplace_approximation"
-
 
 @dataclass(frozen=True)
 class Description:
@@ -38,11 +36,14 @@ def describe(model: Model, *warnings: Notice) -> Description:
     )
 
 
-def laplace_notice(affected: str) -> Notice:
-    """For the results that integrate group effects out by Laplace's approximation."""
+def laplace_notice(affected: str, error: float | None = None) -> Notice:
+    """`error` is how far the approximation overstates the deviance, if that was measured."""
+    size = "Its error is in no se or mcse"
+    if error is not None:
+        side = "high" if error > 0 else "low"
+        size = f"Quadrature shows the deviance here to be {abs(error):,.2f} too {side}"
     message = (
-        f"For {affected}, the group effects are integrated out by Laplace's approximation, whose"
-        " error is in no se or mcse. It is largest for many small groups of binary rows or low"
-        " counts."
+        f"For {affected}, the group effects are integrated out by Laplace's approximation. {size}."
+        " The error is largest for many small groups of binary rows or low counts."
     )
-    return Notice(LAPLACE, message)
+    return Notice("laplace_approximation", message)

@@ -10,7 +10,7 @@ from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.names import CRITERIA, FROM_THE_MLE, USUAL_CRITERIA, require_known
 from core.criteria.tempered import LearningCoefficient
-from core.description import LAPLACE, Description, describe
+from core.description import Description, describe
 from core.errors import Notice
 from core.evaluation.evidence import free_energy, tempered_criteria
 from core.evaluation.judgement import NEED_REGULARITY, evidence_gap, judge
@@ -93,8 +93,7 @@ def evaluate(
     found = {name: found[name] for name in CRITERIA if name in criteria}
 
     warnings = [notice for part in (mle, sampled.posterior) if part for notice in part.warnings]
-    if model.effects:  # one warning for the MLE and the criteria
-        warnings = [notice for notice in warnings if notice.code != LAPLACE]
+    if model.effects:
         warnings += laplace_warning(model, criteria, leave_out is not None)
     if leave_out is not None and not {"waic", "loo"} & set(criteria):
         warnings.append(Notice("leave_out_unused", "'leave_out' changes only waic and loo."))

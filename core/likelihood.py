@@ -10,6 +10,7 @@ from core.criteria.criterion import finite
 from core.description import Description, describe, laplace_notice
 from core.errors import InputError, Notice, suggest
 from core.fisher import expected_information
+from core.kernel.blas import one_blas_thread
 from core.model import Model
 from core.optimize.natural import Natural
 from core.optimize.problem import Problem
@@ -26,6 +27,7 @@ class LikelihoodResult(Description):
     expected_information: Matrix | None
 
 
+@one_blas_thread
 @np.errstate(all="ignore")
 def likelihood_at(model: Model, at: Mapping[str, float]) -> LikelihoodResult:
     """Group effects are integrated out. The last weight of a simplex follows from the others."""

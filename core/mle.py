@@ -7,16 +7,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from core.arrays import Array
+from core.belief.summary import check_level
 from core.criteria.criterion import Criterion, finite, sampling_error
 from core.description import Description, describe, laplace_notice
 from core.distributions.law import Mixture
 from core.errors import Notice
-from core.evaluation.regularity import Regularity, examine, objections
+from core.evaluation.regularity import Regularity, advised, examine, objections
+from core.groups.quadrature import gains, is_correctable
+from core.kernel.blas import one_blas_thread
 from core.model import Model
 from core.optimize.check import Finding, check
 from core.optimize.driver import Search, search
 from core.optimize.estimates import Estimate, Estimator, IntervalChoice
-from core.optimize.options import OptimizerOptions
+from core.optimize.options import OptimizerOptions, require_choice
 from core.optimize.outcome import interpret, names_of
 from core.optimize.problem import Problem
 from core.optimize.run import Runner
@@ -24,6 +27,7 @@ from core.optimize.run import Runner
 __all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
 
 _TRACE_CELLS = 1_000_000
+_LAPLACE_ERROR = 2  # in deviance: what AIC charges for a parameter
 _MOST_PROFILED = 25  # boundary parameters that get a profile interval without being asked
 
 
@@ -57,6 +61,7 @@ class MleResult(Description):
     regularity: Regularity = field(repr=False, compare=False)
 
 
+@one_blas_thread
 def fit_mle(
     model: Model,
     options: OptimizerOptions | None = None,
@@ -69,6 +74,9 @@ def fit_mle(
 ) -> MleResult:
     """`hints` are further points to start from, such as posterior draws. Without `profile_ends`, a
     parameter on a boundary gets no interval by default."""
+    check_level(level)
+    if interval is not None:
+        require_choice(interval, IntervalChoice, ("interval",))
     options, problem = options or OptimizerOptions(), Problem(model)
     runner = Runner(problem, np.random.default_rng(seed))
     with np.errstate(all="ignore"):
@@ -84,13 +92,14 @@ def fit_mle(
         covariance = (loadings @ loadings.T).tolist()
     doubts = [*outcome.doubts, *_spike_notice(model, found)]
     remarks = _remarks(problem, found, finding, derived, omitted and interval is None)
+    approximation, too_rough = _approximation(problem, finding.point)
     if doubts:
         regularity = Regularity(finding.point, None, doubts, [])
     else:
         axes = finding.firm if finding.regular else None
         regularity = examine(problem, finding.point, finding.kind == "kink", axes)
     return MleResult(
-        **vars(describe(model, *doubts, *remarks)),
+        **vars(describe(model, *doubts, *approximation, *remarks)),
         parameters=parameters,
         derived=derived,
         effects={
@@ -104,14 +113,18 @@ def fit_mle(
         iterations=len(found.run.path) - 1,
         restarts=found.restarts,
         trace=_trace(problem, found.run.path) if options.trace else None,
-        criteria=_criteria(model, theta, outcome.log_likelihood, regularity),
+        criteria=_criteria(model, theta, outcome.log_likelihood, regularity, too_rough),
         point=finding.point,
         regularity=regularity,
     )
 
 
 def _criteria(
-    model: Model, theta: Array, log_likelihood: float | None, regularity: Regularity
+    model: Model,
+    theta: Array,
+    log_likelihood: float | None,
+    regularity: Regularity,
+    too_rough: list[Notice],
 ) -> dict[str, Criterion]:
     if log_likelihood is None:
         return {
@@ -136,9 +149,21 @@ def _criteria(
 
     aic, bic = Criterion.of_loss(n=n, **fields(2)), Criterion.of_evidence(**fields(math.log(n)))
     return {
-        "aic": aic.doubted(*objections(model, regularity, "aic")),
-        "bic": bic.doubted(*objections(model, regularity, "bic")),
+        "aic": aic.doubted(*objections(model, regularity, "aic"), *advised(too_rough, "loo")),
+        "bic": bic.doubted(
+            *objections(model, regularity, "bic"), *advised(too_rough, "free_energy or wbic")
+        ),
     }
+
+
+def _approximation(problem: Problem, point: Array) -> tuple[list[Notice], list[Notice]]:
+    """The warning of Laplace's approximation, and the same again if it spoils the criteria."""
+    if not (problem.marginal and problem.approximate):
+        return [], []
+    joint = problem.marginal.joint
+    error = 2 * float(gains(joint, point[None]).sum()) if is_correctable(joint) else None
+    notices = [laplace_notice("the estimates, the log-likelihood, aic and bic", error)]
+    return notices, notices if abs(error or 0) > _LAPLACE_ERROR else []
 
 
 def _spike_notice(model: Model, found: Search) -> Iterator[Notice]:
@@ -161,8 +186,6 @@ def _remarks(
 ) -> Iterator[Notice]:
     """What is worth knowing, but casts no doubt on the maximum."""
     model = problem.model
-    if problem.approximate:
-        yield laplace_notice("the estimates, the log-likelihood, aic and bic")
     if len(model.aliased):
         yield Notice(
             "collinear",

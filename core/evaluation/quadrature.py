@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from core.criteria.criterion import series_error
-from core.criteria.names import EVIDENCE, FROM_THE_MLE
+from core.criteria.names import EVIDENCE
 from core.description import laplace_notice
 from core.errors import Notice
 from core.groups.marginal import Integrated, integrated
@@ -48,10 +48,8 @@ def correction(
 
 
 def laplace_warning(model: Model, criteria: Collection[str], by_group: bool) -> list[Notice]:
-    """Of the criteria that are left with the approximation's error."""
-    joint, names = integrated(model).joint, set(FROM_THE_MLE)
-    if not is_correctable(joint):
-        names |= {*EVIDENCE, *(("waic", "loo") if by_group else ())}
-    if not joint or joint.exact or not (affected := sorted(names.intersection(criteria))):
-        return []
-    return [laplace_notice(", ".join(affected))]
+    """Of the sampled criteria that are left with the approximation's error."""
+    joint, names = integrated(model).joint, {*EVIDENCE, *(("waic", "loo") if by_group else ())}
+    affected = ", ".join(sorted(names.intersection(criteria)))
+    rough = joint and not joint.exact and not is_correctable(joint)
+    return [laplace_notice(affected)] if rough and affected else []

@@ -6,6 +6,7 @@ from core import limits
 from core.algebra import Expr
 from core.arrays import Array
 from core.errors import Notice, Path, TooLargeError
+from core.kernel.blas import one_blas_thread
 from core.kernel.whitening import whiten
 from core.model.derived import build_derived
 from core.model.draft import Draft
@@ -28,6 +29,7 @@ def usable_rows(spec: ModelSpec, table: Table, path: Path = ("model",)) -> Array
     return complete_rows(table, reading.columns + outcomes)
 
 
+@one_blas_thread
 def build_model(
     spec: ModelSpec,
     table: Table,

@@ -18,7 +18,7 @@ _CONCAVE_LINKS = {
 _LOG_CONCAVE = (
     *("normal", "lognormal", "laplace", "exponential", "gamma", "weibull", "half_normal"),
     *("bernoulli", "binomial", "poisson", "negative_binomial", "categorical"),
-    *("ordinal", "ordinal_probit", "ordinal_cloglog"),
+    *("ordinal", "ordinal_probit", "ordinal_cloglog", "beta", "inverse_gamma"),
 )
 
 

@@ -1,9 +1,11 @@
 """How the user asks for a likelihood to be maximised."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from numbers import Integral
+from typing import Any, Literal, get_args
 
-from core.errors import InputError
+from core.errors import InputError, Path, suggest
 
 Method = Literal[
     "auto",
@@ -15,6 +17,13 @@ Method = Literal[
     "nelder_mead",
     "differential_evolution",
 ]
+
+
+def require_choice(given: str, choices: Any, field: Path) -> None:
+    """`choices` is a `Literal`."""
+    if given not in (known := get_args(choices)):
+        detail = f"'{given}' is not a choice of '{field[-1]}'.{suggest(str(given), known)}"
+        raise InputError("bad_option", f"{detail} Known: {', '.join(known)}.", field)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,15 @@ class OptimizerOptions:
     trace: bool = False
 
     def __post_init__(self) -> None:
+        require_choice(self.method, Method, ("optimizer", "method"))
+        for name in ("learning_rate", "tolerance"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError("bad_option", f"'{name}' must be above 0.", ("optimizer", name))
+        for name, least in (("max_iterations", 1), ("restarts", 0)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                detail = f"'{name}' must be a whole number, {least} or more."
+                raise InputError("bad_option", detail, ("optimizer", name))
         if self.textbook and self.method not in ("gradient_ascent", "newton_raphson"):
             detail = (
                 f"'{self.method}' chooses its own steps. Leave out 'learning_rate', or use"

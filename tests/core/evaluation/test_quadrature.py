@@ -57,3 +57,16 @@ def test_the_mle_and_the_likelihood_say_so_too_unless_the_integral_is_exact():
         for found in (fit_mle(model), likelihood_at(model, at | further)):
             codes = [warning.code for warning in found.warnings]
             assert codes.count("laplace_approximation") == (family == "bernoulli")
+
+
+def test_aic_is_unreliable_where_the_approximation_is_far_from_the_integral():
+    data = {"y": np.tile(DATA["y"], 5), "g": np.repeat(np.arange(200), 2)}
+    found = fit_mle(build_model(ModelSpec("y ~ 1 + (1 | g)", family="bernoulli"), Table(data)))
+    mean, sd = (each.estimate for each in found.parameters.values())
+    z = np.linspace(-10, 10, 2001)
+    chances = stats.bernoulli.pmf(PAIRS[..., None], special.expit(mean + sd * z)).prod(axis=1)
+    exact = 5 * np.log(np.trapezoid(chances * stats.norm.pdf(z), z)).sum()
+    error = 2 * (exact - found.log_likelihood)
+    assert f"{error:.2f} too high" in found.warnings[0].message
+    for criterion in found.criteria.values():
+        assert "laplace_approximation" in [reason.code for reason in criterion.reasons]

@@ -118,3 +118,11 @@ def test_a_likelihood_that_is_nowhere_finite_is_refused_with_its_row(fit, family
     with pytest.raises(InputError) as refusal:
         fit("y ~ 0", {"y": [2, 3]}, family=family, link="identity")
     assert (refusal.value.code, refusal.value.row) == ("impossible_data", 1)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"method": "newton"}, {"tolerance": 0}, {"restarts": -1}, {"max_iterations": 2.5}]
+)
+def test_a_wrong_option_is_refused_by_name(fit, wrong):
+    with pytest.raises(InputError, match=next(iter(wrong))):
+        fit("y ~ 1", {"y": [1, 2, 4]}, optimizer=wrong)
