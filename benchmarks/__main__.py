@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import date
 
 from benchmarks.service.cluster import Cluster
-from benchmarks.speed import page
+from benchmarks.speed import page, setting
 from benchmarks.speed.section import Bench, Row, once
 from benchmarks.speed.sections import SECTIONS
 
@@ -17,24 +17,22 @@ def main(argv: list[str] | None = None) -> int:
     """Exits with 1 if a case or a check failed. A missed target is a finding, not a failure."""
     options = _parse(argv)
     load, failed = os.getloadavg()[0], False
+    stamp = f"Run on {date.today()} with seed {options.seed}, from a load of {load:.1f}."
     with Cluster() as cluster:
         bench = Bench(cluster, options.seed, options.repeats, peers=options.only is None)
         for name, chosen in options.choices or [(name, []) for name in SECTIONS]:
-            section = SECTIONS[name]
+            section, whole = SECTIONS[name], bench.peers and not chosen
             rows = {
                 case: _attempt(f"{name}:{case}", section.cases[case], bench)
                 for case in chosen or section.cases
             }
             failed |= any(row.doubts for row in rows.values())
-            whole = bench.peers and not chosen
             verdicts = [page.verdict(name, t, rows.values()) for t in section.targets if whole]
             text = page.findings(rows)
-            print(f"## {name}\n\n{text}\n\n{page.table(verdicts)}\n", flush=True)
+            print(*filter(None, [f"## {name}", text, page.table(verdicts)]), "", sep="\n\n")
             if whole and not options.no_write:
-                text += (
-                    f"\n\nRun on {date.today()} with seed {bench.seed}, from a load of {load:.1f}."
-                )
-                written = page.with_block(page.PAGE.read_text(), name, text)
+                written = page.with_block(page.PAGE.read_text(), name, f"{text}\n\n{stamp}")
+                written = page.with_block(written, "setting", setting.describe())
                 page.PAGE.write_text(page.with_verdicts(written, verdicts, list(SECTIONS)))
     return int(failed)
 

@@ -4,7 +4,7 @@ The peers state the same priors in their own languages. The comparison of answer
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -26,14 +26,14 @@ PREDICTOR_CORRELATION = 0.3
 Columns = dict[str, NDArray[Any]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Case:
     """The response is `y`, the predictors start with x, and the groupings are `g` and `h`."""
 
-    title: str
+    title: str  # tells the cases of one run apart
     kind: Literal["glm", "intercepts", "slopes", "crossed", "curve", "mixture", "sample"]
-    model: dict[str, Any]
-    data: Columns
+    model: dict[str, Any] = field(compare=False)
+    data: Columns = field(compare=False)
 
     @property
     def family(self) -> str:

@@ -1,7 +1,7 @@
 """One yardstick for every sampler: ArviZ's diagnostics, applied to the draws."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 import numpy as np
@@ -16,31 +16,40 @@ FALSE_ALARM_RATE = 0.001
 Draws = dict[str, Array]  # parameter -> [chain, draw]
 
 
-@dataclass(frozen=True)
 class Run:
-    """What one seed's draws are worth, and the seconds that they took."""
+    """One seed's draws, and the seconds they took. Each diagnostic is the worst parameter's."""
 
-    seconds: float
-    ess: float  # the smallest in the bulk
-    r_hat: float  # the largest
-    means: dict[str, float]
-    mcses: dict[str, float]
+    def __init__(self, draws: Draws, seconds: float) -> None:
+        self.names, self.seconds = list(draws), seconds
+        self._draws = np.stack(list(draws.values()))
 
+    @cached_property
+    def ess(self) -> float:
+        return float(array_stats.ess(self._draws, method="bulk").min())
 
-def score(draws: Draws, seconds: float) -> Run:
-    stacked = np.stack(list(draws.values()))
-    return Run(
-        seconds,
-        ess=float(array_stats.ess(stacked, method="bulk").min()),
-        r_hat=float(array_stats.rhat(stacked).max()),
-        means=dict(zip(draws, stacked.mean(axis=(1, 2)), strict=True)),
-        mcses=dict(zip(draws, array_stats.mcse(stacked), strict=True)),
-    )
+    @cached_property
+    def tail_ess(self) -> float:
+        return float(array_stats.ess(self._draws, method="tail", prob=(0.05, 0.95)).min())
+
+    @cached_property
+    def r_hat(self) -> float:
+        return float(array_stats.rhat(self._draws).max())
+
+    @cached_property
+    def means(self) -> dict[str, float]:
+        return dict(zip(self.names, self._draws.mean(axis=(1, 2)), strict=True))
+
+    @cached_property
+    def mcses(self) -> dict[str, float]:
+        return dict(zip(self.names, array_stats.mcse(self._draws), strict=True))
 
 
 def rate(runs: Sequence[Run]) -> float:
-    """The median over seeds of the smallest bulk ESS per second."""
     return median(run.ess / run.seconds for run in runs)
+
+
+def tail_rate(runs: Sequence[Run]) -> float:
+    return median(run.tail_ess / run.seconds for run in runs)
 
 
 def unmixed(sampler: str, runs: Sequence[Run]) -> Iterator[str]:

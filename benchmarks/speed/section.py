@@ -15,8 +15,9 @@ from benchmarks.service.cluster import Cluster
 
 T = TypeVar("T")
 
-ENOUGH_SECONDS = 0.6
-LONG_SECONDS = 3
+ENOUGH_SECONDS = 0.3  # of calls, for a median
+LONG_SECONDS = 2
+SECONDS_A_REPEAT = 0.7
 
 
 @dataclass(eq=False)
@@ -35,6 +36,15 @@ class Bench:
     def seeds(self) -> range:
         """For samplers: one for each repeat, and all new with a new seed."""
         return range(self.seed * self.repeats + 1, (self.seed + 1) * self.repeats + 1)
+
+    def repeat(self, run: Callable[[int], T]) -> list[T]:
+        """A result for each seed, or for the first few where they take long."""
+        results, deadline = [], time.perf_counter() + self.repeats * SECONDS_A_REPEAT
+        for seed in self.seeds:
+            results.append(run(seed))
+            if time.perf_counter() > deadline:
+                break
+        return results
 
     def rng(self, case: str) -> np.random.Generator:
         """A case's data does not depend on which others are run."""

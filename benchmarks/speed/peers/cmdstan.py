@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.speed.cases import Case
-from benchmarks.speed.draws import Draws, Run, score
+from benchmarks.speed.draws import Draws, Run
 from benchmarks.speed.peers import BUILDS
 from benchmarks.speed.peers.forms import forms, mixture_start, reported
 from benchmarks.speed.peers.tuning import CHAINS, Pilot, try_out
@@ -70,7 +70,7 @@ class Setup:
             seconds = time.perf_counter() - began
             chains, sampling = zip(*map(_read_chain, files), strict=True)
         variables = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
-        return score(reported(self.case, self.form, variables), seconds), max(sampling)
+        return Run(reported(self.case, self.form, variables), seconds), max(sampling)
 
 
 def pilots(case: Case) -> list[Pilot[Setup]]:
@@ -100,7 +100,7 @@ def build(program: str) -> Path:
 
 def _home() -> Path:
     if "CMDSTAN" not in os.environ:
-        raise RuntimeError("Set CMDSTAN to CmdStan's folder.")
+        raise FileNotFoundError("Set CMDSTAN to CmdStan's folder.")
     return Path(os.environ["CMDSTAN"])
 
 

@@ -35,6 +35,9 @@ class Pilot(Generic[S]):
     def seconds(self, ess: float) -> float:
         return self.run.seconds + self.sampling_seconds * (ess / self.run.ess - 1)
 
+    def reach(self, ess: float, seed: int) -> Run:
+        return self.setup.sample(self.draws(ess), seed)[0]
+
     def describe(self, ess: float) -> str:
         return f"{self.setup.label}, {CHAINS} × {self.draws(ess):,} draws"
 

@@ -1,6 +1,16 @@
 """The tables of the performance page, by the names of their markers and in its order."""
 
-from benchmarks.speed.sections import criteria, evaluation, fitting, posterior, scaling, throughput
+from benchmarks.speed.sections import (
+    criteria,
+    endpoints,
+    evaluation,
+    fitting,
+    operation,
+    posterior,
+    scaling,
+    throughput,
+    uploads,
+)
 
 SECTIONS = {
     "posterior": posterior.SECTION,
@@ -13,4 +23,7 @@ SECTIONS = {
     "growth": scaling.GROWTH,
     "memory": scaling.MEMORY,
     "cores": scaling.CORES,
+    "endpoints": endpoints.SECTION,
+    "uploads": uploads.SECTION,
+    "operation": operation.SECTION,
 }

@@ -1,12 +1,13 @@
 """Smallest bulk ESS per second, beside CmdStan and nutpie."""
 
-from dataclasses import replace
+from functools import partial
 from math import isclose
-from statistics import geometric_mean
+from statistics import geometric_mean, median
+from typing import Any
 
 from benchmarks.speed import credence
 from benchmarks.speed.cases import SAMPLED, Case
-from benchmarks.speed.draws import Run, disagreements, rate, score, unmixed
+from benchmarks.speed.draws import Run, disagreements, rate, tail_rate, unmixed
 from benchmarks.speed.peers.tuning import fastest
 from benchmarks.speed.section import Bench, Row, Section, Target, each, figure, once
 from core.posterior import sample_posterior
@@ -16,50 +17,52 @@ ESS = 4000
 
 
 def measure(bench: Bench, case: Case) -> Row:
-    http, python, doubts = _ours(bench, case)
-    cells = {"model": case.title, "HTTP": figure(rate(http)), "Python": figure(rate(python))}
-    row = Row(cells, doubts=[*doubts, *unmixed("Credence", http)])
+    row, ours = _ours(bench, case)
     if bench.peers:
         from benchmarks.speed.peers import cmdstan, nutpie
 
-        rates, setups = {}, {}
+        peers, setups = {}, {}
         for name, peer in {"CmdStan": cmdstan, "nutpie": nutpie}.items():
             pilot = fastest(peer.pilots(case), ESS)
-            runs = [pilot.setup.sample(pilot.draws(ESS), seed)[0] for seed in bench.seeds]
-            row.doubts += [*unmixed(name, runs), *disagreements(http, name, runs)]
-            rates[name], setups[name] = rate(runs), pilot.describe(ESS)
-        faster = max(rates, key=rates.__getitem__)
-        row.figure = rate(http) / rates[faster]
-        row.cells |= {name: figure(each) for name, each in rates.items()}
+            peers[name] = runs = bench.repeat(partial(pilot.reach, ESS))
+            setups[name] = pilot.describe(ESS)
+            row.cells[name] = figure(rate(runs))
+            row.doubts += [*unmixed(name, runs), *disagreements(ours, name, runs)]
+        faster = max(peers, key=lambda name: rate(peers[name]))
+        row.figure = rate(ours) / rate(peers[faster])
         row.cells |= {
-            "HTTP's lead": figure(row.figure, "×"),
+            "lead": figure(row.figure, "×"),
+            "lead in the tails": figure(tail_rate(ours) / max(map(tail_rate, peers.values())), "×"),
             "faster peer's set-up": setups[faster],
         }
     return row
 
 
-def _ours(bench: Bench, case: Case) -> tuple[list[Run], list[Run], list[str]]:
-    """The draws are scored from Python. They stand for HTTP's if its summary is of the same."""
+def _ours(bench: Bench, case: Case) -> tuple[Row, list[Run]]:
+    """The row so far, and the runs over HTTP. Their draws are those of the same call in Python."""
     request, options = case.request() | {"sampler": {"min_ess": ESS}}, SamplerOptions(min_ess=ESS)
-    http, python, doubts = [], [], []
-    for seed in [0, *bench.seeds]:
-        answer, http_seconds = credence.over_http(
-            bench.client, "posterior", request | {"seed": seed}, once
-        )
-        found, seconds = credence.from_python(
-            sample_posterior, case, options, seed=seed, clock=once
-        )
-        if seed == 0:  # it only warms the caches
-            continue
-        run = score(found.draws, seconds)
-        python.append(run)
-        http.append(replace(run, seconds=http_seconds))
-        means = {name: summary["mean"] for name, summary in answer["parameters"].items()}
-        if not all(isclose(means[name], mean, abs_tol=1e-9) for name, mean in run.means.items()):
-            doubts.append(f"with seed {seed}, HTTP and Python made different draws")
-        if not answer["converged"]:
-            doubts.append(f"with seed {seed}, Credence says that it did not converge")
-    return http, python, doubts
+
+    def call(seed: int) -> tuple[Any, Run, float]:
+        body = request | {"seed": seed}
+        answer, http = credence.over_http(bench.client, "posterior", body, once)
+        found, python = credence.from_python(sample_posterior, case, options, seed=seed, clock=once)
+        return answer, Run(found.draws, http), python
+
+    call(seed=0)  # warms the caches
+    calls = bench.repeat(call)
+    runs = [run for _, run, _ in calls]
+    in_python = median(run.ess / seconds for _, run, seconds in calls)
+    row = Row({"model": case.title, "HTTP": figure(rate(runs)), "Python": figure(in_python)})
+    row.doubts += unmixed("Credence", runs)
+    if not all(answer["converged"] for answer, _, _ in calls):
+        row.doubts.append("Credence says that it did not converge")
+    if not all(
+        isclose(answer["parameters"][name]["mean"], mean, abs_tol=1e-9)
+        for answer, run, _ in calls
+        for name, mean in run.means.items()
+    ):
+        row.doubts.append("HTTP and Python made different draws")
+    return row, runs
 
 
 WORK = "Posterior, beside the faster of CmdStan and nutpie"

@@ -1,0 +1,74 @@
+"""statsmodels, glum and SciPy. Each is handed finished arrays, and only its fit is timed."""
+
+from typing import Any
+
+import numpy as np
+import statsmodels.api as sm
+from glum import GeneralizedLinearRegressor
+from scipy import optimize, stats
+
+from benchmarks.speed.cases import Case, sigmoid
+from benchmarks.speed.peers import Fit
+from benchmarks.speed.section import warm
+from core.arrays import Array
+
+GLUM_FAMILIES = {"bernoulli": "binomial"}
+
+
+def large(case: Case) -> dict[str, Fit]:
+    return {"statsmodels": _statsmodels(case), "glum": _glum(case)}
+
+
+def small(case: Case) -> dict[str, Fit]:
+    if case.kind in ("glm", "intercepts"):
+        return {"statsmodels": _statsmodels(case)}
+    return {"SciPy": _curve(case) if case.kind == "curve" else _distribution(case)}
+
+
+def _statsmodels(case: Case) -> Fit:
+    """The classes for single families are faster than `GLM`."""
+    x, y = sm.add_constant(case.design()), case.data["y"].astype(float)
+    discrete = {
+        "bernoulli": sm.Logit,
+        "poisson": sm.Poisson,
+        "negative_binomial": sm.NegativeBinomial,
+    }
+
+    def fit() -> tuple[Any, Array, float]:
+        if case.kind == "intercepts":
+            found = sm.MixedLM(y, x, case.data["g"]).fit(reml=False)
+        elif case.family == "normal":
+            found = sm.OLS(y, x, hasconst=True).fit()
+        else:
+            found = discrete[case.family](y, x, check_rank=False).fit(disp=False)
+        return found.params, found.bse, found.llf
+
+    (estimates, _, height), seconds = warm(fit)
+    return Fit(seconds, _named(case, estimates), height)
+
+
+def _glum(case: Case) -> Fit:
+    """It is spared the standard errors and the log-likelihood."""
+    x, y = np.asfortranarray(case.design()), case.data["y"].astype(float)
+    family = GLUM_FAMILIES.get(case.family, case.family)
+    found, seconds = warm(lambda: GeneralizedLinearRegressor(family=family, alpha=0).fit(x, y))
+    return Fit(seconds, _named(case, np.append(found.intercept_, found.coef_)))
+
+
+def _curve(case: Case) -> Fit:
+    start, data = case.model["start"], case.data
+    (estimates, _), seconds = warm(
+        optimize.curve_fit, sigmoid, data["x"], data["y"], [*start.values()]
+    )
+    return Fit(seconds, dict(zip(start, estimates, strict=True)))
+
+
+def _distribution(case: Case) -> Fit:
+    law, y = {"gamma": stats.gamma, "weibull": stats.weibull_min}[case.family], case.data["y"]
+    found, seconds = warm(law.fit, y, floc=0)
+    return Fit(seconds, {"shape": found[0]}, law.logpdf(y, *found).sum())
+
+
+def _named(case: Case, estimates: Array) -> dict[str, float]:
+    """The coefficients, which come before any further parameter."""
+    return dict(zip(["Intercept", *case.predictors], estimates, strict=False))
