@@ -29,7 +29,7 @@ from app.reports.content import GREY, Chart, Mark, printable
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY, _INK, _FAINT = "#6b7480", "#1c2430", "#e6e9ee"
 _WIDTH, _HEIGHT, _SHORT = 330, 215, 135  # points, each a CSS pixel on a phone
-_FONT, _LINE, _ROW = 11, 14, 18
+_FONT, _LINE, _ROW = 11, 14, 24
 _MOST_LINES = 4
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -130,7 +130,7 @@ def _place(axes: Axes, mark: Mark, depths: np.ndarray) -> None:
     x, y, to = (np.array(each, float) for each in (mark.x, mark.y, mark.to))
     if len(depths):
         rows = y.round().astype(int)
-        y = depths[rows] + (y - rows) * _ROW
+        y = depths[rows] + (y - rows) * _ROW * 0.8
     colour = colour_of(mark.colour)
     match mark.kind:
         case "line" | "dashed":
@@ -157,7 +157,7 @@ def _place(axes: Axes, mark: Mark, depths: np.ndarray) -> None:
                 axes.axhline(each, color=colour, lw=1, ls="--")
         case "upright" if len(depths):  # in pieces, which pass behind no name
             for each in x:
-                ends = _gapped(depths - _ROW * 0.4, depths + _ROW * 0.4)
+                ends = _gapped(depths - 7, depths + 7)
                 axes.plot(np.full(len(ends), each), ends, color=colour, lw=1)
         case "upright":
             for each in x:
@@ -177,7 +177,7 @@ def _name_rows(axes: Axes, labels: list[list[str]], depths: np.ndarray, chart: C
     place = blended_transform_factory(axes.transAxes, axes.transData)
     ends = _gapped(np.zeros(len(depths)), np.ones(len(depths)))
     axes.plot(ends, _gapped(depths, depths), color=_FAINT, lw=1, transform=place, zorder=1)
-    for row, (lines, depth) in enumerate(zip(labels, depths - _ROW / 2 - 1, strict=True)):
+    for row, (lines, depth) in enumerate(zip(labels, depths - 11, strict=True)):
         for rise, line in enumerate(lines, 1 - len(lines)):
             axes.text(0, depth + rise * _LINE, line, transform=place)
         if chart.values:
@@ -189,7 +189,7 @@ def _number_rows(axes: Axes, chart: Chart) -> float:
     axes.set_ylim(*chart.y_range)
     ticks = chart.y_ticks
     if ticks is None:
-        ticks = _within(axes.get_ylim(), 3 if chart.short else 5, whole=False)
+        ticks = _within(axes.get_ylim(), 4 if chart.short else 6, whole=False)
     _set_ticks(axes.yaxis, ticks)
     axes.grid(axis="y")
     axes.spines["left"].set_visible(False)

@@ -1,6 +1,6 @@
 """A `Report` as one page that needs nothing else."""
 
-from itertools import count, groupby
+from itertools import count
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -21,6 +21,7 @@ _TEMPLATES = Environment(
     # Drawings are `Markup`, a subclass, and pass untouched.
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
+_TEMPLATES.tests["chart"] = lambda block: isinstance(block, Chart)
 
 
 def render(report: Report, reproduction: Reproduction) -> str:
@@ -29,7 +30,6 @@ def render(report: Report, reproduction: Reproduction) -> str:
         return _TEMPLATES.get_template("report.html").render(
             report=report,
             reproduction=reproduction,
-            runs=lambda blocks: groupby(blocks, lambda block: isinstance(block, Chart)),
             draw=lambda chart: draw(chart, next(numbers)),
             colour_of=colour_of,
             policy=POLICY,

@@ -82,6 +82,7 @@ def fit_over_data(fitted: Fitted, layout: Layout | None) -> Fit | None:
         zip(labels, _forecasts(fitted, layout, x, anchors), strict=True)
     ):
         points = sample.points(x[sample.rows], codes[sample.rows] == code)
+        label = f"{layout.by} = {label}" if layout.x and layout.by else label
         series.append(Series(label, points, _curve(fitted, at, trials, forecasts, layout)))
     against: Literal["number", "levels"] = "number" if layout.x else "levels"
     name = layout.x or layout.by or ""

@@ -1,6 +1,7 @@
 """A model with as much of its fit as plots need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self, TypeVar
 
 import numpy as np
@@ -27,13 +28,17 @@ class Fitted:
     theta: Array | None  # a few posterior draws × parameters, or the one row of the MLE
     chains: dict[str, Array] | None = None  # of the first few quantities: chains × draws
     relabelled: bool = False
-    path: list[Step] | None = None
+    path: list[Step] | None = None  # in the first two parameters
     pareto_k: Array | None = None
     by_group: bool = False  # whether `pareto_k` is of groups, and not of distinct rows
 
     @classmethod
     def of_mle(cls, model: Model, level: float, fit: MleResult) -> Self:
-        return cls(model, level, _estimate(model, fit), path=thinned_path(fit.trace or []))
+        path = [
+            replace(step, parameters=dict(islice(step.parameters.items(), 2)))
+            for step in thinned_path(fit.trace or [])
+        ]
+        return cls(model, level, _estimate(model, fit), path=path)
 
     @classmethod
     def of_posterior(cls, model: Model, level: float, posterior: Posterior) -> Self:

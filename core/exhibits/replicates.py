@@ -64,7 +64,7 @@ def _edges(y: Array) -> Array:
     width = (upper - lower) / count or abs(lower) / 10 or 1
     if (y == y.round()).all():  # each bin must hold equally many whole numbers
         width, lower = 1 if upper - lower < _MOST_BINS else np.ceil(width), np.floor(lower) - 0.5
-    steps = np.arange(-1 if lower > width or y.min() < 0 else 0, (upper - lower) // width + 3)
+    steps = np.arange(0 if lower == -0.5 else -1, (upper - lower) // width + 3)
     return np.asarray(lower + width * steps)
 
 

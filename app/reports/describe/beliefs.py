@@ -6,6 +6,7 @@ import numpy as np
 
 from app.reports.content import GREY, Chart, Finding, Mark, Report, Section, Table
 from app.reports.describe.wording import (
+    ABSENT,
     Json,
     cautions,
     clipped,
@@ -23,6 +24,7 @@ from core.exhibits.conjugates import densities, prior_shares
 
 _MOST_LINES, _MOST_BARS, _MOST_STEPS = 6, 12, 200
 _SURE = 0.95
+_MEANINGS = {"p": "success probability", "rate": "rate", "mu": "mean"}
 
 
 def update(request: Json, answer: Json, exhibits: Exhibits) -> Report:
@@ -115,8 +117,10 @@ def conjugate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         }
     else:
         interval = span(found["interval"], found["sd"])
-        headline = f"With {level} probability, {name} is from {interval}."
-        detail = f"Its mean is {number(found['mean'], found['sd'])}." * (found["mean"] is not None)
+        headline = f"With {level} probability, the {_MEANINGS[name]} is from {interval}."
+        detail = f"Its posterior mean is {number(found['mean'], found['sd'])}." * (
+            found["mean"] is not None
+        )
         x, (after, first) = densities([found["distribution"]], family, prior)
         marks = [
             Mark("band", x, [0] * len(x), after),
@@ -135,7 +139,7 @@ def conjugate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         [Finding(headline, detail.strip())],
         cautions(answer["warnings"]),
         [f"{family} data", f"prior {clipped(prior, 200)}"],
-        [Section("Posterior", [*charts, *_summaries(summaries, level, evidence)])],
+        [Section("Belief", [*charts, *_summaries(summaries, level, evidence)])],
     )
 
 
@@ -156,11 +160,12 @@ def arms(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     detail = []
     if best != first and (lift := found[best]["lift"])["median"] is not None:
         detail.append(
-            f"Its {name} differs from that of {quoted(first)} by {_change(lift['median'])}"
+            f"Its {_MEANINGS[name]} differs from that of {quoted(first)}"
+            f" by {_change(lift['median'])}"
             f" ({level} interval {' to '.join(map(_change, lift['interval']))})."
         )
     if (loss := found[best]["expected_loss"]) is not None:
-        detail.append(f"Choosing it has an expected loss of {number(loss)} in {name}.")
+        detail.append(f"Choosing it has an expected loss of {number(loss)} in {_MEANINGS[name]}.")
 
     def standing(arm: str) -> list[str]:
         each = found[arm]
@@ -286,12 +291,12 @@ def _summaries(found: Json, level: str, note: str = "", title: str = "Posterior"
         return [
             name,
             number(each["mean"], sd),
-            number(sd),
             span(each["interval"], sd),
-            each.get("distribution", "—"),
+            number(sd),
+            each.get("distribution", ABSENT),
         ]
 
-    columns = ["Name", "Mean", "SD", f"{level} interval", "Distribution"]
+    columns = ["Name", "Mean", f"{level} interval", "SD", "Distribution"]
     return table(title, columns, [x for x in found if found[x]], row, text=(0, 4), note=note)
 
 

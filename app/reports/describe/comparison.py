@@ -1,6 +1,7 @@
 """The report of a comparison."""
 
 from collections.abc import Iterator, Mapping
+from math import hypot
 
 from app.reports.content import GREY, Caution, Chart, Finding, Mark, Report, Section, Table
 from app.reports.describe import estimates, model_charts
@@ -20,6 +21,7 @@ from app.reports.describe.wording import (
     yes_no,
 )
 from app.reports.keeping import Exhibits
+from core.criteria.names import PREDICTION
 
 _MOST_RANKED = 12
 _MOST_DETAILED = 6
@@ -93,16 +95,16 @@ def _cautions(answer: Json) -> list[Caution]:
 def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, int]) -> Chart:
     ranks = [each for each in answer["rankings"][key] if each["delta"] is not None]
     shown, marks = ranks[:_MOST_RANKED], [Mark("upright", [0], colour=GREY)]
-    lead = answer["verdict"][question]["lead"] or {}
+    errors = _sampling_errors(key, answer["rankings"], answer["verdict"][question]["lead"])
     for row, each in enumerate(shown):
         delta, colour = each["delta"], colours.get(each["model"], GREY)
-        se = lead["se"] if each["model"] == lead.get("rival") else each["se"]
-        if error := 2 * ((se or 0) ** 2 + (each["mcse"] or 0) ** 2) ** 0.5:
+        if (se := errors.get(each["model"])) is not None:
+            error = 2 * hypot(se, each["mcse"] or 0)
             marks.append(Mark("spans", [delta - error], [row], [delta + error], colour))
         marks.append(Mark("points" if each["reliable"] else "rings", [delta], [row], colour=colour))
     caption = "Further left is better. Bars reach twice the error of each difference"
-    if any(each["se"] is None for each in shown[1:]):
-        caption += "; the sampling error is known only for the rival that the verdict names"
+    if any(each["model"] not in errors for each in shown[1:]):
+        caption += ", where that is known"
     caption += "." + " Hollow points are unreliable." * (not all(x["reliable"] for x in shown))
     if len(ranks) > len(shown):
         caption += f" These are the best {len(shown)} of {len(ranks)}."
@@ -114,6 +116,16 @@ def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, 
         rows=[each["model"] for each in shown],
         values=["best", *(f"+{fixed(each['delta'])}" for each in shown[1:])],
     )
+
+
+def _sampling_errors(key: str, rankings: Json, lead: Json | None) -> dict[str, float]:
+    """Of each difference from the best. The free energy is no sum over rows and has none: as in a
+    verdict, another criterion lends its own, if it has the same best."""
+    best = rankings[key][0]["model"]
+    donors = [rankings[each] for each in (*PREDICTION[::-1], key) if each in rankings]
+    ranks = [rank for donor in donors if donor[0]["model"] == best for rank in donor]
+    errors = {each["model"]: each["se"] for each in ranks if each["se"] is not None}
+    return errors | ({lead["rival"]: lead["se"]} if lead else {})
 
 
 def _ranking(question: str, key: str, answer: Json) -> list[Table]:

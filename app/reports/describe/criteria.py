@@ -49,6 +49,7 @@ def criteria_findings(criteria: Json, rlct: Json | None, d: int | None = None) -
             best = criteria[trusted[0]]
             name = criterion_name(trusted[0]).replace("Free", "the free")
             headline = f"For {question}, use {name}: a deviance of {fixed(best['deviance'])}."
+            detail.append(f"Reliable here: {listed(list(map(criterion_name, trusted)))}.")
             detail.append("Among models of the same rows, the lowest is best.")
         else:
             headline = f"No criterion of {question} is reliable for this model."

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.reports.content import GREY, Chart, Mark, Table
-from app.reports.describe.wording import Json, clipped, fixed, number, span, table
+from app.reports.describe.wording import ABSENT, Json, clipped, fixed, number, span, table
 
 _MOST_SAID, _MOST_DRAWN, _MOST_TERMS, _MOST_EFFECTS = 4, 16, 3, 150
+_METHODS = {"wald": "Wald", "student_t": "Student's t", "chi_square": "χ²"}
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,17 @@ def estimate_table(title: str, found: Json, level: str, detail: bool = False) ->
     def row(name: str) -> list[str]:
         each = found[name]
         error = each.get("se", each.get("sd"))
-        method = (each.get("interval_method") or "—").replace("wald", "Wald")
+        method = _METHODS.get(method := each.get("interval_method"), method or ABSENT)
         return [
             name,
             number(each["estimate"], error),
-            number(error),
             span(each.get("interval"), error),
+            number(error),
             method,
         ]
 
     is_effects = any("sd" in each for each in found.values())
-    columns = ["Name", "Estimate", "SD" if is_effects else "SE", f"{level} interval", "Method"]
+    columns = ["Name", "Estimate", f"{level} interval", "SD" if is_effects else "SE", "Method"]
     return table(title, columns, found, row, text=(0, 4), detail=detail)
 
 
@@ -84,15 +85,15 @@ def summary_table(title: str, found: Json, level: str, detail: bool = False) -> 
         return [
             name,
             number(each["mean"], sd),
-            number(sd),
             span(each["interval"], sd),
+            number(sd),
             number(each["median"], sd),
             fixed(each["ess_bulk"], 0),
             fixed(each["ess_tail"], 0),
             fixed(each["r_hat"], 3),
         ]
 
-    columns = ["Name", "Mean", "SD", f"{level} interval", "Median", "Bulk ESS", "Tail ESS", "R-hat"]
+    columns = ["Name", "Mean", f"{level} interval", "SD", "Median", "Bulk ESS", "Tail ESS", "R-hat"]
     return table(title, columns, found, row, detail=detail)
 
 

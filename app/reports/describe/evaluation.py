@@ -25,7 +25,7 @@ def evaluate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         sections += fits.posterior_sections(summary, answer, shown, level)
     if mle:
         charts = [] if summary else fits.fit_charts(shown, mle, level)
-        tables = fits.mle_tables(mle, level, "Estimates", detail=bool(summary))
+        tables = fits.mle_tables(mle, level, "Maximum likelihood", detail=bool(summary))
         sections.append(Section("Maximum likelihood", [*charts, *tables]))
     if mle and not summary:
         sections.append(fits.effects_section(mle["effects"], answer, level))

@@ -130,9 +130,9 @@ def posterior_finding(summary: Json, answer: Json, level: str) -> Finding:
     own = estimates.split_effects(summary["parameters"], answer["group_effects"])[0]
     draws = counted(summary["diagnostics"]["draws"], "draw")
     if summary["converged"]:
-        headline = f"The posterior was sampled in {draws}, and every check of them passed."
+        headline = f"Sampling converged, with {draws} from the posterior."
     else:
-        headline = f"Sampling failed a check after {draws}. Do not rely on these summaries."
+        headline = f"Sampling did not converge in {draws}. Do not rely on these summaries."
     return Finding(
         headline, estimates.in_words(own, summary["derived"], level), summary["converged"]
     )
@@ -147,7 +147,7 @@ def posterior_sections(summary: Json, answer: Json, shown: Json, level: str) -> 
         "Priors", ["Name", "Prior"], answer["priors"].items(), list, text=(0, 1), detail=True
     )
     return [
-        Section("Posterior", [*charts, *tables]),
+        Section("Estimates", [*charts, *tables]),
         effects_section(summary["parameters"], answer, level),
         Section("Prior against posterior", [*model_charts.marginal_charts(shown), *priors]),
         Section("Traces", model_charts.trace_charts(shown)),

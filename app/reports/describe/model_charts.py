@@ -57,7 +57,7 @@ def replicate_charts(exhibits: Json, level: str, title: str = "Predictive check"
     if found["kind"] == "survival":
         marks = [
             Mark("band", x, *ends),
-            Mark("line", x, observed, colour=GREY, label="data (Kaplan–Meier)"),
+            Mark("line", x, observed, colour=1, label="data (Kaplan–Meier)"),
             Mark("line", x, found["expected"], label="simulated, uncensored"),
         ]
         caption = (
@@ -189,16 +189,16 @@ def _curves(fit: Json, level: str, title: str) -> Chart:
     marks, single = [], len(fit["series"]) == 1
     for colour, series in enumerate(fit["series"]):
         curve = series["curve"]
-        centre = "median" if curve["is_median"] else "mean"
-        # With several series, two bands each would hide one another.
-        bands = [key for key in ("band", "centre_band") if curve[key]][0 if single else -1 :]
+        centre = "probability" if fit["pooled"] else "median" if curve["is_median"] else "mean"
+        # The wide bands of several series would hide one another.
+        bands = [key for key in ("band", "centre_band")[not single :] if curve[key]]
         for key in bands:
             lower, upper = zip(*curve[key], strict=True)
             marks.append(Mark("band", curve["x"], lower, upper, colour))
         marks += _points(series["points"], fit["pooled"], GREY if single else colour)
         marks.append(Mark("line", curve["x"], curve["centre"], (), colour, series["label"]))
-    held = {"band": "of new observations", "centre_band": "of the mean"}
-    caption = f"{'The line is' if single else 'Lines are'} the fitted {centre}"
+    held = {"band": "of new observations", "centre_band": f"of the {centre}"}
+    caption = f"{'The' if single else 'Each'} line is the fitted {centre}"
     if bands:
         caption += f", shaded with the {level} interval {' and '.join(held[key] for key in bands)}"
     caption += f". {_about_points(fit)}"
@@ -251,7 +251,7 @@ def _points(points: Json, pooled: bool, colour: int) -> list[Mark]:
 
 
 def _about_points(fit: Json) -> str:
-    text = "Each point pools rows that lie close." if fit["pooled"] else "Each point is a row."
+    text = "Each point pools neighbouring rows." if fit["pooled"] else "Each point is a row."
     if any(any(each["points"]["censored"]) for each in fit["series"]):
         text += " Hollow ones are censored."
     return text + _SAMPLED * fit["sampled"]

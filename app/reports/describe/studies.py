@@ -1,8 +1,10 @@
 """The report of a simulation study."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import islice
+from math import floor, inf, log10
 
-from app.reports.content import GREY, Caution, Chart, Finding, Mark, Report, Section, Table
+from app.reports.content import Caution, Chart, Finding, Mark, Numbers, Report, Section, Table
 from app.reports.describe.fits import model_text
 from app.reports.describe.wording import (
     ABSENT,
@@ -14,12 +16,13 @@ from app.reports.describe.wording import (
     level_of,
     listed,
     number,
-    percent,
     quoted,
     table,
 )
 from app.reports.keeping import Exhibits
 from core.criteria.names import EVIDENCE, PREDICTION
+
+Averages = dict[str, list[Json | None]]  # by model
 
 _MOST_LINES = 7
 _LOSS = "generalization_loss"
@@ -57,9 +60,7 @@ def _findings(size: Json, complete: bool) -> list[Finding]:
         shares = {name: x["mean"] for name, x in picks["shares"].items() if x["mean"] is not None}
         if shares and key != _LOSS and len(size["models"]) > 1:
             name = max(shares, key=shares.__getitem__)
-            favourites.setdefault(name, []).append(
-                f"{criterion_name(key)} ({percent(shares[name])})"
-            )
+            favourites.setdefault(name, []).append(f"{criterion_name(key)} ({shares[name]:.0%})")
     if favourites:
         agree = len(favourites) == 1
         headline = f"{at}, the criteria favour different models."
@@ -91,7 +92,9 @@ def _cautions(answer: Json) -> list[Caution]:
                 yield from ((quoted(name), each) for each in model["warnings"])
                 for key, quantity in model["criteria"].items():
                     for cause in quantity["causes"]:
-                        message = messages.setdefault((name, cause["code"]), cause["message"])
+                        message = messages.setdefault(
+                            (name, cause["code"]), f"In the first case: {cause['message']}"
+                        )
                         often = f"{counted(cause['count'], 'time')} at n = {size['n']:,}"
                         subject = f"{criterion_name(key)} of {quoted(name)} ({often})"
                         yield subject, {"code": cause["code"], "message": message}
@@ -100,76 +103,105 @@ def _cautions(answer: Json) -> list[Caution]:
 
 
 def _pick_charts(sizes: list[Json]) -> list[Chart]:
-    picks = sizes[-1]["picks"]
-    if len(sizes[-1]["models"]) < 2:
+    names, picks = list(sizes[0]["models"]), sizes[-1]["picks"]
+    titles = {key: _title(key) for key in (_LOSS, *PREDICTION, *EVIDENCE) if key in picks}
+    if len(names) < 2 or not titles:
         return []
-    order = [key for key in (_LOSS, *PREDICTION, *EVIDENCE) if key in picks]
+
+    def shares(found: list[Json]) -> dict[str, list[Json | None]]:
+        return {name: [each["shares"][name] for each in found] for name in names}
+
+    label, caption = "Share of replications", "How often each model is the lowest."
+    if len(sizes) == 1:
+        found, marks = shares([picks[key] for key in titles]), []
+        for colour, (name, means, lower, upper) in enumerate(_series(found, 0, 1)):
+            y = [row + 0.25 * (colour % 3 - 1) for row in range(len(titles))]
+            marks += [
+                Mark("spans", lower, y, upper, colour),
+                Mark("points", means, y, (), colour, name),
+            ]
+        caption += _about(found)
+        return [Chart("Picks", caption, marks, label, rows=list(titles.values()))]
     return [
-        _by_size(
-            "Really best (G)" if key == _LOSS else criterion_name(key),
-            "How often each model "
-            + ("predicts new rows best." if key == _LOSS else "is the lowest."),
-            "Share of replications",
-            sizes,
-            lambda size, name, key=key: size["picks"].get(key, {}).get("shares", {}).get(name),  # type: ignore[misc]
-            is_share=True,
-        )
-        for key in order
+        _by_size(title, caption, label, sizes, shares([x["picks"][key] for x in sizes]), True)
+        for key, title in titles.items()
     ]
 
 
 def _loss_charts(sizes: list[Json]) -> list[Chart]:
-    def part(key: str, field: str) -> Callable[[Json, str], Json | None]:
-        return lambda size, name: (size["models"][name][key] or {}).get(field)
+    def chart(title: str, caption: str, label: str, key: str, field: str) -> Chart:
+        found = {
+            name: [(size["models"][name][key] or {}).get(field) for size in sizes]
+            for name in sizes[0]["models"]
+        }
+        if len(sizes) > 1:
+            return _by_size(title, caption, label, sizes, found)
+        series, marks = list(_series(found)), []
+        for row, (_, means, lower, upper) in enumerate(series):
+            marks += [
+                Mark("spans", lower, [row], upper, row),
+                Mark("points", means, [row], (), row),
+            ]
+        rows, values = [x[0] for x in series], [number(x[1][0]) for x in series]
+        return Chart(title, caption + _about(found), marks, label, rows=rows, values=values)
 
-    wanted = [
-        (
+    charts = [
+        chart(
             "Generalization loss",
-            "Loss on new rows, above the truth's own.",
+            "On new rows, above the truth's.",
             "Excess per row",
-            part(_LOSS, "excess"),
+            _LOSS,
+            "excess",
         ),
-        ("Learning coefficient", "In a regular model it tends to d/2.", "λ", part("rlct", "value")),
+        chart("Learning coefficient", "In a regular model it tends to d/2.", "λ", "rlct", "value"),
     ]
-    charts = [_by_size(title, caption, y, sizes, read) for title, caption, y, read in wanted]
-    return [chart for chart in charts if chart.marks]
+    return [x for x in charts if any(v is not None for mark in x.marks for v in mark.to)]
 
 
 def _by_size(
-    title: str,
-    caption: str,
-    label: str,
-    sizes: list[Json],
-    read: Callable[[Json, str], Json | None],
-    is_share: bool = False,
+    title: str, caption: str, label: str, sizes: list[Json], found: Averages, is_share: bool = False
 ) -> Chart:
-    """A line for each model or, where there is one size, a row."""
-    every = list(sizes[0]["models"])
-    names, n, marks, values = every[:_MOST_LINES], [size["n"] for size in sizes], [], []
-    for at, name in enumerate(names):
-        found = [read(size, name) or {"mean": None, "se": None} for size in sizes]
-        means = [each["mean"] for each in found]
-        values.append(number(means[0]))
-        if all(mean is None for mean in means):
-            continue
-        lower, upper = (
-            [None if x["se"] is None else x["mean"] + side * x["se"] for x in found]
-            for side in (-2, 2)
-        )
-        if len(sizes) == 1:
-            marks += [Mark("spans", lower, [at], upper, at), Mark("points", means, [at], (), at)]
-        else:
-            marks += [Mark("whiskers", n, lower, upper, at), Mark("points", n, means, (), at)]
-            marks.append(Mark("line", n, means, (), at, name))
-    caption += " Bars are two standard errors."
-    caption += f" The first {len(names)} models are drawn." * (len(every) > len(names))
-    if len(sizes) == 1:
-        marks += [Mark("upright", [0, 1], colour=GREY)] * is_share
-        return Chart(title, caption, marks, label, rows=names, values=values)
-    y_range = (-0.04, 1.04) if is_share else (None, None)
+    n, marks = [size["n"] for size in sizes], []
+    for colour, (name, means, lower, upper) in enumerate(_series(found, *(0, 1) * is_share)):
+        marks += [Mark("whiskers", n, lower, upper, colour), Mark("points", n, means, (), colour)]
+        marks.append(Mark("line", n, means, (), colour, name))
+    ticks, apart = n[:1], (n[-1] / n[0]) ** 0.17
+    for each in n[1:]:
+        ticks += [each] * (each > ticks[-1] * apart)
     return Chart(
-        title, caption, marks, "Rows in a sample", label, x_ticks=n, y_range=y_range, log_x=True
+        title,
+        caption + _about(found),
+        marks,
+        "Rows in a sample",
+        label,
+        x_ticks=ticks,
+        y_range=(-0.04, 1.04) if is_share else (None, None),
+        log_x=True,
     )
+
+
+def _series(
+    found: Averages, least: float = -inf, most: float = inf
+) -> Iterator[tuple[str, Numbers, Numbers, Numbers]]:
+    """For each of the first few models: its name, its means, and the ends of their bars."""
+
+    def end(average: Json | None, errors: int) -> float | None:
+        if not average or average["mean"] is None:
+            return None
+        return float(min(max(average["mean"] + errors * (average["se"] or 0), least), most))
+
+    for name, averages in islice(found.items(), _MOST_LINES):
+        means, lower, upper = ([end(x, errors) for x in averages] for errors in (0, -2, 2))
+        yield name, means, lower, upper
+
+
+def _about(found: Averages) -> str:
+    some = f" The first {_MOST_LINES} models are drawn." * (len(found) > _MOST_LINES)
+    return f" Bars reach two standard errors.{some}"
+
+
+def _title(key: str) -> str:
+    return "G, the real loss" if key == _LOSS else criterion_name(key)
 
 
 def _picks(pairs: list[tuple[Json, str]]) -> list[Table]:
@@ -239,5 +271,8 @@ def _estimation(pairs: list[tuple[Json, str]], level: str) -> list[Table]:
 def _average(found: Json | None) -> str:
     if not found or found["mean"] is None:
         return ABSENT
-    error = "" if found["se"] is None else f" ± {found['se']:.2g}"
-    return number(found["mean"], found["se"]) + error
+    mean, se = found["mean"], found["se"]
+    if not se or not 1e-7 < se < 1e7:
+        return number(mean) + (f" ± {number(se)}" if se else "")
+    decimals = max(1 - floor(log10(se)), 0)
+    return f"{fixed(mean, decimals)} ± {fixed(se, decimals)}"
