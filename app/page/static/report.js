@@ -36,7 +36,7 @@ export async function showReport(html, fileName) {
 export function turnToReport() {
   byId("report-title").focus({ preventScroll: true });
   byId("result").scrollTop = 0;
-  byId("result").scrollIntoView({ block: "nearest" });
+  byId("result").scrollIntoView({ block: "start" });
 }
 
 byId("save").onclick = () => saved.click();
