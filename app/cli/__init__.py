@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from app import __version__
 from app.cli.arguments import add_analyses
@@ -13,9 +13,16 @@ if TYPE_CHECKING:
 _SECRETS = {"api_keys", "database_url"}
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        from app.reports.content import printable
+
+        super().error(printable(message))  # it may quote an argument
+
+
 def main(argv: list[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="credence", description="Fit, evaluate and compare models, on a file or over HTTP."
     )
     parser.add_argument("--version", action="version", version=f"credence {__version__}")

@@ -1,6 +1,7 @@
 """Runs `fit`, `evaluate` or `compare`: reads the file, asks the question, shows the answer."""
 
 import gc
+import json
 import re
 import shlex
 import sys
@@ -23,6 +24,12 @@ if TYPE_CHECKING:
 
 
 def analyse(given: Namespace, argv: list[str], settings: "Settings") -> None:
+    for argument in argv:
+        # Python holds undecodable bytes as surrogates, which may stand in a path but not in JSON.
+        is_path = argument in (given.file, given.report) or argument.startswith("@")
+        if not is_path and re.search("[\udc80-\udcff]", argument):
+            detail = f"The argument '{argument}' is not UTF-8. Check the terminal's encoding."
+            raise InputError("bad_encoding", detail)
     with _loading():
         from app.cli.request import files_named, request_of
         from app.local import Question
@@ -80,8 +87,6 @@ def _read(
     content: bytes, given: Namespace, settings: "Settings"
 ) -> tuple[dict[str, Any], list[Caution]]:
     with _loading():
-        from pydantic_core import to_json
-
         from app.datasets.cells import Cells
         from app.datasets.reading import ReadLimits, ReadOptions, read_table
         from app.validation import parse
@@ -92,7 +97,7 @@ def _read(
         flags = [flag(name) for name in dict.fromkeys(named) if name in ReadOptions.model_fields]
         return f"{message} (On the command line: {', '.join(flags)}.)" if flags else message
 
-    options = parse(ReadOptions, to_json(given.reading))
+    options = parse(ReadOptions, json.dumps(given.reading).encode())
     limits = ReadLimits(
         settings.max_rows, settings.max_columns, settings.max_cells, settings.max_expanded_bytes
     )

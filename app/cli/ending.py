@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 
 from core.errors import InputError
 
@@ -14,6 +15,9 @@ _CONTEXT = 36  # characters shown on either side of a fault in a text
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller, as with 2>&-
+            setattr(sys, name, TextIOWrapper(BytesIO()))
     try:
         yield
     except InputError as error:
@@ -51,7 +55,7 @@ def _place(error: InputError) -> str:
         case ("models", int(position), *rest):
             return ", ".join([f"model {position + 1}", *_within(rest)])
         case ("model", *rest):
-            return ", ".join(["the model", *_within(rest)])
+            return "".join(_within(rest))
     return ""
 
 

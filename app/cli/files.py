@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
@@ -75,6 +75,12 @@ class ReportFile:
 
     def _require_apart(self, inputs: Sequence[str]) -> None:
         own = self._path.stat()
+        with suppress(OSError):  # if it is closed
+            if os.path.samestat(own, os.fstat(1)):
+                detail = (
+                    f"Standard output goes to '{self._name}' too. Give the report another file."
+                )
+                raise InputError("file_error", detail)
         for name in inputs:
             with refusing("read", name):
                 other = os.fstat(0) if name == STDIN else Path(name).stat()

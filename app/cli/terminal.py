@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import StringIO
 from threading import Timer
 from typing import TYPE_CHECKING
 
@@ -45,23 +46,22 @@ def summary(report: Report) -> str:
     """The conclusion, the warnings and the main tables, laid out for standard output."""
     from rich.console import Console
 
-    console = Console()
-    with console.capture() as captured:
-        _prose(console, " · ".join([report.title, *report.facts]), "dim")
-        for finding in report.findings:
+    console = Console(file=(text := StringIO()), force_terminal=sys.stdout.isatty() or None)
+    _prose(console, " · ".join([report.title, *report.facts]), "dim")
+    for finding in report.findings:
+        console.line()
+        _prose(console, finding.headline, "bold green" if finding.sure else "bold")
+        _prose(console, finding.detail)
+    for caution in report.warnings:
+        console.line()
+        _prose(console, f"Warning: {caution.message}", "yellow")
+    for table in report.tables:
+        if not table.detail:
             console.line()
-            _prose(console, finding.headline, "bold green" if finding.sure else "bold")
-            _prose(console, finding.detail)
-        for caution in report.warnings:
-            console.line()
-            _prose(console, f"Warning: {caution.message}", "yellow")
-        for table in report.tables:
-            if not table.detail:
-                console.line()
-                _prose(console, table.title, "bold")
-                _table(console, table)
-                _prose(console, table.note, "dim")
-    return captured.get()
+            _prose(console, table.title, "bold")
+            _table(console, table)
+            _prose(console, table.note, "dim")
+    return text.getvalue()
 
 
 def _prose(console: "Console", text: str, style: str = "") -> None:

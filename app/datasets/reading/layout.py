@@ -50,8 +50,9 @@ def find_table(grid: Grid, options: ReadOptions) -> Layout:
         rows = _without_repeats(grid, header, rows)
     if not rows.size:
         detail = (
-            "The file has a header, but no rows below it. With curl, send it as --data-binary @FILE"
-            " or -F file=@FILE: -d drops the line ends, and without the @ only the name is sent."
+            "The file has a header, but no rows below it. If curl sends it, use --data-binary"
+            " @FILE or -F file=@FILE: -d drops the line ends, and without the @ only the name is"
+            " sent."
         )
         raise InputError("no_data", detail)
     if options.last_row is None:

@@ -5,12 +5,14 @@ import json
 import re
 import shlex
 import subprocess
+from contextlib import redirect_stdout
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
 
+from app import cli
 from app.cli.arguments import flag
 from app.datasets.reading import ReadOptions
 from app.modelling import ModelSchema
@@ -149,6 +151,8 @@ def test_the_file_is_read_as_an_upload_is():
         ("fit nitrofen.csv 'total ~ 1' --request '{\"sed\": 1}'", 1, "Did you mean 'seed'"),
         ("fit nitrofen.csv 'total ~ 1' --request '{\"data\": {}}'", 1, "Leave 'data' out"),
         ("fit nitrofen.csv 'total ~ 1' --request []", 1, "a JSON object"),
+        ("fit nitrofen.csv 'total ~ 1' --sheet caf\udce9", 1, "is not UTF-8"),
+        ("fit nitrofen.csv 'total ~ 1' --x\x1b[2J", 2, r"--x\u001b[2J"),
         ("fit penguins.csv 'bill_length_mm ~ 1' --family poisson", 1, "row 1"),
         ("fit penguins.csv 'species ~ 1' --numbers species", 1, "--missing"),
         ("compare nitrofen.csv 'total ~ 1' 'total ~ cnc'", 1, "in model 2"),
@@ -217,6 +221,15 @@ def test_a_bad_report_path_is_found_before_the_work_and_harms_nothing(target):
     assert ran.status == 1
     assert "report" in ran.err
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_output_to_a_full_disk_is_refused_in_a_line(capsys):
+    with Path("/dev/full").open("w") as full, redirect_stdout(full), pytest.raises(SystemExit):
+        cli.main(list(FIT))
+    assert (
+        capsys.readouterr().err == "credence: Cannot write the answer: No space left on device.\n"
+    )
 
 
 def test_a_failure_leaves_the_last_report(monkeypatch):
