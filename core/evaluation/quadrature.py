@@ -18,7 +18,7 @@ from core.model import Model
 from core.sample.options import Deadline
 from core.sample.run import Run
 
-_FEWEST_DRAWS = 400
+_FEWEST_DRAWS = 200
 
 
 def correction(
@@ -37,7 +37,9 @@ def correction(
         if beta == 1:
             shift = logsumexp(gain) - np.log(len(gain))
         else:
-            heights = integrated.likelihood.value(points)
+            heights = (
+                np.concatenate(run.log_prob)[::stride] - run.target.prior.value(points)
+            ) / beta
             heights -= heights.mean()
             shift = np.mean(ratios * (heights + gain))
             series = ratios * (heights + gain - shift) - heights

@@ -1,27 +1,40 @@
-"""A row's density given the other rows and the fixed parameters, in closed form."""
+"""A row's density given the other rows and the fixed parameters."""
+
+from functools import partial
 
 import numpy as np
 
 from core.arrays import Array
 from core.distributions.law import Single
+from core.groups.blocks import Block
 from core.groups.joint import Joint, in_parallel
-from core.groups.laplace import find_mode
-from core.kernel.rowsum import RowSum
+from core.groups.laplace import Mode, find_mode
+from core.groups.quadrature import Rule, is_correctable
+from core.kernel.tiles import cut
 
 _LEAST_REMAINDER = 1e-6  # of the precision, without the row; below it, rounding takes over
+_MOST_DOUBT = 0.005  # nats, in the quadrature for one row
+_CELLS = 2_000_000  # walkers × effects, held at once
 
 
 @np.errstate(all="ignore")
-def left_out(joint: Joint, rows: RowSum, points: Array) -> Array | None:
-    """As points × `rows`, with the effects integrated out. None unless the errors are normal.
-
-    With h the row's leverage on the effects and r its standardised residual at their mode, leaving
-    it out widens its variance and its residual by 1 / (1 − h).
-    """
+def left_out(joint: Joint, chosen: Array, points: Array) -> Array | None:
+    """As points × the `chosen` of the model's rows, with the effects integrated out. It is None,
+    or NaN for a row, where that cannot be done exactly."""
+    rows = joint.model.rows.take(chosen, np.ones(len(chosen)))
     pieces = list(joint.standard.rewrite(rows))
-    if not (joint.exact and isinstance(joint.model.law, Single)) or len(pieces) > 1:
+    if len(pieces) > 1:
         return None
-    block = joint.block(pieces[0])
+    if joint.exact and isinstance(joint.model.law, Single):
+        return _by_leverage(joint, joint.block(pieces[0]), points)
+    if is_correctable(joint) and joint.inside.expression.symbols:
+        return _by_quadrature(joint, joint.block(pieces[0]), chosen, points)
+    return None
+
+
+def _by_leverage(joint: Joint, block: Block, points: Array) -> Array:
+    """For normal errors. With h the row's leverage on the effects and r its standardised residual
+    at their mode, leaving it out widens its variance and its residual by 1 / (1 − h)."""
     pairs, reads = list(block.calculus.seconds), block.reads
     entries = [joint.pattern.entry(reads[a], reads[b]) for a, b in pairs]
 
@@ -30,7 +43,7 @@ def left_out(joint: Joint, rows: RowSum, points: Array) -> Array | None:
         mode = find_mode(joint, theta)
         value, *rest = block.run(block.calculus.newton, theta, mode.effects)
         slopes, inverse = dict(zip(reads, rest, strict=False)), mode.factor.inverse()
-        leverage, pull = np.zeros((2, rows.rows, theta.shape[1]))  # h, and h r²
+        leverage, pull = np.zeros((2, len(block.weights), theta.shape[1]))  # h, and h r²
         for (a, b), entry, precision in zip(pairs, entries, rest[len(reads) :], strict=True):
             covariance = inverse[entry] * (1 if a == b else 2)
             leverage += covariance * precision
@@ -39,3 +52,44 @@ def left_out(joint: Joint, rows: RowSum, points: Array) -> Array | None:
         return value + 0.5 * (np.log(remainder) - pull / remainder)
 
     return np.hstack(in_parallel(batch, joint.batches(len(points)))).T
+
+
+def _by_quadrature(joint: Joint, block: Block, chosen: Array, points: Array) -> Array:
+    """The ratio of a set's integrals with and without the row. The sets are independent, so each
+    can do without one of its rows at the same time."""
+    rows, theta, component = joint.inside, joint.parameters(points), joint.pattern.component
+    of_rows = component[joint.place[joint.standard.positions_read(rows)[0]]]
+    sets = of_rows[chosen]
+
+    def among(some: Array, weights: Array) -> Rule:
+        kept = np.flatnonzero(np.isin(of_rows, sets[some]))
+        return Rule(joint.with_rows(rows.take(kept, weights[kept])), theta)
+
+    waiting, turns = np.arange(len(chosen)), []
+    whole = among(waiting, rows.weights)
+    while len(waiting):
+        some = waiting[np.unique(sets[waiting], return_index=True)[1]]
+        weights = rows.weights.copy()
+        weights[chosen[some]] -= 1
+        turns.append((some, among(some, weights)))
+        waiting = np.setdiff1d(waiting, some)
+
+    def with_row(theta: Array, mode: Mode) -> Array:
+        (values,) = block.run(block.calculus.value, theta, mode.effects)
+        return np.vstack([values + whole.log_volumes(theta, mode)[sets], mode.effects])
+
+    found = np.empty((len(chosen), len(points)))
+    for walkers in cut(len(points), _CELLS // joint.size):
+        own = np.ascontiguousarray(theta[:, walkers])
+        found[:, walkers], modes = np.split(whole.modes.map(with_row, own), [len(chosen)])
+        for some, rule in turns:
+            found[some, walkers] -= rule.modes.map(partial(_from, rule), own, modes)[sets[some]]
+    for some, rule in turns:
+        found[some[(whole.doubts + rule.doubts)[sets[some]] > _MOST_DOUBT]] = np.nan
+    return found.T
+
+
+def _from(rule: Rule, theta: Array, mode: Mode, effects: Array) -> Array:
+    """The log of each set's integral over its density at these effects."""
+    rise = rule.shares(theta, mode.effects) - rule.shares(theta, effects)
+    return rise + rule.log_volumes(theta, mode)

@@ -7,7 +7,7 @@ import numpy as np
 from core.arrays import Array
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint, in_parallel
-from core.groups.laplace import Mode, find_mode
+from core.groups.laplace import find_mode
 
 _CROWD = 64  # walkers
 _GUIDED_CELLS = 50_000  # walkers × rows; fewer do not repay fitting a guide
@@ -26,8 +26,9 @@ class Modes:
         if self._follows and (mode := find_mode(self.joint, theta, self._start)).factor.definite[0]:
             self._start = mode.effects
 
-    def map(self, work: Callable[[Array, Mode], Array], theta: Array) -> Array:
-        """`work` on each batch's theta and mode. Walkers are the last axis of its result."""
+    def map(self, work: Callable[..., Array], theta: Array, *others: Array) -> Array:
+        """`work` on each batch's theta, mode and part of the `others`. Walkers are the last axis
+        of all of them, and of the result."""
         joint = self.joint
         guide = self._guide_for(theta) if self._follows and theta.shape[1] >= _CROWD else joint
 
@@ -35,7 +36,7 @@ class Modes:
             own, start = theta[:, some], self._start
             if guide is not joint:
                 start = find_mode(guide, own).effects
-            return work(own, find_mode(joint, own, start))
+            return work(own, find_mode(joint, own, start), *(each[:, some] for each in others))
 
         return np.hstack(in_parallel(batch, joint.batches(theta.shape[1])))
 

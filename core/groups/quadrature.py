@@ -1,19 +1,24 @@
 """Adaptive Gauss-Hermite quadrature, where each effect is linked to at most one other."""
 
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 from typing import TypeGuard
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
+from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
 from core.groups.joint import Joint
 from core.groups.laplace import Mode
 from core.groups.modes import Modes
+from core.groups.scatter import Scatter
 from core.groups.shares import Shares
 
-_NODES = {1: 17, 2: 7}  # along each axis, by the number of effects that depend on one another
+# Along each axis, by the number of effects that depend on one another.
+_NODES = {1: (5, 9, 17, 33), 2: (3, 5, 7)}
+_PROBES = 16  # walkers at which the rules are compared
+_NEGLIGIBLE = 0.002  # nats, over all sets
 
 
 def is_correctable(joint: Joint | None) -> TypeGuard[Joint]:
@@ -23,23 +28,52 @@ def is_correctable(joint: Joint | None) -> TypeGuard[Joint]:
 @np.errstate(all="ignore")
 def gains(joint: Joint, points: Array) -> Array:
     """The log of the exact integral over Laplace's, as sets of linked effects × points."""
-    component = joint.pattern.component
-    shares = Shares(joint, component, joint.batches(len(points))[0].stop)
-    return Modes(joint).map(partial(_gains, shares, component), joint.parameters(points))
+    theta = joint.parameters(points)
+    rule = Rule(joint, theta)
+    return rule.modes.map(rule.gains, theta)
 
 
-def _gains(shares: Shares, component: Array, theta: Array, mode: Mode) -> Array:
-    sizes, order = np.bincount(component), np.argsort(component, kind="stable")
-    axis = np.empty(len(component), int)  # each effect's place in its component
-    axis[order] = np.arange(len(order)) - (sizes.cumsum() - sizes)[component[order]]
+class Rule:
+    """The fewest nodes that more would not improve on, at these walkers' theta. `doubts` has, for
+    each set of linked effects, the mean gap between the last two rules compared."""
 
-    nodes, weights = hermegauss(_NODES[sizes.max()])
-    top = shares(theta, mode.effects)
-    total = np.zeros(top.shape)
-    for index in map(np.array, product(range(len(nodes)), repeat=sizes.max())):
-        white = nodes[index][axis]
-        effects = mode.at(np.repeat(white[:, None], theta.shape[1], axis=1))
-        fall = np.bincount(component, white**2 / 2)[:, None]  # a Gaussian's
-        ratio = np.fmax(np.exp(shares(theta, effects) - top + fall), 0)
-        total += np.prod(weights[index] / weights.sum()) * ratio
-    return np.nan_to_num(np.log(total), posinf=0, neginf=0)
+    def __init__(self, joint: Joint, theta: Array) -> None:
+        self._sets = sets = joint.pattern.component
+        sizes, order = np.bincount(sets), np.argsort(sets, kind="stable")
+        self._axis = np.empty(len(sets), int)  # each effect's place in its set
+        self._axis[order] = np.arange(len(order)) - (sizes.cumsum() - sizes)[sets[order]]
+        self._to_sets = Scatter(sets)
+        self.modes = Modes(joint)
+        self.shares = Shares(joint, sets, joint.batches(theta.shape[1])[0].stop)
+
+        probes = theta[:, :: -(-theta.shape[1] // _PROBES)]
+        ladder = _NODES[sizes.max()]
+        found = {ladder[0]: self.modes.map(partial(self._gains, ladder[0]), probes)}
+        for coarse, fine in pairwise(ladder):
+            found[fine] = self.modes.map(partial(self._gains, fine), probes)
+            self.doubts = np.abs(found[fine] - found[coarse]).mean(axis=1)
+            self._nodes = coarse if (enough := self.doubts.sum() < _NEGLIGIBLE) else fine
+            if enough:
+                break
+
+    def gains(self, theta: Array, mode: Mode) -> Array:
+        return self._gains(self._nodes, theta, mode)
+
+    def log_volumes(self, theta: Array, mode: Mode) -> Array:
+        """The log of each set's integral over its density at the mode. NaN where there is none."""
+        totals = self.gains(theta, mode)
+        self._to_sets.add(totals, LOG_ROOT_2PI - np.log(mode.factor.diagonal))
+        return np.where(mode.factor.definite, totals, np.nan)
+
+    def _gains(self, count: int, theta: Array, mode: Mode) -> Array:
+        nodes, weights = hermegauss(count)
+        top = self.shares(theta, mode.effects)
+        total = np.zeros(top.shape)
+        for index in map(np.array, product(range(count), repeat=self._axis.max() + 1)):
+            white, ratio = nodes[index][self._axis], 1.0
+            if white.any():
+                effects = mode.at(np.repeat(white[:, None], theta.shape[1], axis=1))
+                fall = np.bincount(self._sets, white**2 / 2)[:, None]  # a Gaussian's
+                ratio = np.fmax(np.exp(self.shares(theta, effects) - top + fall), 0)
+            total += np.prod(weights[index] / weights.sum()) * ratio
+        return np.nan_to_num(np.log(total), posinf=0, neginf=0)
