@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 
 from core.arrays import Array
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
 from core.groups.laplace import find_mode, opposed
+from core.groups.parallel import in_parallel
 from core.kernel.tiles import cut
 from core.sample.run import Run
 

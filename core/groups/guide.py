@@ -10,7 +10,8 @@ import numpy as np
 from core.algebra import Expr, add, derivative, multiply, substitute, symbol
 from core.algebra.calculus import rebuild
 from core.arrays import Array
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
+from core.groups.parallel import in_parallel
 from core.kernel.linear import Inputs
 from core.kernel.rowsum import Kernel, RowSum
 from core.kernel.tiles import TILE_CELLS, cut
@@ -22,11 +23,7 @@ _LEAST_CURVATURE = 1e-4  # of the rows' mean
 def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
     """For one walker's theta, averaged over these standard effects. It is `joint` itself where
     that is as cheap, or where the predictors are not linear in the standard effects."""
-    if (
-        all(block.calculus.quadratic for block in joint.blocks if block not in joint.priors)
-        or any(block.calculus.seconds for block in joint.recipes)
-        or any(recipe.bounded for recipe in joint.standard.recipes)
-    ):
+    if joint.normal_rows or not joint.linear:
         return joint
     rows, inputs = joint.inside, Inputs(joint.inside.rows, joint.inside.inputs)
     reading = {name for name, source in inputs.items() if joint.standard.lookups(source)}

@@ -1,10 +1,9 @@
 """The joint density of the data and the standard effects, given the fixed parameters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,20 +11,19 @@ from core.algebra import add
 from core.arrays import Array
 from core.errors import TooLargeError
 from core.groups.blocks import Block
+from core.groups.calculus import calculus_of
+from core.groups.chain import Chain
 from core.groups.elimination import Pattern
 from core.groups.squares import rotate_squares
-from core.groups.standard import Standard, bare_lookup
+from core.groups.standard import Standard
 from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.reduce import reduce_rows
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Total
-from core.kernel.tiles import TILE_CELLS, cut, spread
+from core.kernel.tiles import TILE_CELLS, cut
 from core.model.model import Model
 from core.model.shape import single_peaked
 from core.model.space import Space, Unconstrained
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 CROSSED_EFFECTS = 3_000  # the most in the dense core, whose work grows as their cube
 _BLOCK_ROWS = 4_096
@@ -33,15 +31,10 @@ _FEWEST_WALKERS = 16  # shorter runs waste NumPy's inner loops
 _BATCH_CELLS = 8_000_000
 
 
-def in_parallel(work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
-    """`work` on each batch, spread over the cores, with floating-point warnings silenced."""
-    return spread(np.errstate(all="ignore")(lambda share: [*map(work, share)]), batches)
-
-
 class Joint:
     """`theta` holds the fixed parameters alone, as parameters × walkers, and `space` is theirs.
 
-    The density is the sum of the `blocks` and of `outside`, the terms that read no effect.
+    The density is the sum of the `parts` and of `outside`, the terms that read no effect.
     """
 
     def __init__(self, model: Model) -> None:
@@ -61,11 +54,15 @@ class Joint:
 
         self.priors = [block for part in self.standard.priors for block in self._blocks(part)]
         self.recipes = [self.block(recipe.value) for recipe in self.standard.recipes]
+        # Whether the model's own effects are linear in the standard ones.
+        self.linear = not any(each.bounded for each in self.standard.recipes) and not any(
+            block.calculus.seconds for block in self.recipes
+        )
         self._read(model.rows)
         self.pattern = self._pattern()
         self.cells = self.pattern.entries + len(self.pattern.core) ** 2  # in one walker's factor
-        for block in self.blocks:
-            block.place_in(self.pattern)
+        for part in self.parts:
+            part.place_in(self.pattern)
 
         # The search for a mode begins at the `anchor`, and again at `start` should it fail.
         point = model.space.unconstrain(model.start[None])[0, model.fixed :]
@@ -75,14 +72,13 @@ class Joint:
         """With another likelihood, whose rows read the same effects."""
         other = copy(self)
         other._read(rows)
-        for block in other.blocks[: -len(self.priors)]:
-            block.place_in(self.pattern)
+        for part in other.parts[: -len(self.priors)]:
+            part.place_in(self.pattern)
         return other
 
     def walkers_in(self, cells: int) -> int:
         """How many make about so many cells in the largest block, if memory has room for them."""
-        rows = max(len(block.weights) for block in self.blocks)
-        return min(max(cells // rows, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
+        return min(max(cells // self._tallest, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
 
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
@@ -101,27 +97,13 @@ class Joint:
         )
 
     def value(self, theta: Array, effects: Array) -> Array:
-        total = np.zeros(theta.shape[1])
-        for block in self.blocks:
-            total += block.total(*block.run(block.calculus.value, theta, effects))
-        return total
+        return sum((part.value(theta, effects) for part in self.parts), np.zeros(theta.shape[1]))
 
-    def gradient(self, theta: Array, effects: Array) -> tuple[Array, Array]:
-        total, gradient = np.zeros(theta.shape[1]), np.zeros(effects.shape)
-        for block in self.blocks:
-            value, *firsts = block.run(block.calculus.gradient, theta, effects)
-            total += block.total(value)
-            block.add_by_effect(gradient, firsts)
-        return total, gradient
-
-    def whole_gradient(self, theta: Array, effects: Array) -> tuple[Array, Array, Array]:
+    def gradient(self, theta: Array, effects: Array) -> tuple[Array, Array, Array]:
         """The value, and its gradients by theta and by the effects."""
         total, by_theta, by_effects = map(np.zeros, (theta.shape[1], theta.shape, effects.shape))
-        for block in self.blocks:
-            value, *firsts = block.run(block.calculus.whole_gradient, theta, effects)
-            total += block.total(value)
-            block.add_by_effect(by_effects, firsts[: len(block.reads)])
-            block.add_by_parameter(by_theta, firsts[len(block.reads) :])
+        for part in self.parts:
+            total += part.gradient(theta, effects, by_theta, by_effects)
         return total, by_theta, by_effects
 
     def expand(self, theta: Array, effects: Array | None) -> tuple[Array, Array, Array]:
@@ -129,12 +111,8 @@ class Joint:
         walkers = theta.shape[1]
         total, gradient = np.zeros(walkers), np.zeros((self.size, walkers))
         entries = np.zeros((self.pattern.entries, walkers))
-        for block in self.blocks:
-            outputs = block.calculus.newton_at_zero if effects is None else block.calculus.newton
-            value, *rest = block.run(outputs, theta, effects)
-            total += block.total(value)
-            block.add_by_effect(gradient, rest[: len(block.reads)])
-            block.add_by_entry(entries, rest[len(block.reads) :])
+        for part in self.parts:
+            total += part.expand(theta, effects, gradient, entries)
         return total, gradient, entries
 
     def coordinates(self, theta: Array, effects: Array) -> Array:
@@ -166,16 +144,21 @@ class Joint:
         return RowSum(part.expression, inputs, part.weights)
 
     def block(self, part: RowSum) -> Block:
-        reads = {
-            name: self.place[bare_lookup(source)]
-            for name, source in part.inputs.items()
-            if self.standard.lookups(source)
+        """Of rows in which each symbol reads either effects or fixed parameters."""
+        compact = self._compact(part)
+        lookups = {
+            name: source.lookups
+            for name, source in compact.inputs.items()
+            if isinstance(source, Predictor) and self.standard.lookups(part.inputs[name])
         }
-        return Block(self._compact(part), reads)
+        return Block(compact, lookups)
 
     def _blocks(self, part: RowSum) -> Iterator[Block]:
-        for rows in cut(part.rows, _BLOCK_ROWS):
-            yield self.block(part.take(rows, part.weights[rows]))
+        """In the order of the grouping with the most levels, so that each touches few of them."""
+        reads = self.standard.positions_read(part) or [np.arange(part.rows)]
+        order = np.argsort(max(reads, key=np.ptp), kind="stable")
+        for some in cut(part.rows, _BLOCK_ROWS):
+            yield self.block(part.take(order[some], part.weights[order[some]]))
 
     def _read(self, rows: RowSum) -> None:
         """Splits the log-likelihood into the terms that read effects and those that do not."""
@@ -191,14 +174,32 @@ class Joint:
         self.outside = Total(
             [reduce_rows(self._compact(part), self.space.size) for part in outside]
         )
-        parts = [piece for part in inside for piece in self.standard.rewrite(part)]
-        self.blocks = [block for part in parts for block in self._blocks(part)] + self.priors
-        self.rows = sum(len(block.weights) for block in self.blocks)
-        self.exact = all(block.calculus.quadratic for block in self.blocks)
+        if self._worth_chaining(self.inside):
+            blocks = [*self._blocks(self.standard.parted(self.inside))]
+            places = [self.place[recipe.positions] for recipe in self.standard.recipes]
+            chain = Chain(blocks, [*zip(places, self.recipes, strict=True)], self.size)
+            self.parts: list[Block | Chain] = [chain, *self.priors]
+        else:
+            pieces = [piece for part in inside for piece in self.standard.rewrite(part)]
+            blocks = [block for piece in pieces for block in self._blocks(piece)]
+            self.parts = [*blocks, *self.priors]
+        self.normal_rows = all(block.calculus.quadratic for block in blocks)
+        self.exact = self.normal_rows and all(block.calculus.quadratic for block in self.priors)
+        sizes = [len(block.weights) for block in (*blocks, *self.priors)]
+        self.rows, self._tallest = sum(sizes), max(sizes)
+
+    def _worth_chaining(self, rows: RowSum) -> bool:
+        """Where it can be done, unless the errors are normal and so need no search."""
+        reading = tuple(name for name, each in rows.inputs.items() if self.standard.lookups(each))
+        return (
+            self.linear
+            and all(block.has_common_slopes for block in self.recipes)
+            and not calculus_of(rows.expression, reading, ()).quadratic
+        )
 
     def _pattern(self) -> Pattern:
         # An effect's variance needs the covariances of the parts of its recipe.
-        meetings = [pair for block in (*self.blocks, *self.recipes) for pair in block.meetings]
+        meetings = [pair for part in (*self.parts, *self.recipes) for pair in part.meetings]
         columns = [self.place[at] for each in self.model.effects.values() for at in each.T]
         pattern = Pattern(columns, *np.hstack(meetings))
         if len(pattern.core) > CROSSED_EFFECTS:

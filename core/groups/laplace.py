@@ -139,15 +139,12 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
 def scores(joint: Joint, theta: Array, mode: Mode) -> Array:
     """The exact derivatives of `mode.log_integral` by theta."""
     inverse, skew = mode.factor.inverse(), np.zeros(mode.effects.shape)
-    for block in joint.blocks:
-        if not block.calculus.quadratic:
-            known = block.covariances(inverse)
-            block.add_by_effect(skew, block.run(block.calculus.skew, theta, mode.effects, known))
+    for part in joint.parts:
+        part.skew(theta, mode.effects, inverse, skew)
     shift = skew if joint.exact else mode.factor.colour(mode.factor.whiten(skew))
     total = np.zeros(theta.shape)
-    for block in joint.blocks:
-        known = block.covariances(inverse) | block.shifts(shift)
-        block.add_by_parameter(total, block.run(block.calculus.scores, theta, mode.effects, known))
+    for part in joint.parts:
+        part.scores(theta, mode.effects, inverse, shift, total)
     return total
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from core.arrays import Array
 from core.distributions.law import Single
 from core.groups.blocks import Block
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
+from core.groups.parallel import in_parallel
 from core.groups.quadrature import Rule, is_correctable
 from core.kernel.tiles import cut
 

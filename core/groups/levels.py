@@ -5,8 +5,9 @@ import numpy as np
 from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
 from core.errors import InputError, Path
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
 from core.groups.laplace import anchored, find_mode
+from core.groups.parallel import in_parallel
 from core.groups.scatter import Scatter
 from core.kernel.rowsum import RowSum
 from core.kernel.tiles import TILE_CELLS, cut

@@ -6,8 +6,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.groups.guide import fit_guide
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
 from core.groups.laplace import find_mode
+from core.groups.parallel import in_parallel
 
 _CROWD = 64  # walkers
 _GUIDED_CELLS = 50_000  # walkers × rows; fewer do not repay fitting a guide

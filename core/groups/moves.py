@@ -12,8 +12,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.groups.guide import fit_guide
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
 from core.groups.laplace import find_mode
+from core.groups.parallel import in_parallel
 from core.groups.shares import Shares
 from core.groups.tiers import tiers
 from core.groups.together import Together, Trajectories

@@ -7,7 +7,8 @@ from core.algebra import add, multiply
 from core.algebra.expression import ZERO
 from core.arrays import Array
 from core.groups.blocks import Block
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
+from core.groups.parallel import in_parallel
 from core.groups.scatter import Scatter
 from core.groups.squares import split_factors
 from core.kernel.linear import Inputs
@@ -28,7 +29,8 @@ class Shares:
         own = not any(recipe.bounded for recipe in joint.standard.recipes)
         self._blocks = [
             (block, Scatter(_owners(block, sets), block.weights))
-            for block in (joint.priors if own else joint.blocks)
+            for block in (joint.priors if own else joint.parts)
+            if isinstance(block, Block)
         ]
         self._tiles: list[tuple[Block, Scatter]] = []
         self._linear: sparse.csr_array | None = None

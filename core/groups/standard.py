@@ -118,6 +118,21 @@ class Standard:
             rows = np.flatnonzero(kinds == kind)
             yield from self.rewrite(part.take(rows, part.weights[rows]))
 
+    def parted(self, part: RowSum) -> RowSum:
+        """`part` in the model's own effects, with a symbol apart for each predictor's effects."""
+        inputs, sums = Inputs(part.rows, part.inputs), {}
+        for name, source in part.inputs.items():
+            if isinstance(source, Predictor) and (lookups := self.lookups(source)):
+                inputs[name] = Predictor(part.rows, lookups=tuple(lookups))
+                sums[symbol(name)] = symbol(name) + self._without_effects(source, inputs)
+        return RowSum(substitute(part.expression, sums), inputs, part.weights)
+
+    def _without_effects(self, source: Predictor, inputs: Inputs) -> Expr:
+        others = tuple(each for each in source.lookups if not self.is_effect[each.index[0]])
+        if others or source.matrix is not None:
+            return inputs.bind(replace(source, lookups=others))
+        return ZERO if source.offset is None else inputs.bind(source.offset)
+
     def _translate(
         self, expr: Expr, inputs: Mapping[str, Input], terms: Terms, **known: Expr
     ) -> Expr:
@@ -130,11 +145,7 @@ class Standard:
     def _meaning(self, source: Input, terms: Terms) -> Expr:
         if not isinstance(source, Predictor) or not (lookups := self.lookups(source)):
             return terms.adopt(source)
-        others = tuple(each for each in source.lookups if not self.is_effect[each.index[0]])
-        if others or source.matrix is not None:
-            total = terms.bind(replace(source, lookups=others))
-        else:
-            total = ZERO if source.offset is None else terms.bind(source.offset)
+        total = self._without_effects(source, terms)
         for index, factor in lookups:
             value = self.recipes[self._recipe[index[0]]].value
             sources = take_rows(value.inputs, self._row[index])

@@ -8,7 +8,8 @@ import numpy as np
 
 from core.arrays import Array
 from core.groups.elimination import factorise
-from core.groups.joint import Joint, in_parallel
+from core.groups.joint import Joint
+from core.groups.parallel import in_parallel
 from core.sample.moves.hamiltonian import leapfrog
 
 _NUDGE = 1e-3  # posterior sds
@@ -63,7 +64,7 @@ class Together:
         theta = joint.parameters(np.vstack([point, point + _NUDGE * root.T]))
         self.factor = factorise(joint.pattern, joint.expand(theta[:, :1], effects[:, None])[2])
         forces = np.hstack(
-            [joint.gradient(theta[:, [k]], effects[:, None])[1] for k in range(self.size + 1)]
+            [joint.gradient(theta[:, [k]], effects[:, None])[2] for k in range(self.size + 1)]
         )
         # How the effects follow the fixed coordinates, in their own units.
         self.following = self.factor.whiten((forces[:, 1:] - forces[:, :1]) / _NUDGE)
@@ -78,7 +79,7 @@ class Together:
         joint, points = self.joint, places[:, : self.size]
         theta, effects = joint.parameters(points), np.ascontiguousarray(places.T[self.size :])
         parts = in_parallel(
-            lambda some: joint.whole_gradient(theta[:, some], effects[:, some]),
+            lambda some: joint.gradient(theta[:, some], effects[:, some]),
             joint.batches(len(places)),
         )
         value, by_theta, by_effects = map(np.hstack, zip(*parts, strict=True))

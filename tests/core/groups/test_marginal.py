@@ -156,6 +156,13 @@ LAPLACE = {
     "gamma effects": statement("k ~ poisson(r[g])", r="gamma(tau, 0.5)", tau="exponential(1)"),
     "t effects": statement("y ~ normal(a[g], sigma)", a="student_t(5, mu, tau)", **HYPER),
     "item response": ITEMS,
+    "three slopes": {"formula": "k ~ x + (1 + x + I(x^2) | g)", "family": "poisson"},
+    "effects on effects": statement(
+        "k ~ poisson(exp(a[g] * x + u[s]))",
+        a="normal(mu * u[s], tau)",
+        u="normal(0, sigma)",
+        **HYPER,
+    ),
 }
 
 
