@@ -10,7 +10,10 @@ from scipy.special import chdtri
 from core.arrays import Array
 from core.errors import Notice
 from core.evaluation.size import lumped_trials, small_sample
+from core.evaluation.standin import stand_in
 from core.kernel.matrices import eigenvalues
+from core.kernel.rowsum import RowSum
+from core.kernel.surface import Total
 from core.model import Model
 from core.model.shape import single_peaked
 from core.optimize.climb import Quadratic, climb
@@ -80,23 +83,45 @@ def examine(
         if not local.curvatures.min() > _FLAT:
             return Regularity(point, None, [] if corners else [_DEGENERATE], [])
         axes = local.axes / np.sqrt(local.curvatures)
+    if _plainly_regular(problem, point, axes):
+        return Regularity(point, axes, [], [])
     singular = _shape(problem, point, axes)
     if singular or model.effects:  # with effects, the rows' scores are not independent
         return Regularity(point, axes, singular, [])
-    spread = _score_spread(problem, point, axes)
+    spread = _score_spread(problem, [model.rows], point, axes)
     # In a linear predictor, scores vanish only because a row has a coefficient to itself.
     if spread.min() < _NO_SCORE and model.n > len(spread) and not single_peaked(model):
         return Regularity(point, axes, [_DEGENERATE], [])
     return Regularity(point, axes, [], _misspecified(spread, model.n))
 
 
+def _plainly_regular(problem: Problem, point: Array, axes: Array) -> bool:
+    """Whether a stand-in for many rows passes both tests with room to spare."""
+    if (parts := stand_in(problem, point, axes)) is None:
+        return False
+    ratio = _score_spread(problem, parts, point, axes).mean()
+    if not abs(np.log(ratio)) < math.log(_SANDWICH_RATIO) / 2:
+        return False
+    if not problem.slow:  # then the likelihood itself is quicker to probe
+        return not _shape(problem, point, axes)
+    surface, steps = problem.of_points(Total(parts)), _PROBE * _lines(axes)[0]
+    (top,), (gradient,) = surface.gradient(point[None])
+    falls = top + steps @ gradient - surface.value(point + steps)  # the sample has a slope here
+    return bool((np.abs(np.log(falls / (_PROBE**2 / 2))) < math.log(_NEARLY) / 2).all())
+
+
+def _lines(axes: Array) -> tuple[Array, Array]:
+    """Steps of one standard error each way, the rest following, and the coordinate of each."""
+    errors = np.sqrt(np.square(axes).sum(axis=1))
+    (moving,) = (errors > 0).nonzero()
+    lines = axes[moving] @ axes.T / errors[moving, None]
+    return np.concatenate([lines, -lines]), np.concatenate([moving, moving])
+
+
 def _shape(problem: Problem, point: Array, axes: Array) -> list[Notice]:
     """Straight lines clear most parameters in one batch. The others are profiled, since a ridge
     that only bends is a matter of coordinates, and does AIC no harm."""
-    errors = np.sqrt(np.square(axes).sum(axis=1))
-    (moving,) = (errors > 0).nonzero()
-    lines = axes[moving] @ axes.T / errors[moving, None]  # one standard error, the rest following
-    lines, moving = np.concatenate([lines, -lines]), np.concatenate([moving, moving])
+    lines, moving = _lines(axes)
     heights = problem.height(np.concatenate([point[None], point + _PROBE * lines]))
     top = heights[0]
     oddness = np.abs(np.log(np.maximum(top - heights[1:], 0) / (_PROBE**2 / 2)))
@@ -146,11 +171,12 @@ def _profile(
     return np.array(heights)
 
 
-def _score_spread(problem: Problem, point: Array, axes: Array) -> Array:
+def _score_spread(problem: Problem, parts: list[RowSum], point: Array, axes: Array) -> Array:
     """The eigenvalues of I⁻¹J, the rows' squared scores over the information. All are near 1 where
     a regular model holds the truth, and their sum is Takeuchi's penalty."""
     theta, size = problem.theta(point[None])[0], axes.shape[1]
-    root = problem.model.rows.score_root(theta, problem.movement(point, axes))
+    directions = problem.movement(point, axes)
+    root = np.concatenate([rows.score_root(theta, directions) for rows in parts])
     squares = root.T @ root
     return eigenvalues(squares) if np.isfinite(squares).all() else np.ones(size)
 

@@ -17,14 +17,14 @@ def add_up(terms: Callable[[slice], Sequence[Any]], rows: int, most: int) -> Seq
 
     @np.errstate(all="ignore")
     def share(runs: Sequence[Sequence[slice]]) -> list[Sequence[Any]]:
-        return [_added(map(terms, run)) for run in runs]
+        return [added(map(terms, run)) for run in runs]
 
     blocks = cut(rows, most)
     runs = [blocks[run] for run in cut(len(blocks), -(-len(blocks) // _RUNS))]
-    return _added(spread(share, runs))
+    return added(spread(share, runs))
 
 
-def _added(parts: Iterable[Sequence[Any]]) -> Sequence[Any]:
+def added(parts: Iterable[Sequence[Any]]) -> Sequence[Any]:
     totals = next(parts := iter(parts))
     for part in parts:
         totals = [total + term for total, term in zip(totals, part, strict=True)]

@@ -1,16 +1,17 @@
 """A sum over rows to second order at one point, in one pass."""
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from core.algebra import Expr, derivative
 from core.algebra.expression import ZERO
 from core.arrays import Array
-from core.kernel.blocks import add_up
-from core.kernel.matrices import cross
+from core.kernel.blocks import add_up, added
+from core.kernel.matrices import cross, eigenvalues
 from core.kernel.predictor import Predictor
 from core.kernel.surface import Expansion
 from core.kernel.tiles import cut
@@ -20,7 +21,33 @@ if TYPE_CHECKING:
 
 _TABLE_CELLS = 100_000  # derivatives × rows
 _SLOPE_CELLS = 110_000  # directions × rows: several such arrays stay in cache
-_WORTH_TRIMMING = 16  # directions, from which it pays to skip those that leave a predictor alone
+_MANY_CELLS = 50_000  # directions × rows, from which it pays to look at the basis
+_HARMLESS = 30  # a basis's condition number; rounding grows by its square
+
+
+class _Route(NamedTuple):
+    """A predictor's share of a basis, as one factor inside the sum over rows and one outside it.
+    None is the identity."""
+
+    inside: Array | None
+    outside: Array | None
+
+    @classmethod
+    def of(cls, predictor: Predictor, basis: Array) -> "_Route":
+        if predictor.rows * basis.shape[1] < _MANY_CELLS:
+            return cls(basis, None)
+        own = basis[predictor.reads]
+        moving = own.any(axis=0)
+        units = own[own.any(axis=1)][:, moving]
+        units = units / np.sqrt(np.square(units).sum(axis=1, keepdims=True))
+        if 0 < len(units) <= units.shape[1] and np.isfinite(units).all():
+            spectrum = eigenvalues(units @ units.T)
+            if spectrum[-1] < _HARMLESS**2 * spectrum[0]:
+                return cls(None, own)
+        return cls(basis[:, moving], np.eye(len(moving))[moving])
+
+    def outwards(self, sums: Array) -> Array:
+        return sums if self.outside is None else sums @ self.outside
 
 
 class Curvature:
@@ -31,75 +58,74 @@ class Curvature:
         names = sorted(sources, key=lambda name: isinstance(sources[name], Predictor))
         outputs, self.pairs = _derivatives(rows.expression, tuple(names))
         self.kernel, self.weights = kernel(outputs, rows.inputs), rows.weights
+        self._most_rows = max(
+            _SLOPE_CELLS // (sum(len(p.reads) for p in self.predictors) or 1), 1024
+        )
 
     @np.errstate(all="ignore")
     def expand(self, point: Array, basis: Array) -> Expansion:
-        size = basis.shape[1]
-        trim = len(self.predictors) > 1 and size >= _WORTH_TRIMMING
-        moving = [_moving(each, basis) if trim else None for each in self.predictors]
+        routes = [_Route.of(each, basis) for each in self.predictors]
         most = max(_TABLE_CELLS // (len(self.pairs) + 2), 256)
-        return Expansion(
-            *add_up(partial(self._block, point, basis, moving), len(self.weights), most)
+        totals, gradient, *wide = add_up(
+            partial(self._block, point, routes), len(self.weights), most
         )
 
-    def _block(
-        self, point: Array, basis: Array, moving: list[Array | None], rows: slice
-    ) -> Expansion:
-        found = self._sums(self.kernel(point[None], rows), len(point), basis, moving, rows)
-        if math.isnan(found.gradient.sum() + found.hessian.sum()):
-            limits = self.kernel(point[None], rows, take_limits=True)
-            return self._sums(limits, len(point), basis, moving, rows)._replace(value=found.value)
+        count, first_pair = len(self.scalars), 1 + len(self.scalars) + len(routes)
+        half, among = np.zeros((basis.shape[1],) * 2), np.zeros((count, count))
+        for at, position in enumerate(self.scalars, 1):
+            gradient[position] += totals[at]
+        for at, (a, b) in enumerate(self.pairs, first_pair):
+            if b < count:  # a single parameter has one slope for all rows
+                among[a, b] = totals[at]
+            elif a < count:
+                half += basis[self.scalars[a], :, None] * routes[b - count].outwards(wide.pop(0))
+            else:
+                half += routes[a - count].outwards(routes[b - count].outwards(wide.pop(0)).T)
+        if count:
+            single = basis[self.scalars]
+            half += single.T @ among @ single
+        return Expansion(float(totals[0]), gradient, half + half.T)
+
+    def _block(self, point: Array, routes: list[_Route], rows: slice) -> list[Array]:
+        """The total of each output, the predictors' gradient, and the sandwiches."""
+        found = self._sums(self.kernel(point[None], rows), len(point), routes, rows)
+        if math.isnan(found[0][1:].sum()):
+            value, limits = found[0][0], self.kernel(point[None], rows, take_limits=True)
+            found = self._sums(limits, len(point), routes, rows)
+            found[0][0] = value
         return found
 
     def _sums(
-        self, outputs: list[Array], size: int, basis: Array, moving: list[Array | None], rows: slice
-    ) -> Expansion:
-        """The Hessian is Σ over rows and pairs of inputs of slope × second derivative × slope."""
+        self, outputs: list[Array], size: int, routes: list[_Route], rows: slice
+    ) -> list[Array]:
         weights, count = self.weights[rows], len(self.scalars)
         table = np.empty((len(outputs), len(weights)))
         for at, output in enumerate(outputs):
             table[at] = output
         table *= weights
-        totals, first_pair = table.sum(axis=1), 1 + count + len(self.predictors)
-
         gradient = np.zeros((1, size))
-        for at, position in enumerate(self.scalars, 1):
-            gradient[0, position] += totals[at]
         for at, predictor in enumerate(self.predictors, 1 + count):
             predictor.pull_back(table[at : at + 1], rows, gradient)
+        wide = self._sandwiches(table[1 + count + len(routes) :], routes, rows) if routes else []
+        return [table.sum(axis=1), gradient[0], *wide]
 
-        width = basis.shape[1]
-        half, among, across = (
-            np.zeros((width, width)),
-            np.zeros((count, count)),
-            np.zeros((count, width)),
-        )
-        wide = []
-        for at, (a, b) in enumerate(self.pairs, first_pair):
-            if b < count:  # a single parameter has one slope for all rows
-                among[a, b] = totals[at]
-            else:
-                wide.append((a - count, b - count, table[at]))
-        bases = [basis if own is None else basis[:, own] for own in moving]
-        for some in cut(len(weights), max(_SLOPE_CELLS // (width or 1), 1024)) if wide else ():
-            own_rows = slice(rows.start + some.start, rows.start + some.stop)
+    def _sandwiches(self, seconds: Array, routes: list[_Route], rows: slice) -> Sequence[Array]:
+        """Σ over rows of slope × second derivative × slope."""
+        count = len(self.scalars)
+
+        def products(some: slice) -> list[Array]:
+            own = slice(rows.start + some.start, rows.start + some.stop)
             slopes = [
-                each.slopes(own, own_rows) for each, own in zip(self.predictors, bases, strict=True)
+                each.design(own) if route.inside is None else each.slopes(route.inside, own)
+                for each, route in zip(self.predictors, routes, strict=True)
             ]
-            for a, b, second in wide:
-                right = moving[b]
-                if a < 0:
-                    across[a, ... if right is None else right] += cross(
-                        second[None, some], slopes[b]
-                    )[0]
-                else:
-                    left = moving[a]
-                    cells = ... if left is None or right is None else (left[:, None], right)
-                    half[cells] += cross(slopes[a] * second[some], slopes[b])
-        if count:
-            single = basis[self.scalars]
-            half += single.T @ (among @ single + across)
-        return Expansion(float(totals[0]), gradient[0], half + half.T)
+            return [
+                cross(second[None] if a < count else slopes[a - count] * second, slopes[b - count])
+                for (a, b), second in zip(self.pairs, seconds[:, some], strict=True)
+                if b >= count
+            ]
+
+        return added(map(products, cut(seconds.shape[1], self._most_rows)))
 
 
 @lru_cache(maxsize=512)
@@ -116,8 +142,3 @@ def _derivatives(
     }
     seconds = {pair: second for pair, second in seconds.items() if second != ZERO}
     return [expression, *firsts, *seconds.values()], list(seconds)
-
-
-def _moving(predictor: Predictor, basis: Array) -> Array:
-    """The directions that move a predictor."""
-    return np.flatnonzero(basis[predictor.reads].any(axis=0))

@@ -19,6 +19,7 @@ from core.kernel.whitening import ROUGH, triangular_root
 
 R = TypeVar("R")
 _FEWEST_CELLS = 4096  # below this, buffers and layout do not matter
+_SWAY_ROWS = 20_000
 _DESIGN_CELLS = 800_000  # stay in cache between a predictor's values and its gradient
 
 
@@ -176,6 +177,28 @@ class RowSum:
 
         self._over_tiles(self._values.buffers, point[None], fill)
         return values
+
+    @np.errstate(all="ignore")
+    def sway(self, point: Array, basis: Array) -> Array:
+        """2 × rows: the sums of squares, over the columns of `basis`, of how far each row's
+        predictors move, and of its scores."""
+        sums = np.zeros((2, self.rows))
+
+        @np.errstate(all="ignore")
+        def share(blocks: Sequence[slice]) -> list[None]:
+            for rows in blocks:
+                scores: Array | float = 0.0
+                firsts = self._limited_firsts(point, rows)
+                for source, first in zip(self.variables.values(), firsts, strict=True):
+                    slopes = _slopes(source, basis, rows)
+                    scores = scores + first * slopes
+                    if isinstance(source, Predictor):
+                        sums[0, rows] += np.einsum("ij,ij->j", slopes, slopes)
+                sums[1, rows] = np.einsum("ij,ij->j", scores, scores)
+            return []
+
+        spread(share, cut(self.rows, _SWAY_ROWS))
+        return sums
 
     def _limited_firsts(self, point: Array, rows: slice) -> list[Array]:
         firsts = self._firsts_alone(point[None], rows)

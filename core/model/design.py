@@ -59,7 +59,7 @@ class Design:
     @cached_property
     def lengths(self) -> Array:
         """Each column's root-mean-square, or 1 for a column of zeros."""
-        lengths = np.linalg.norm(self.root, axis=0)
+        lengths = np.sqrt(np.square(self.root).sum(axis=0))
         return np.where(lengths > 0, lengths, 1)
 
     @cached_property
@@ -81,25 +81,30 @@ class Design:
         """Each column's root-mean-square with its variables centred, whatever the other terms."""
         if not self.baseline:
             return self.lengths
-        sizes = np.array(by_column(self._size, range(len(self.names)), self.frame.rows))
+        sizes = np.sqrt(np.square(self.root[1:]).sum(axis=0))  # what the first column leaves
+        known = (sizes > 1e-3 * self.lengths) & (self.terms[0] == ())
+        rest = [j for j in range(len(sizes)) if not (known[j] and self._is_plain(j))]
+        sizes[rest] = by_column(self._size, rest, self.frame.rows)
         return np.where(np.isfinite(sizes) & (sizes > 0), sizes, self.lengths)
 
+    def _is_plain(self, j: int) -> bool:
+        return len(self.terms[j]) == 1 and _is_whole(self.terms[j][0], self.parts[j][0])
+
     def _size(self, j: int) -> float:
-        pairs = list(zip(self.terms[j], self.parts[j], strict=False))
-        whole = [
-            isinstance(part, tuple) or each.node.kind == "name" or each.node.is_call("poly")
-            for each, part in pairs
-        ]
-        if whole == [True]:
-            return self.frame.spread(np.asarray(_values(pairs[0][1]), float))
+        frame = self.frame
         factors: list[Any] = [
-            self.frame.centred(_values(part))
-            if is_whole
-            else centred_product(each.node, self.frame)
-            for (each, part), is_whole in zip(pairs, whole, strict=True)
+            frame.centred(_values(part))
+            if _is_whole(each, part)
+            else centred_product(each.node, frame)
+            for each, part in zip(self.terms[j], self.parts[j], strict=False)
         ]
         column: Array = reduce(np.multiply, factors or [1.0])
         return self.frame.size(column) if np.ndim(column) else float(abs(column))
+
+
+def _is_whole(variable: Variable, part: Part) -> bool:
+    """Whether it is centred as it stands, and not factor by factor."""
+    return isinstance(part, tuple) or variable.node.kind == "name" or variable.node.is_call("poly")
 
 
 def _values(part: Part) -> Array:

@@ -12,6 +12,7 @@ from core.model import Model
 from core.model.space import unconstrained
 
 _FEW_CELLS = 10_000  # rows × coordinates, below which no shortcut repays finding it
+_MANY_ROWS, _SUBSAMPLE, _RUN = 40_000, 10_000, 4
 
 
 class Problem:
@@ -34,11 +35,26 @@ class Problem:
         self.positions = model.space.free[: self.size]  # in theta, of each coordinate
 
     @cached_property
-    def rows_read(self) -> int:
-        """By each value of a likelihood without group effects, after its shortcuts."""
+    def subsample(self) -> tuple[Array, RowSum] | None:
+        """Of many rows, the places of a few and their sum, weighted to stand for all."""
+        rows = self.model.rows
+        if rows.rows <= _MANY_ROWS or self.marginal:
+            return None
+        count = max(_SUBSAMPLE, rows.rows // 25)
+        # A short run from each stretch of rows: quick to gather, and blind to their order.
+        edges = np.linspace(0, rows.rows, count // _RUN + 1).astype(int)
+        firsts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - _RUN + 1)
+        chosen = (firsts[:, None] + np.arange(_RUN)).ravel()
+        return chosen, rows.take(chosen, rows.weights[chosen] * (rows.rows / len(chosen)))
+
+    @cached_property
+    def slow(self) -> bool:
+        """Whether each value reads many rows, even after the likelihood's shortcuts."""
+        if self.model.rows.rows <= _MANY_ROWS or self.marginal:
+            return False
         likelihood = self.model.likelihood
         parts = likelihood.parts if isinstance(likelihood, Total) else [likelihood]
-        return sum(part.rows for part in parts if isinstance(part, RowSum))
+        return sum(part.rows for part in parts if isinstance(part, RowSum)) > _MANY_ROWS
 
     @cached_property
     def reported(self) -> Array:

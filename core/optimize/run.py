@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.kernel.surface import Rescaled
+from core.model.shape import single_peaked
 from core.optimize.axes import polish
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.methods import SCALED_METHODS, textbook
@@ -22,7 +23,6 @@ _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
 _SCALED_ITERATIONS = 2_000
 _ROUNDS = 8
 _REGRESSION_ROWS = 2_000
-_MANY_ROWS, _SUBSAMPLE = 40_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,10 @@ class Runner:
 
         if options.method != "auto":
             return ascend(options.max_iterations or _NEWTON_ITERATIONS)
-        model = problem.model
-        if model.rows.rows > _MANY_ROWS and not model.effects and problem.rows_read > _MANY_ROWS:
-            leap(self._subsample_fit(path[-1]))
+        if problem.slow:
+            point, promised = self._subsample_fit(path[-1])
+            at_the_peak = promised < 1 and single_peaked(problem.model)
+            (path.append if at_the_peak else leap)(point)
         if np.isnan(problem.model.given_start).all() and self.regression:
             leap(self.regression.refine(path[-1]))
         summit = ascend(_PATIENCE)
@@ -100,18 +101,20 @@ class Runner:
             options.max_iterations or (_PATIENCE if self.regression else _NEWTON_ITERATIONS)
         )
 
-    def _subsample_fit(self, start: Array) -> Array:
-        rows = self.problem.model.rows
-        chosen = np.sort(self.rng.choice(rows.rows, max(_SUBSAMPLE, rows.rows // 25), False))
-        surface = self.problem.of_points(rows.take(chosen, rows.weights[chosen]))
+    def _subsample_fit(self, start: Array) -> tuple[Array, float]:
+        """A point near the top, and the rise that was last promised on the way there."""
+        problem = self.problem
+        assert problem.subsample
+        chosen, rows = problem.subsample
+        surface, share = problem.of_points(rows), len(chosen) / problem.model.rows.rows
         # Loosely, so that a level which the subsample separates stays near its start.
-        summit = climb(surface, start, self.problem.basis, 30, 0.2)
+        summit = climb(surface, start, problem.basis, 30, 0.2 / share)
         if not summit.converged:
-            return summit.point
+            return summit.point, np.inf
         # Its curvature also serves for steps on all rows, at a fraction of the cost of their own.
-        local = Quadratic.of(0 * start, summit.hessian * rows.rows / len(chosen), summit.basis)
+        local = Quadratic.of(0 * start, summit.hessian, summit.basis)
         axes = local.axes / np.sqrt(np.maximum(local.curvatures, 1e-8))
-        return polish(self.problem, summit.point, axes, enough=1e-8)[0]
+        return polish(problem, summit.point, axes, enough=3e-8)
 
     @np.errstate(all="ignore")
     def _scaled(self, path: list[Array], options: OptimizerOptions) -> None:
