@@ -65,10 +65,9 @@ class Curvature:
     @np.errstate(all="ignore")
     def expand(self, point: Array, basis: Array) -> Expansion:
         routes = [_Route.of(each, basis) for each in self.predictors]
-        most = max(_TABLE_CELLS // (len(self.pairs) + 2), 256)
-        totals, gradient, *wide = add_up(
-            partial(self._block, point, routes), len(self.weights), most
-        )
+        rows = len(self.weights)
+        most = min(max(_TABLE_CELLS // (len(self.pairs) + 2), 256), max(-(-rows // 4), 4096))
+        totals, gradient, *wide = add_up(partial(self._block, point, routes), rows, most)
 
         count, first_pair = len(self.scalars), 1 + len(self.scalars) + len(routes)
         half, among = np.zeros((basis.shape[1],) * 2), np.zeros((count, count))

@@ -23,6 +23,13 @@ class Lookup(NamedTuple):
         return Lookup(self.index[rows], None if self.factor is None else self.factor[rows])
 
 
+class Summary(NamedTuple):
+    """RᵀR is the mean cross-products of a matrix. It holds for that very matrix only."""
+
+    matrix: Array
+    root: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """`theta[:, columns] @ matrix`, plus the lookups and the offset. `matrix` is columns × rows."""
@@ -32,6 +39,7 @@ class Predictor:
     matrix: Array | None = None
     lookups: tuple[Lookup, ...] = ()
     offset: Array | None = None
+    summary: Summary | None = None
 
     @property
     def parameters(self) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from core.algebra import Expr, add, multiply
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER
 from core.arrays import Array
+from core.kernel.blocks import add_up
 from core.kernel.cases import split_cases
 from core.kernel.linear import Inputs
 from core.kernel.logs import exponents
@@ -14,6 +15,7 @@ from core.kernel.surface import Surface, Total
 from core.kernel.whitening import triangular_root
 
 _FEWEST_ROWS = 64  # below this, more parts cost more than fewer rows save
+_BLOCK = 65_536  # rows
 _WIDEST_SQUARE = 400
 
 
@@ -51,10 +53,10 @@ def reduce_rows(rows: RowSum, size: int) -> Surface:
     """
     if rows.rows < _FEWEST_ROWS:
         return rows
-    return Total([part for _, case in split_cases(rows) for part in _reduced(case, size)])
+    return Total([part for _, case in split_cases(rows) for part in _reduced(case)])
 
 
-def _reduced(rows: RowSum, size: int) -> list[Surface]:
+def _reduced(rows: RowSum) -> list[Surface]:
     if rows.rows < _FEWEST_ROWS:
         return [rows]
     inputs = Inputs(rows.rows, rows.inputs)
@@ -70,7 +72,7 @@ def _reduced(rows: RowSum, size: int) -> list[Surface]:
         if not mixed.symbols:
             summed_terms.append(shared * summed.bind(weights.sum(keepdims=True)))
         elif np.isfinite(weights).all() and (linear := inputs.predictor(mixed)):
-            summed_terms.append(shared * summed.bind(_summed(linear, weights, size)))
+            summed_terms.append(shared * summed.bind(_summed(linear, weights)))
         elif root := _square_root(mixed, inputs, weights):
             square = Inputs(root.rows, dict(summed))
             sign = np.full(root.rows, np.sign(weights.sum()))
@@ -103,12 +105,9 @@ def _opened(term: Expr, inputs: Inputs) -> list[Expr]:
     return [term / mixed[0] * each for each in mixed[0].terms]
 
 
-def _summed(predictor: Predictor, weights: Array, size: int) -> Predictor:
-    totals = np.zeros((1, size))
-    predictor.pull_back(weights[None], slice(None), totals)
-    columns = predictor.parameters
+def _summed(predictor: Predictor, weights: Array) -> Predictor:
     offset = None if predictor.offset is None else np.array([predictor.offset @ weights])
-    return Predictor(1, columns, totals[:, columns].T, offset=offset)
+    return Predictor(1, predictor.reads, _against(predictor, weights)[:, None], offset=offset)
 
 
 def _square_root(mixed: Expr, inputs: Inputs, weights: Array) -> Predictor | None:
@@ -124,6 +123,30 @@ def _square_root(mixed: Expr, inputs: Inputs, weights: Array) -> Predictor | Non
         return None
     offset = np.zeros(base.rows) if base.offset is None else base.offset
     root = triangular_root(
-        lambda block: np.concatenate([base.design(block), offset[None, block]]), np.abs(weights)
+        lambda block: np.concatenate([base.design(block), offset[None, block]]),
+        np.abs(weights),
+        gram=_bordered_gram(base, offset),
     )
     return Predictor(len(root), base.reads, root[:, :-1].T.copy(), offset=root[:, -1].copy())
+
+
+@np.errstate(all="ignore")
+def _bordered_gram(predictor: Predictor, offset: Array) -> Array | None:
+    """The cross-products of its columns and an offset, where those of the columns are known."""
+    summary = predictor.summary
+    if summary is None or summary.matrix is not predictor.matrix or predictor.lookups:
+        return None
+    border = _against(predictor, offset)[None]
+    known = predictor.rows * summary.root.T @ summary.root
+    return np.block([[known, border.T], [border, np.square(offset).sum(keepdims=True)]])
+
+
+def _against(predictor: Predictor, values: Array) -> Array:
+    """Σ over rows of the values times the predictor's slope by each parameter that it reads."""
+
+    def pulled(rows: slice) -> tuple[Array]:
+        totals = np.zeros((1, predictor.reads.max() + 1))
+        predictor.pull_back(values[None, rows], rows, totals)
+        return (totals[0, predictor.reads],)
+
+    return add_up(pulled, predictor.rows, _BLOCK)[0]

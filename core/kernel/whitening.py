@@ -17,25 +17,27 @@ _EXACT, ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
 Blocks = Callable[[slice], Array]  # columns × some rows
 
 
-def triangular_root(block_of: Blocks, weights: Array, trusted: float = _EXACT) -> Array:
+def triangular_root(
+    block_of: Blocks, weights: Array, trusted: float = _EXACT, gram: Array | None = None
+) -> Array:
     """R with RᵀR = XᵀWX, from blocks of Xᵀ, with the digits that QR keeps.
 
     Cross-products are ten times as fast. Where they lose digits, those of the columns that they
-    whiten give them back (Fukaya and others' CholeskyQR2).
+    whiten give them back (Fukaya and others' CholeskyQR2). `gram` is XᵀX, if that is known.
     """
     if weights.min() == weights.max():
-        return _root(block_of, len(weights), trusted) * np.sqrt(weights[0])
+        return _root(block_of, len(weights), trusted, gram) * np.sqrt(weights[0])
     scales = np.sqrt(weights)
     return _root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted)
 
 
-def _root(block_of: Blocks, count: int, trusted: float) -> Array:
-    least, root = _cross_product_root(block_of, count)
+def _root(block_of: Blocks, count: int, trusted: float, gram: Array | None = None) -> Array:
+    least, root = _root_of(_gram(block_of, count) if gram is None else gram)
     if root is not None and least > trusted:
         return root
     if root is not None and least > _REPAIRABLE and count > _BLOCK:
         whitening = invert_triangle(root).T
-        _, repair = _cross_product_root(lambda rows: whitening @ block_of(rows), count)
+        _, repair = _root_of(_gram(lambda rows: whitening @ block_of(rows), count))
         if repair is not None:
             return repair @ root
     parts: list[Array] = []
@@ -50,14 +52,17 @@ def design_root(matrix: Array, weights: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _cross_product_root(block_of: Blocks, rows: int) -> tuple[float, Array | None]:
-    """The least eigenvalue of the cosines, and the root, if there is one."""
-
-    def products(some: slice) -> tuple[Array]:
-        block = block_of(some)
+def _gram(block_of: Blocks, count: int) -> Array:
+    def products(rows: slice) -> tuple[Array]:
+        block = block_of(rows)
         return (cross(block, block),)
 
-    (gram,) = add_up(products, rows, _BLOCK)
+    return add_up(products, count, _BLOCK)[0]
+
+
+@np.errstate(all="ignore")
+def _root_of(gram: Array) -> tuple[float, Array | None]:
+    """The least eigenvalue of the cosines, and the root, if there is one."""
     lengths = np.sqrt(gram.diagonal())
     cosines = gram / lengths / lengths[:, None]
     if not gram.size or not lengths.min() > 1e-140 or (root := cholesky(cosines)) is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.predictor import Predictor
+from core.kernel.predictor import Predictor, Summary
 from core.model.defaults import WIDTH, normal_prior
 from core.model.design import Design
 from core.model.draft import Draft, Slot
@@ -79,7 +79,9 @@ def add_coefficients(
             slot = Slot(key, own, text, subject=_centred(design, j, positions), harmless=not given)
         draft.slots.append(slot)
     draft.roots.append((positions, design.root[first:, first:]))
-    return Predictor(draft.frame.rows, positions, design.matrix[first:], offset=design.offset)
+    matrix = design.matrix[first:]
+    summary = Summary(matrix, design.root[:, first:]) if draft.frame.plain else None
+    return Predictor(draft.frame.rows, positions, matrix, (), design.offset, summary)
 
 
 def _term_keys(term: Term) -> list[str]:

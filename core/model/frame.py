@@ -77,7 +77,7 @@ class Frame:
         self.weights = weights
         self.fitted = weights > 0
         self.rows, self.n = len(weights), int(weights.sum())
-        self._plain = spec.weights is None and self.n == self.rows
+        self.plain = spec.weights is None and self.n == self.rows  # each row counts once
         if not self.n:
             detail = "No row is left: each has a null in a column that the model uses, or weight 0."
             raise InputError("no_rows", detail, table.field)
@@ -90,7 +90,7 @@ class Frame:
         return self._columns[name]
 
     def mean(self, values: Array) -> float:
-        weighted = values if self._plain else np.where(self.fitted, values, 0) * self.weights
+        weighted = values if self.plain else np.where(self.fitted, values, 0) * self.weights
         return float(weighted.sum()) / self.n
 
     def centred(self, values: Array) -> Array:
@@ -100,7 +100,7 @@ class Frame:
 
     def size(self, values: Array) -> float:
         """The root-mean-square."""
-        if self._plain:
+        if self.plain:
             return math.sqrt(np.einsum("i,i", values, values) / self.n)
         return math.sqrt(self.mean(values**2))
 

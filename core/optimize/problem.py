@@ -12,7 +12,7 @@ from core.model import Model
 from core.model.space import unconstrained
 
 _FEW_CELLS = 10_000  # rows × coordinates, below which no shortcut repays finding it
-_MANY_ROWS, _SUBSAMPLE, _RUN = 40_000, 10_000, 4
+_MANY_ROWS, _SUBSAMPLE, _RUN = 40_000, 10_000, 8
 
 
 class Problem:

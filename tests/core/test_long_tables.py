@@ -1,0 +1,70 @@
+"""Past 40,000 rows a fit takes shortcuts, which must change no answer and no judgement."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from core.evaluation import regularity
+from core.mle import fit_mle
+from core.model import ModelSpec, build_model
+from core.table import Table
+
+ROWS = 60_000
+
+
+def fit(formula, family, **data):
+    return fit_mle(build_model(ModelSpec(formula, family=family), Table(data)))
+
+
+def doubts(found):
+    return [reason.code for reason in found.criteria["aic"].reasons]
+
+
+@pytest.mark.parametrize("origin", [0, 300, 1e5, 1e7])  # each takes another route to the root
+def test_least_squares_keep_their_digits_wherever_the_origin_is(origin):
+    rng = np.random.default_rng(0)
+    x, z = rng.integers(-500, 500, (2, ROWS)) / 256
+    y = x - 2 * z + rng.normal(size=ROWS)
+    design = np.column_stack([np.ones(ROWS), x, z])
+    slopes, (squares,), *_ = np.linalg.lstsq(design, y)
+    errors = np.sqrt(np.diag(np.linalg.inv(design.T @ design)) * squares / ROWS)
+    found = fit("y ~ x + z", "normal", y=y, x=x + origin, z=z).parameters
+    tolerance = 1e-12 * (1 + origin / 100)
+    assert [found[name].estimate for name in "xz"] == pytest.approx(slopes[1:], rel=tolerance)
+    assert [found[name].se for name in "xz"] == pytest.approx(errors[1:], rel=1e-7)
+    assert found["sigma"].estimate == pytest.approx(np.sqrt(squares / ROWS), rel=tolerance)
+
+
+@pytest.mark.parametrize("origin", [0, 2000])
+def test_a_logistic_fit_of_sorted_rows_is_newtons(origin):
+    rng = np.random.default_rng(1)
+    x = np.sort(rng.normal(size=ROWS))
+    y = 1.0 * (rng.random(ROWS) < special.expit(x - 1))
+    design, exact = np.column_stack([np.ones(ROWS), x]), np.zeros(2)
+    for _ in range(9):
+        p = special.expit(design @ exact)
+        covariance = np.linalg.inv(design.T * (p * (1 - p)) @ design)
+        exact += covariance @ (design.T @ (y - p))
+    found = fit("y ~ x", "bernoulli", y=y, x=x + origin)
+    assert found.parameters["x"].estimate == pytest.approx(exact[1], rel=1e-10)
+    assert found.parameters["x"].se == pytest.approx(np.sqrt(covariance[1, 1]), rel=1e-7)
+    assert not doubts(found)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [("none", []), ("far row", ["not_gaussian"]), ("wild counts", ["misspecified"])],
+)
+def test_a_few_rows_among_many_are_judged_as_by_all_rows(fault, expected, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, ROWS))
+    y, some = 1.0 * rng.poisson(np.exp(x / 4 - z / 100)), rng.choice(ROWS, 3)
+    if fault == "far row":  # a wall on one side of the slope
+        z[some[0]], y[some[0]] = 1e6, 0
+        y[z < 1e6] = rng.poisson(np.exp(x / 4 - z / 3000)[z < 1e6])
+    elif fault == "wild counts":
+        y[some] = 300
+    quick = doubts(fit("y ~ x + z", "poisson", y=y, x=x, z=z))
+    monkeypatch.setattr(regularity, "stand_in", lambda *_: None)
+    assert quick == doubts(fit("y ~ x + z", "poisson", y=y, x=x, z=z)) == expected
