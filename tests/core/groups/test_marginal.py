@@ -160,7 +160,7 @@ LAPLACE = {
     "effects on effects": statement(
         "k ~ poisson(exp(a[g] * x + u[s]))",
         a="normal(mu * u[s], tau)",
-        u="normal(0, sigma)",
+        u="normal(0, tau)",
         **HYPER,
     ),
 }
