@@ -14,12 +14,13 @@ from functools import cached_property
 
 import numpy as np
 from scipy import special
-from scipy.optimize import brentq
 from scipy.special import cython_special as scalar
 
 from core.arrays import Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+_SHARES = np.append((1 + _NODES) / 2, 1)  # of a panel: its nodes, and its end
+_MOST_STEPS = 20
 _STEPS = np.linspace(0, 1, 400)
 _DEEPEST_DROP = 700.0  # of the log density below its peak; exp underflows soon after
 _SMALLEST_SHAPE, _SMALLEST_TAIL = 0.01, 1e-10  # at which SciPy's quantiles have been checked
@@ -149,17 +150,24 @@ class PositiveCurve(Curve):
             return np.where(past_mode == upper, np.log(tail), np.log1p(-tail))
 
     def quantile(self, probability: float, upper: bool = False) -> float:
+        if probability > 0.5:
+            probability, upper = 1 - probability, not upper
         below, above, whole = self._areas
         areas, edges = (above[::-1], self.edges[::-1]) if upper else (below, self.edges)
         area = probability * whole
-        panel = int(areas.searchsorted(area)) - 1
-        start, width = edges[panel : panel + 1], edges[panel + 1] - edges[panel]
-
-        def excess(share: float) -> float:
-            return float(areas[panel] + abs(self._area(start, start + share * width)[0]) - area)
-
-        share = brentq(excess, 0, 1.001, xtol=1e-14)  # past 1, lest rounding lose the root
-        return float(self.value(start + share * width)[0])
+        panel = max(int(areas.searchsorted(area)) - 1, 1)
+        start, width = float(edges[panel]), float(edges[panel + 1] - edges[panel])
+        before, after = areas[panel : panel + 2].tolist()
+        # The log of a tail is concave, so Newton's steps on it cannot go astray.
+        share = max(math.log(area / before) / math.log(after / before), 0)
+        for _ in range(_MOST_STEPS):
+            heights = np.exp(-self.drop(start - self.mode + share * width * _SHARES))
+            reached = before + share * abs(width) * float(heights[:-1] @ _WEIGHTS) / 2
+            step = math.log(area / reached) * reached / (abs(width) * float(heights[-1]))
+            share = max(share + step, 0)
+            if abs(step) < 1e-9:  # and the next would be its square
+                break
+        return float(self.value(np.array(start + share * width)))
 
 
 @dataclass(frozen=True)
