@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
+from heapq import nlargest
 
 Path = tuple[str | int, ...]
+
+_LONGEST_MISSPELT, _SHORTLIST = 64, 8
 
 
 @dataclass(eq=False)
@@ -36,6 +39,16 @@ class Notice:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to a misspelt one, or nothing."""
+    if len(name) > _LONGEST_MISSPELT:
+        return ""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    matcher = SequenceMatcher(b=name.casefold())
+
+    def shared_letters(candidate: str) -> float:
+        matcher.set_seq1(candidate)
+        return matcher.quick_ratio()
+
+    # A full comparison can take cubic time, and some refusals are made on the server's event loop.
+    shortlist = nlargest(_SHORTLIST, by_folded, key=shared_letters)
+    nearest = get_close_matches(name.casefold(), shortlist, n=1, cutoff=0.5)
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
