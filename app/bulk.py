@@ -16,18 +16,18 @@ import simdjson
 from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 from pydantic_core import from_json
 
-from core.arrays import Array
+from core.arrays import LARGEST_EXACT, Array
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 SHORTEST = 1024  # bytes of an array
-_OPENING = re.compile(rb":\s*+(\[)[\s\[]*+[-\d]")
-_LARGEST_EXACT = 2.0**53  # larger whole numbers may be ids, which floats would merge
+_OPENING = re.compile(rb":\s*+(\[)[\s\[]*+[-\dn]")
+_NULL = b" 1e99 "  # spaced, so that it cannot join a sign or a digit
 
 
-def takes_array(most_axes: int = 1) -> AfterValidator:
-    """Marks a list of numbers, or of such lists, that may arrive as an array of floats."""
-    return AfterValidator(partial(_claim, most_axes))
+def takes_array(most_axes: int = 1, nulls: bool = False) -> AfterValidator:
+    """Marks a list of numbers, or of such lists, that may arrive as floats, with NaN for null."""
+    return AfterValidator(partial(_claim, most_axes, nulls))
 
 
 def parse_in_bulk(schema: type[Schema], body: bytes) -> Schema | None:
@@ -42,13 +42,14 @@ def parse_in_bulk(schema: type[Schema], body: bytes) -> Schema | None:
     return None if arrays else request
 
 
-def _claim(most_axes: int, values: list[Any], info: ValidationInfo) -> Any:
+def _claim(most_axes: int, nulls: bool, values: list[Any], info: ValidationInfo) -> Any:
     token: Any = values
     for _ in range(most_axes):
         token = token[0] if isinstance(token, list) and len(token) == 1 else token
-    if info.context and isinstance(token, int | float):
-        return info.context.pop(token, values)
-    return values
+    array = info.context.get(token) if info.context and isinstance(token, int | float) else None
+    if array is None or (not nulls and np.isnan(array).any()):
+        return values
+    return info.context.pop(token)  # type: ignore[union-attr]
 
 
 def _cut_out(body: bytes) -> tuple[bytes, dict[int, Array]]:
@@ -81,7 +82,7 @@ def _read(parser: simdjson.Parser, body: bytes, start: int, end: int) -> Array |
     simdjson would flatten any nesting, so it is given the innermost arrays one by one, and the
     brackets around those give the shape.
     """
-    view, rows, frame = memoryview(body), [], []
+    rows, frame = [], []
     try:
         while start < end:
             close = body.index(b"]", start) + 1
@@ -89,11 +90,22 @@ def _read(parser: simdjson.Parser, body: bytes, start: int, end: int) -> Array |
                 frame.append(body[start:close])
             else:
                 frame += body[start:opening], b'""'
-                row: Any = parser.parse(view[opening:close])
-                rows.append(np.frombuffer(row.as_buffer(of_type="d")))
+                rows.append(_row(parser, body, opening, close))
             start = close
         outer = np.array(from_json(b"".join(frame)), str).shape
-        array = np.array(rows).reshape(*outer, len(rows[0])) if outer else rows[0]
+        return np.array(rows).reshape(*outer, len(rows[0])) if outer else rows[0]
     except (ValueError, TypeError, RuntimeError):
         return None
-    return array if array.size and max(array.max(), -array.min()) < _LARGEST_EXACT else None
+
+
+def _row(parser: simdjson.Parser, body: bytes, start: int, end: int) -> Array:
+    has_nulls = body.find(b"n", start, end) >= 0
+    text = body[start:end].replace(b"null", _NULL) if has_nulls else memoryview(body)[start:end]
+    parsed: Any = parser.parse(text)
+    row = np.frombuffer(parsed.as_buffer(of_type="d"))
+    if not -LARGEST_EXACT < row.min() <= row.max() < LARGEST_EXACT:
+        is_large = abs(row) >= LARGEST_EXACT
+        if np.count_nonzero(is_large) > body.count(b"null", start, end):
+            raise ValueError("These may be long ids, which floats would merge.")
+        row[is_large] = np.nan
+    return row

@@ -45,7 +45,9 @@ Integer = Annotated[int, BeforeValidator(_whole)]
 # `core` checks the cells of the columns that it uses. Checking them here too would nearly double
 # the time to parse a table.
 Cell = Annotated[Any, WithJsonSchema({"type": ["number", "string", "boolean", "null"]})]
-Columns = Annotated[dict[str, Annotated[list[Cell], takes_array()]], Field(title="Columns")]
+Columns = Annotated[
+    dict[str, Annotated[list[Cell], takes_array(nulls=True)]], Field(title="Columns")
+]
 Rows = Annotated[list[dict[str, Cell]], Field(title="Rows", fail_fast=True)]
 Data = Annotated[
     Columns | Rows,

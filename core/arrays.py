@@ -5,3 +5,5 @@ from typing import Any
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+LARGEST_EXACT = 2.0**53  # from here on, floats merge neighbouring whole numbers, such as long ids

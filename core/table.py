@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import LARGEST_EXACT, Array
 from core.errors import InputError, Path
 from core.language.constants import write_number
 
-_LARGEST_EXACT = 2.0**53
+_BOOLEANS = ("false", "true")
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,11 @@ class Table:
             if plain and array.dtype.kind in "fiu":
                 values = array.astype(float, copy=False)
                 # The sum of squares settles it in one pass, unless a cell is null.
-                small = np.einsum("i,i", values, values) < _LARGEST_EXACT**2
-                if small or not (abs(values) >= _LARGEST_EXACT).any():
+                small = np.einsum("i,i", values, values) < LARGEST_EXACT**2
+                if small or not (abs(values) >= LARGEST_EXACT).any():
                     return Column(values)
+            if plain and array.dtype.kind == "b":
+                return Column(array.astype(float), _BOOLEANS)
             cells = array.tolist()
         kinds = set(map(type, cells))
         if any(issubclass(kind, np.generic) for kind in kinds):
@@ -137,9 +139,10 @@ class Table:
             kinds = set(map(type, cells))
         if all(issubclass(kind, float | int | None) for kind in kinds):
             return self._numeric(name, cells, kinds)
-        # A data frame marks a missing label with NaN, the one value unequal to itself.
-        cells = [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
-        self._require_text(name, cells)
+        if not kinds <= {str, type(None)}:
+            # A data frame marks a missing label with NaN.
+            cells = [None if isinstance(c, float) and math.isnan(c) else c for c in cells]
+            self._require_text(name, cells)
         labels = sorted(set(cells) - {None})
         if all(map(_is_number, labels)):
             labels.sort(key=float)
@@ -157,8 +160,8 @@ class Table:
         if (infinite := np.isinf(values)).any():
             raise self._bad_cell(name, int(infinite.argmax()), "is not a finite number")
         if kinds - {type(None)} == {bool}:
-            return Column(values, ("false", "true"))
-        if kinds <= {int, type(None)} and (np.abs(values) >= _LARGEST_EXACT).any():
+            return Column(values, _BOOLEANS)
+        if kinds <= {int, type(None)} and (np.abs(values) >= LARGEST_EXACT).any():
             distinct = sorted(set(cells) - {None})  # long ids, which floats would merge
             labels, numbers = tuple(map(str, distinct)), np.array(distinct, float)
             return Column(_positions(cells, distinct), labels, numbers=numbers)

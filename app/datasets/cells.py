@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-_LARGEST_EXACT = 2**53
+from core.arrays import LARGEST_EXACT
 
 
 class Cells:
@@ -19,12 +20,15 @@ class Cells:
     @cached_property
     def _array(self) -> np.ndarray:
         column = self._load()
+        if pa.types.is_string(column.type):  # each label becomes one string, not one for each row
+            labels = column.unique()
+            return labels.to_numpy(zero_copy_only=False)[pc.index_in(column, labels).to_numpy()]
         array = column.to_numpy()
         # Nulls turn integers into floats, which would merge long ids.
         if (
             pa.types.is_integer(column.type)
             and column.null_count
-            and (abs(array) >= _LARGEST_EXACT).any()
+            and (abs(array) >= LARGEST_EXACT).any()
         ):
             return np.array(column.to_pylist(), object)
         return array

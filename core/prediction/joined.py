@@ -1,6 +1,9 @@
 """New rows and the data to fit, as one table."""
 
+import math
 from collections.abc import Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +41,8 @@ class Joined(Table):
             )
             raise InputError("bad_cell", detail, (*self.field, name), row=row)
         if given.any() and (old.numbers is not None or new.numbers is not None):  # long ids
-            return self._convert(name, [*self._new.cells[name], *self._data.cells[name]])
+            cells = chain(self._new.cells[name], self._data.cells[name])
+            return self._convert(name, list(map(_as_id, cells)))
         values, labels = new.values, old.labels
         if labels and new.labels:  # the old labels keep their order, and so the baseline
             labels = tuple(dict.fromkeys([*labels, *new.labels]))
@@ -51,6 +55,13 @@ def require_new_column(new: Table, name: str) -> None:
     if name not in new:
         detail = f"The new data has no column '{name}', which the model needs."
         raise InputError("missing_column", detail + suggest(name, new.names), (*new.field, name))
+
+
+def _as_id(cell: Any) -> Any:
+    """Short ids may have come as an array of floats."""
+    if not isinstance(cell, float):
+        return cell
+    return None if math.isnan(cell) else int(cell) if cell.is_integer() else cell
 
 
 def _kind(column: Column) -> str:

@@ -32,21 +32,25 @@ def test_nested_arrays_keep_their_shape(shape, indent):
 
 
 def test_other_columns_stay_lists_beside_an_array():
-    others = {"gap": [1, None] * 500, "id": [2**53 + 1] * 1000, "text": ['": [1, 2]'] * 1000}
-    body = json.dumps({"data": others | {"x": [0.5] * 1000}}).encode()
+    others = {"id": [2**53 + 1, None] * 500, "text": ['": [1, 2]'] * 1000}
+    body = json.dumps({"data": others | {"x": [None, 0.5] * 500}}).encode()
     data = parse_in_bulk(DataRequest, body).data
-    assert data.pop("x").tolist() == [0.5] * 1000
+    assert np.array_equal(data.pop("x"), [np.nan, 0.5] * 500, equal_nan=True)
     assert data == others
 
 
 def outcome(schema, body):
     try:
-        return json.dumps(dict(validation.parse(schema, body)), default=np.ndarray.tolist)
+        fields = dict(validation.parse(schema, body))
+        return json.dumps(
+            fields, default=lambda array: np.where(array == array, array, None).tolist()
+        )
     except InputError as error:
         return vars(error)
 
 
 ARRAYS = [
+    *(f"[{LONG}, {last}]" for last in ("null", "-null", "1null", "nullnull", "nul", "null, 1e99")),
     *(f"[{LONG}, {last}]" for last in ("NaN", "1e999", "true", '"a"', "[1]", "{}", "", "01", "1.")),
     *(f"[[{LONG}]{rest}]" for rest in ("", ", 1", ", [1]", ", []", " 1", "]", f", [[{LONG}]]")),
     f"[1[{LONG}]]",

@@ -85,6 +85,8 @@ def test_long_ids_stay_apart():
     ids = [2**60 + i % 3 for i in range(12)]
     found = run(DATA | {"g": ids}, {"g": [2**60 + 1, 2**60 + 3]}, formula="y ~ (1 | g)")
     assert [row.new_group for row in found.predictions] == [False, True]
+    short = run(DATA | {"g": ids}, {"g": np.array([7.0, np.nan])}, formula="y ~ (1 | g)")
+    assert [row.new_group for row in short.predictions] == [True, False]
 
 
 def test_batches_keep_rows_and_row_numbers(monkeypatch):
