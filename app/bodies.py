@@ -4,6 +4,8 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
+from io import BytesIO
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -24,6 +26,20 @@ class Body:
     def __init__(self) -> None:
         self.chunks: deque[bytes] = deque()
         self.size = 0
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Body, ()  # the chunks follow the pickle, through `send`
+
+    def send(self, pipe: Connection) -> None:
+        while self.chunks:
+            pipe.send_bytes(self.chunks.popleft())
+        pipe.send_bytes(b"")
+
+    @staticmethod
+    def receive(pipe: Connection) -> bytes:
+        whole = BytesIO()
+        whole.writelines(iter(pipe.recv_bytes, b""))
+        return whole.getvalue()
 
     async def joined(self) -> bytes:
         chunks, self.chunks = self.chunks, deque()

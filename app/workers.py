@@ -7,16 +7,19 @@ import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, nullcontext, suppress
 from ctypes import c_double
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from multiprocessing import forkserver
+from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pebble import ProcessExpired, ProcessPool
 from threadpoolctl import threadpool_limits
 
 from app.bodies import Body
@@ -28,7 +31,8 @@ from core import progress
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
 SPAWN: Any = multiprocessing.get_context("spawn")
-_progress = c_double()  # in a worker, memory that the parent reads
+# A fork of a process that has done the imports is ready in milliseconds, and shares their memory.
+_FORK: Any = multiprocessing.get_context("forkserver") if sys.platform == "linux" else SPAWN
 
 
 class Watch:
@@ -41,12 +45,26 @@ class Watch:
         return self.cell.value
 
 
-class Workers:
-    """Lends each computation a process, and replaces any process that does not finish its own.
+class _Worker:
+    def __init__(self, *preparation: str) -> None:
+        self.progress = _FORK.RawValue(c_double)
+        self.pipe, theirs = _FORK.Pipe()
+        args = (theirs, self.progress, *preparation)
+        self.process = _FORK.Process(target=_serve, args=args, daemon=True)
+        with theirs:
+            self.process.start()
+        self.pipe.recv()  # it is ready
 
-    Each process is a Pebble pool of one. The members of a larger pool share a pipe and its lock,
-    so a large body holds up the others' answers, and one killed while idle breaks them all.
-    """
+    def call(self, request_id: str | None, watched: bool, work: Callable[..., T], args: tuple) -> T:
+        self.pipe.send((request_id, watched, work, args))
+        for arg in args:
+            if isinstance(arg, Body):
+                arg.send(self.pipe)
+        return self.pipe.recv()
+
+
+class Workers:
+    """Lends each computation a process, and replaces any process that does not finish its own."""
 
     def __init__(self, settings: Settings, preload: str, *, for_jobs: bool = False) -> None:
         self._settings = settings
@@ -54,12 +72,14 @@ class Workers:
         self._count = settings.job_workers if for_jobs else settings.workers
         self._most = math.inf if for_jobs else self._count + settings.max_queue
         self._limit_name = "job_time_limit" if for_jobs else "time_limit"
-        self._pools: dict[ProcessPool, c_double] = {}
-        self._idle: asyncio.LifoQueue[ProcessPool] = asyncio.LifoQueue()  # warmest caches first
+        self._threads = ThreadPoolExecutor(self._count)  # each waits on one worker's pipe
+        self._workers: set[_Worker] = set()
+        self._idle: asyncio.LifoQueue[_Worker] = asyncio.LifoQueue()  # warmest caches first
         self._replacements: set[asyncio.Task[None]] = set()
         self.admitted = 0
 
     async def __aenter__(self) -> Self:
+        start_imports(self._preload)
         try:
             await asyncio.gather(*(self._start() for _ in range(self._count)))
         except BaseException:
@@ -70,10 +90,13 @@ class Workers:
     async def __aexit__(self, *_: object) -> None:
         for replacement in self._replacements:
             replacement.cancel()
-        await asyncio.gather(*(self._stop(pool) for pool in self._pools))
+        await asyncio.gather(*map(self._stop, self._workers))
 
     async def run(self, function: Callable[..., T], *args: Any, watch: Watch | None = None) -> T:
-        """Call a module-level function in a worker. Cancelling the call kills the worker."""
+        """Call a module-level function in a worker, where a `Body` arrives as bytes.
+
+        The function returns its failures. Cancelling the call kills the worker.
+        """
         if self.admitted >= self._most:
             raise ServiceError(
                 503,
@@ -83,23 +106,21 @@ class Workers:
             )
         self.admitted += 1
         try:
-            args = tuple([await arg.joined() if isinstance(arg, Body) else arg for arg in args])
-            while not (pool := await self._idle.get()).active:
-                self._replace(pool)
+            while not (worker := await self._idle.get()).process.is_alive():
+                self._replace(worker)
             if watch:
-                self._pools[pool].value = 0
-                watch.cell = self._pools[pool]
-            return await self._run_in(
-                pool, _perform, (REQUEST_ID.get(), bool(watch), function, args)
-            )
+                worker.progress.value, watch.cell = 0, worker.progress
+            call = partial(worker.call, REQUEST_ID.get(), bool(watch), function, args)
+            return await self._run_in(worker, call)
         finally:
             self.admitted -= 1
 
-    async def _run_in(self, pool: ProcessPool, function: Callable[..., T], args: tuple) -> T:
+    async def _run_in(self, worker: _Worker, call: Callable[[], T]) -> T:
         limit = getattr(self._settings, self._limit_name)
-        release: Callable[[ProcessPool], None] = self._replace
+        release: Callable[[_Worker], None] = self._replace
         try:
-            result = await asyncio.wait_for(_call(pool, function, args), limit)
+            async with asyncio.timeout(limit):
+                result = await asyncio.wrap_future(self._threads.submit(call))
             release = self._idle.put_nowait
             return result
         except TimeoutError:
@@ -109,7 +130,7 @@ class Workers:
                 f"The computation was stopped at the limit of {limit:g} seconds. "
                 f"Ask for less, or raise CREDENCE_{self._limit_name.upper()}.",
             ) from None
-        except (ProcessExpired, BrokenExecutor):
+        except (EOFError, OSError):
             raise ServiceError(
                 503,
                 "worker_lost",
@@ -117,31 +138,25 @@ class Workers:
                 "Try again; if it recurs, send less data or give the server more memory.",
             ) from None
         finally:
-            release(pool)
+            release(worker)
 
     async def _start(self) -> None:
-        cell = SPAWN.RawValue(c_double)
-        pool = ProcessPool(max_workers=1, context=SPAWN, initializer=_adopt, initargs=[cell])
-        self._pools[pool] = cell
-        try:
-            await _call(pool, _prepare, (self._preload, self._settings.log_level))
-        except Exception:
-            await self._stop(pool)
-            raise
-        self._idle.put_nowait(pool)
+        worker = await asyncio.to_thread(_Worker, self._preload, self._settings.log_level)
+        self._workers.add(worker)
+        self._idle.put_nowait(worker)
 
-    async def _stop(self, pool: ProcessPool) -> None:
-        pool.stop()
-        self._pools.pop(pool, None)
-        await asyncio.shield(asyncio.to_thread(pool.join))
+    async def _stop(self, worker: _Worker) -> None:
+        worker.process.kill()
+        self._workers.discard(worker)
+        await asyncio.shield(asyncio.to_thread(worker.process.join))
 
-    def _replace(self, pool: ProcessPool) -> None:
-        replacement = asyncio.create_task(self._restart(pool))
+    def _replace(self, worker: _Worker) -> None:
+        replacement = asyncio.create_task(self._restart(worker))
         self._replacements.add(replacement)
         replacement.add_done_callback(self._replacements.discard)
 
-    async def _restart(self, pool: ProcessPool) -> None:
-        await self._stop(pool)
+    async def _restart(self, worker: _Worker) -> None:
+        await self._stop(worker)
         while True:  # whatever killed the last process may kill the next as it starts
             try:
                 return await self._start()
@@ -150,31 +165,35 @@ class Workers:
                 await asyncio.sleep(1)
 
 
-def _call(pool: ProcessPool, function: Callable[..., T], args: tuple) -> asyncio.Future[T]:
-    return asyncio.wrap_future(pool.schedule(function, args))
+@cache
+def start_imports(preload: str) -> None:
+    """Start the process that workers are forked from, without waiting for it."""
+    if _FORK is not SPAWN:
+        _FORK.set_forkserver_preload([__name__, preload, "app.datasets.upload"])
+        with chdir(Path(__file__).parents[1]):  # it looks for `app` in the working folder first
+            forkserver.ensure_running()
 
 
-def _adopt(cell: c_double) -> None:
-    global _progress
-    _progress = cell
-
-
-def _perform(request_id: str | None, watched: bool, function: Callable[..., T], args: tuple) -> T:
-    REQUEST_ID.set(request_id)
-    with progress.reporting(partial(setattr, _progress, "value")) if watched else nullcontext():
-        return function(*args)
-
-
-def _prepare(preload: str, log_level: str) -> None:
-    """Make a new process ready for its first request."""
-    # Pebble's own handler would wait for a long NumPy call to return.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+def _serve(pipe: Connection, cell: c_double, preload: str, log_level: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     exit_with_parent()
     configure_logging(log_level)
     import_module(preload)
     import_module("scipy.linalg")  # brings a second BLAS, and only loaded ones can be limited
     threadpool_limits(1)  # `core` spreads its own blocks over threads
     gc.freeze()
+    with suppress(EOFError, ConnectionError):
+        pipe.send(None)
+        while True:
+            pipe.send(_perform(pipe, cell))
+
+
+def _perform(pipe: Connection, cell: c_double) -> object:
+    request_id, watched, work, args = pipe.recv()
+    args = [Body.receive(pipe) if isinstance(arg, Body) else arg for arg in args]
+    REQUEST_ID.set(request_id)
+    with progress.reporting(partial(setattr, cell, "value")) if watched else nullcontext():
+        return work(*args)
 
 
 def exit_with_parent() -> None:

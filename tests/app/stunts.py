@@ -1,7 +1,6 @@
 """An endpoint that misbehaves on request. It has its own module so that workers can import it."""
 
 import os
-import sys
 import time
 from pathlib import Path
 
@@ -25,7 +24,6 @@ class Stunt(RequestSchema):
 class Outcome(ResponseSchema):
     pid: int
     blas_threads: set[int]
-    has_database: bool
     max_seconds: float
 
 
@@ -54,6 +52,5 @@ def stunt(request: Stunt) -> Outcome:
     return Outcome(
         pid=os.getpid(),
         blas_threads={lib["num_threads"] for lib in threadpool_info()},
-        has_database=bool({"sqlalchemy", "dbos", "pyarrow"} & set(sys.modules)),
         max_seconds=SamplerSchema().options().max_seconds,
     )

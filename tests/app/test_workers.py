@@ -60,8 +60,11 @@ def test_work_runs_in_another_process_on_one_blas_thread(single):
     assert set(result["blas_threads"]) <= {1}
 
 
-def test_workers_do_without_the_database(single):
-    assert perform(single).json()["has_database"] is False
+def test_a_large_body_crosses_whole(client):
+    values = list(range(300_000))
+    body = {"prior": "gamma(1, 1)", "family": "poisson", "observations": values}
+    posterior = client.post("/v1/bayes/conjugate", json=body).json()["posterior"]
+    assert posterior["distribution"] == f"gamma({sum(values) + 1}, {len(values) + 1})"
 
 
 def test_a_refusal_crosses_the_process_boundary_whole(single):
@@ -141,6 +144,14 @@ async def main():
 
 asyncio.run(main())
 """
+
+
+def test_workers_import_nothing_from_the_working_folder(tmp_path):
+    for name in ("app", "core"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
+    script = f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}\n{PARENT}"
+    script = script.replace("workers.run(hang, sys.argv[1])", "workers.run(len, '')")
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=120)
 
 
 def test_a_busy_worker_exits_when_its_parent_is_killed(tmp_path):
