@@ -132,15 +132,17 @@ def _shape(problem: Problem, point: Array, axes: Array) -> list[Notice]:
     for way in odd[np.argsort(-oddness[odd], kind="stable")][:_MOST_PROFILES]:
         name = problem.model.names[problem.positions[moving[way]]]
         falls = top - _profile(problem, point, axes, moving[way], lines[way], top - depth)
+        rung = min(len(falls) - 1, 1)  # the probe's, unless the fall has ended the ladder before it
+        distance, expected = _RUNGS[rung], _RUNGS[rung] ** 2 / 2
         if falls.max() < depth:
             finding = (
                 f"the data do not pin down '{name}': the log-likelihood falls by only"
                 f" {max(falls.max(), 0):.2g} as it moves {_RUNGS[-1]} standard errors"
             )
-        elif len(falls) > 1 and not 1 / _FAR < falls[1] / (_PROBE**2 / 2) < _FAR:
+        elif not 1 / _FAR < falls[rung] / expected < _FAR:
             finding = (
-                f"the log-likelihood falls by {falls[1]:.2g} as '{name}' moves {_PROBE:g} standard"
-                f" errors, where the Fisher information predicts {_PROBE**2 / 2}"
+                f"the log-likelihood falls by {falls[rung]:.2g} as '{name}' moves {distance:g}"
+                f" standard errors, where the Fisher information predicts {expected:.2g}"
             )
         else:
             continue

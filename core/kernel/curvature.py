@@ -44,7 +44,7 @@ class _Route(NamedTuple):
             spectrum = eigenvalues(units @ units.T)
             if spectrum[-1] < _HARMLESS**2 * spectrum[0]:
                 return cls(None, own)
-        return cls(basis[:, moving], np.eye(len(moving))[moving])
+        return cls(basis[:, moving], np.eye(basis.shape[1])[moving])
 
     def outwards(self, sums: Array) -> Array:
         return sums if self.outside is None else sums @ self.outside

@@ -146,7 +146,7 @@ class RowSum:
     @np.errstate(all="ignore")
     def scores(self, point: Array, basis: Array, rows: slice = slice(None)) -> Array:
         """Each row's unweighted derivative along each column of `basis`: directions × rows."""
-        firsts = self._limited_firsts(point, rows)
+        firsts = self.firsts(point[None], rows)
         scores = np.zeros((basis.shape[1], len(self.weights[rows])))
         for source, first in zip(self.variables.values(), firsts, strict=True):
             scores += first * _slopes(source, basis, rows)
@@ -160,7 +160,7 @@ class RowSum:
 
         def by_parameter(rows: slice) -> Array:
             block, at = np.empty((sum(map(len, reads)), rows.stop - rows.start)), 0
-            for source, first in zip(sources, self._limited_firsts(point, rows), strict=True):
+            for source, first in zip(sources, self.firsts(point[None], rows), strict=True):
                 design = np.ones((1, 1)) if isinstance(source, int) else source.design(rows)
                 np.multiply(first, design, out=block[at : (at := at + len(design))])
             return block
@@ -188,7 +188,7 @@ class RowSum:
         def share(blocks: Sequence[slice]) -> list[None]:
             for rows in blocks:
                 scores: Array | float = 0.0
-                firsts = self._limited_firsts(point, rows)
+                firsts = self.firsts(point[None], rows)
                 for source, first in zip(self.variables.values(), firsts, strict=True):
                     slopes = _slopes(source, basis, rows)
                     scores = scores + first * slopes
@@ -200,10 +200,11 @@ class RowSum:
         spread(share, cut(self.rows, _SWAY_ROWS))
         return sums
 
-    def _limited_firsts(self, point: Array, rows: slice) -> list[Array]:
-        firsts = self._firsts_alone(point[None], rows)
+    def firsts(self, points: Array, rows: slice = slice(None)) -> list[Array]:
+        """Each row's derivative by each of `variables`. The caller silences warnings."""
+        firsts = self._firsts_alone(points, rows)
         if math.isnan(sum(first.sum() for first in firsts)):
-            return self._firsts_alone(point[None], rows, take_limits=True)
+            return self._firsts_alone(points, rows, take_limits=True)
         return firsts
 
     @cached_property

@@ -36,7 +36,9 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
     runs = [first]
     if count:
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
-        runs += [runner.run(start, scouting) for start in _starts(runner, count, hints)]
+        refined = runner.regression is not None
+        runs += [runner.run(start, scouting, refined) for start in _starts(runner, count)]
+        runs += [runner.run(start, scouting) for start in _best_hints(problem, hints)]
     elif not problem.model.exchangeable and np.isfinite(first.summit.value):
         return Search(first)
     best, slack, passed_spike = _choose(problem, runs)
@@ -83,17 +85,19 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
     return int(np.clip(4 * curved - 2, 4, 16 if runner.regression and not led_to_a_peak else 8))
 
 
-def _starts(runner: Runner, count: int, hints: Array | None) -> list[Array]:
-    problem = runner.problem
-    starts = list(propose_starts(problem, count, runner.rng))
-    if runner.regression:
-        # Many starts reach one least-squares fit, and need only one climb from it.
-        points, most = np.array([problem.start, *starts]), max(4, count // 4)
-        starts = list(least_squares_starts(runner.regression, points, most, runner.rng))
-    if hints is not None and len(hints):
-        hints = problem.admit(hints)
-        starts += list(hints[np.argsort(-problem.height(hints))[:_MOST_HINTS]])
-    return starts
+def _starts(runner: Runner, count: int) -> Array:
+    problem, regression = runner.problem, runner.regression
+    starts = propose_starts(problem, count, runner.rng, regression)
+    if not regression:
+        return starts
+    # Many starts reach one least-squares fit, and need only one climb from it.
+    points, most = np.concatenate([problem.start[None], starts]), max(4, count // 4)
+    return least_squares_starts(regression, points, most, runner.rng)
+
+
+def _best_hints(problem: Problem, hints: Array | None) -> Array:
+    hints = problem.admit(np.empty((0, problem.size)) if hints is None else hints)
+    return hints[np.argsort(-problem.height(hints))[:_MOST_HINTS]]
 
 
 def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:

@@ -4,8 +4,10 @@ Parameters in which the mean is linear are solved for exactly, whatever the othe
 Pereyra's variable projection). That straightens the curved valleys in which Newton's method crawls.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
-from scipy.optimize import least_squares
 
 from core.algebra import Expr, derivative
 from core.algebra.program import BY_BOTH
@@ -14,27 +16,35 @@ from core.distributions.law import Single
 from core.kernel.rowsum import RowSum
 from core.model import Model
 from core.model.domains import positions_of
+from core.optimize.marquardt import minimise_squares
 from core.optimize.problem import Problem
 
 _MOST_LINEAR = 30
-_FAILED = 1e100  # a residual that makes Levenberg–Marquardt step back
+_ROWS, _SCREENING_ROWS = 2_000, 256
 
 
 class Regression:
     """Fits the mean to at most `most` evenly spaced rows."""
 
     def __init__(self, problem: Problem, mean: Expr, target: Array, most: int) -> None:
-        self.problem, model = problem, problem.model
-        rows = np.flatnonzero(model.weights)
-        rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
-        self.mean = RowSum(mean, model.inputs, model.weights).take(rows, model.weights[rows])
-        self.target, self.roots = target[rows], np.sqrt(model.weights[rows])
+        self.problem, self._whole_target, model = problem, target, problem.model
+        self.mean = RowSum(mean, model.inputs, model.weights)
+        if model.frame.rows > most or not model.weights.all():
+            rows = np.flatnonzero(model.weights)
+            rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+            self.mean, target = self.mean.take(rows, model.weights[rows]), target[rows]
+        self.target, self.roots = target, np.sqrt(self.mean.weights)
         self.linear = _linear_positions(self.mean, problem.joint)
-        curved = np.setdiff1d(positions_of([mean], model.inputs), self.linear)
-        self.curved = np.flatnonzero(np.isin(problem.positions, curved))  # as coordinates
+        is_curved, self._is_placed = np.zeros((2, len(model.names)), bool)
+        is_curved[positions_of([mean], model.inputs)] = True
+        is_curved[self.linear], self._is_placed[self.linear] = False, True
+        (self.curved,) = is_curved[problem.positions].nonzero()  # as coordinates
+        self._scale = scale_position(model)
+        self._is_placed[[] if self._scale is None else self._scale] = True
+        self._units = np.eye(len(self.linear) + 1, len(self.linear))
 
     @classmethod
-    def of(cls, problem: Problem, most: int) -> "Regression | None":
+    def of(cls, problem: Problem) -> "Regression | None":
         model, law = problem.model, problem.model.law
         if not isinstance(law, Single) or model.effects or model.spec.formula or not model.response:
             return None
@@ -45,7 +55,14 @@ class Regression:
         elif not (mean := roles.get("location") or law.mean()):  # type: ignore[assignment]
             return None
         usable = model.inputs.kind(mean) == BY_BOTH and np.isfinite(y[model.weights > 0]).all()
-        return cls(problem, mean, y, most) if usable else None
+        return cls(problem, mean, y, _ROWS) if usable else None
+
+    @cached_property
+    def screen(self) -> "Regression":
+        """The same on few enough rows to try thousands of points."""
+        if self.mean.rows <= _SCREENING_ROWS:
+            return self
+        return Regression(self.problem, self.mean.expression, self._whole_target, _SCREENING_ROWS)
 
     @np.errstate(all="ignore")
     def solve(self, points: Array) -> tuple[Array, Array]:
@@ -53,67 +70,97 @@ class Regression:
         theta = self.problem.theta(points)
         if len(self.linear):
             columns, rest = self._design(theta)
-            lengths = np.linalg.norm(columns, axis=2, keepdims=True) + 1e-300
-            columns = np.nan_to_num(columns / lengths, posinf=0, neginf=0)
-            gram = columns @ columns.mT + 1e-13 * np.eye(len(self.linear))
-            solved = np.linalg.solve(gram, columns @ rest[..., None]) / lengths
+            gram = columns @ columns.mT
+            lengths = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None] + 1e-300
+            gram = _finite(gram / lengths / lengths.mT) + 1e-13 * self._units[:-1]
+            solved = np.linalg.solve(gram, columns @ rest[..., None] / lengths) / lengths
             theta[:, self.linear] = self._inside(solved[..., 0])
-        residuals = (self.target - self.mean.pointwise(theta)) * self.roots
-        squares = (residuals**2).sum(axis=1) / (self.roots @ self.roots)
+            residuals = rest - (theta[:, None, self.linear] @ columns)[:, 0]
+        else:
+            residuals = (self.target - self.mean.pointwise(theta)) * self.roots
+        squares = np.vecdot(residuals, residuals) / (self.roots @ self.roots)
         points = self._placed(points, theta, squares)
         return points, np.where(np.isfinite(points.sum(axis=1) + squares), -squares, -np.inf)
 
     @np.errstate(all="ignore")
-    def refine(self, point: Array) -> Array:
-        """The least-squares fit that Levenberg–Marquardt reaches from a point."""
-        point, axes = point.copy(), np.eye(len(point))[:, self.curved]
-        state: dict[str, Array] = {}
+    def refine(self, points: Array) -> Array:
+        """The least-squares fit that Levenberg–Marquardt reaches from each point."""
+        points = np.array(points, float)
+        if not len(points):
+            return points
 
-        def residuals(values: Array) -> Array:
-            point[self.curved] = values
-            theta = self.problem.theta(point[None])
-            (columns,), (rest,) = self._design(theta)
-            lengths = np.linalg.norm(columns, axis=1) + 1e-300
-            if not np.isfinite(lengths.sum() + rest @ rest):
-                state.clear()
-                return np.full(len(rest), _FAILED)
-            left, singular, right = np.linalg.svd(columns.T / lengths, full_matrices=False)
-            kept = singular > 1e-13
-            span = left[:, kept]
-            theta[0, self.linear] = (rest @ span / singular[kept]) @ right[kept] / lengths
-            state.update(values=values.copy(), theta=theta, span=span)
-            return rest - span @ (rest @ span)
+        def residuals_at(values: Array) -> tuple[Array, Callable[[Array], Array]]:
+            moved = np.repeat(points[:1], len(values), axis=0)  # the rest does not reach the mean
+            moved[:, self.curved] = values
+            theta, span, residuals = self._project(moved)
+            return residuals, lambda some: self._jacobians(moved[some], theta[some], span[some])
 
-        def jacobian(values: Array) -> Array:  # Kaufman's approximation
-            if not np.array_equal(values, state.get("values", [])):
-                residuals(values)
-            if not state:
-                return np.zeros((len(self.target), len(values)))
-            slopes = self.mean.scores(state["theta"][0], self.problem.movement(point, axes))
-            slopes = np.nan_to_num(slopes * self.roots, posinf=0, neginf=0).T
-            projected = state["span"] @ (state["span"].T @ slopes) - slopes
-            # What the linear parameters undo leaves only rounding, which must not be followed.
-            real = np.linalg.norm(projected, axis=0) > 1e-12 * np.linalg.norm(slopes, axis=0)
-            return projected * real
+        if 0 < len(self.curved) <= len(self.target):
+            points[:, self.curved] = minimise_squares(residuals_at, points[:, self.curved])
+        theta, _, residuals = self._project(points)
+        theta[:, self.linear] = self._inside(theta[:, self.linear])
+        squares = np.vecdot(residuals, residuals) / (self.roots @ self.roots)
+        return np.where(np.isfinite(squares)[:, None], self._placed(points, theta, squares), points)
 
-        values = point[self.curved]
-        if 0 < len(values) <= len(self.target) and np.isfinite(values).all():
-            tight = {"ftol": 1e-11, "xtol": 1e-14, "gtol": 1e-14, "max_nfev": 120}
-            values = least_squares(
-                residuals, values, jacobian, method="lm", x_scale="jac", **tight
-            ).x
-        left = residuals(values)
-        if not state:
-            return point
-        state["theta"][:, self.linear] = self._inside(state["theta"][:, self.linear])
-        squares = np.array([left @ left / (self.roots @ self.roots)])
-        return self._placed(point[None], state["theta"], squares)[0]
+    def _project(self, points: Array) -> tuple[Array, Array, Array]:
+        """Theta with the linear parameters solved for, orthonormal rows that span their columns,
+        and the residuals."""
+        theta = self.problem.theta(points)
+        columns, rest = self._design(theta)
+        if not len(self.linear):
+            return theta, columns, rest
+        lengths = np.sqrt(np.vecdot(columns, columns)) + 1e-300
+        if not (usable := np.isfinite(lengths.sum(axis=1))).all():
+            columns[~usable], lengths[~usable], rest[~usable] = 0, 1, np.nan
+        left, singular, right = np.linalg.svd((columns / lengths[..., None]).mT, False)
+        span = left.mT * (singular > 1e-13)[..., None]
+        shares = span @ rest[..., None]
+        solved = right.mT @ (shares / np.maximum(singular, 1e-13)[..., None])
+        theta[:, self.linear] = solved[..., 0] / lengths
+        return theta, span, rest - (shares.mT @ span)[:, 0]
+
+    def _jacobians(self, points: Array, theta: Array, span: Array) -> Array:
+        """Kaufman's approximation, as points × curved coordinates × rows."""
+        moves, slopes = (
+            self._moves(points),
+            np.zeros((len(points), len(self.curved), len(self.roots))),
+        )
+        for source, first in zip(
+            self.mean.variables.values(), self.mean.firsts(theta), strict=True
+        ):
+            if isinstance(source, int):
+                if source in self.linear:
+                    continue
+                along = moves[..., source, None]
+            else:
+                along = source.slopes(moves.reshape(-1, theta.shape[1]).T)
+                along = along.reshape(len(moves), len(self.curved), -1)
+            slopes += np.atleast_2d(first)[:, None] * along
+        slopes = _finite(slopes * self.roots)
+        projected = slopes @ span.mT @ span - slopes
+        # What the linear parameters undo leaves only rounding, which must not be followed.
+        real = np.vecdot(projected, projected) > 1e-24 * np.vecdot(slopes, slopes)
+        return np.where(real[..., None], projected, 0)
+
+    def _moves(self, points: Array) -> Array:
+        """How theta moves with each curved coordinate: points (or 1 for all) × those × theta."""
+        if self._fixed_moves is not None:
+            return self._fixed_moves
+        axes = np.eye(self.problem.size)[:, self.curved]
+        return np.array([self.problem.movement(point, axes).T for point in points])
+
+    @cached_property
+    def _fixed_moves(self) -> Array | None:
+        problem = self.problem
+        if problem.is_bounded[self.curved].any():
+            return None
+        return np.eye(len(problem.model.names))[None, problem.positions[self.curved]]
 
     def _design(self, theta: Array) -> tuple[Array, Array]:
         """Weighted columns of the linear parameters, and what they have to explain."""
         count = len(self.linear)
         units = np.repeat(theta[:, None], count + 1, axis=1)
-        units[:, :, self.linear] = np.eye(count + 1, count)
+        units[:, :, self.linear] = self._units
         means = self.mean.pointwise(units.reshape(-1, theta.shape[1]))
         means = means.reshape(len(theta), count + 1, -1)
         return (means[:, :-1] - means[:, -1:]) * self.roots, (
@@ -123,20 +170,23 @@ class Regression:
     def _inside(self, values: Array) -> Array:
         model = self.problem.model
         lower, upper = model.lower[self.linear], model.upper[self.linear]
+        if ((values > lower) & (values < upper)).all():
+            return values
         nearest = np.clip(values, lower, upper)
         inwards = 1e-3 * np.fmin(np.abs(nearest - values) + 1e-9 * np.abs(nearest), upper - lower)
         return nearest + inwards * (1.0 * (values <= lower) - (values >= upper))
 
     def _placed(self, points: Array, theta: Array, squares: Array) -> Array:
         """The points with the linear parameters of `theta`, and a scale to suit the residuals."""
-        changed, model = self.linear, self.problem.model
-        if (scale := scale_position(model)) is not None:
-            theta[:, scale] = np.sqrt(np.maximum(squares, 1e-200))
-            changed = np.append(changed, scale)
-        moved = np.where(
-            np.isin(self.problem.positions, changed), self.problem.locate(theta), points
-        )
-        return np.where(np.isfinite(moved), moved, points)
+        if self._scale is not None:
+            theta[:, self._scale] = np.sqrt(np.maximum(squares, 1e-200))
+        moved = self.problem.locate(theta)
+        return np.where(self._is_placed[self.problem.positions] & np.isfinite(moved), moved, points)
+
+
+def _finite(values: Array) -> Array:
+    """With 0 for whatever is not."""
+    return values if np.isfinite(values.sum()) else np.nan_to_num(values, posinf=0, neginf=0)
 
 
 def scale_position(model: Model) -> int | None:

@@ -22,7 +22,6 @@ _NEWTON_ITERATIONS = 200
 _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
 _SCALED_ITERATIONS = 2_000
 _ROUNDS = 8
-_REGRESSION_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,10 @@ class Runner:
 
     @cached_property
     def regression(self) -> Regression | None:
-        return Regression.of(self.problem, _REGRESSION_ROWS)
+        return Regression.of(self.problem)
 
-    def run(self, start: Array, options: OptimizerOptions) -> Run:
+    def run(self, start: Array, options: OptimizerOptions, refined: bool = False) -> Run:
+        """A `refined` start is a least-squares fit already."""
         problem, path, limit = self.problem, [start], options.max_iterations
         plain = options.method == "auto"  # which finds out in its first step
         if not problem.basis.size or not (plain or np.isfinite(problem.height(start[None])[0])):
@@ -54,7 +54,7 @@ class Runner:
             if limit and len(path) > limit:
                 return self._stopped(path[: limit + 1], "iteration_limit")
         left_at = path[-1]
-        summit = self._newton(path, options)
+        summit = self._newton(path, options, refined)
         if limit and len(path) > limit + summit.converged:
             return self._stopped(path[: limit + 1], "iteration_limit")
         gain = summit.value - problem.height(left_at[None])[0] if scaled else 0.0
@@ -63,7 +63,7 @@ class Runner:
     def _stopped(self, path: list[Array], stop: textbook.Stop) -> Run:
         return Run(path, climb(self.problem.surface, path[-1], self.problem.basis, 0, 1e-6), stop)
 
-    def _newton(self, path: list[Array], options: OptimizerOptions) -> Summit:
+    def _newton(self, path: list[Array], options: OptimizerOptions, refined: bool) -> Summit:
         problem, tolerance = self.problem, min(options.tolerance or 1, 1e-10)
 
         def ascend(most: int) -> Summit:
@@ -84,8 +84,8 @@ class Runner:
             point, promised = self._subsample_fit(path[-1])
             at_the_peak = promised < 1 and single_peaked(problem.model)
             (path.append if at_the_peak else leap)(point)
-        if np.isnan(problem.model.given_start).all() and self.regression:
-            leap(self.regression.refine(path[-1]))
+        if not refined and np.isnan(problem.model.given_start).all() and self.regression:
+            leap(self.regression.refine(path[-1][None])[0])
         summit = ascend(_PATIENCE)
         if (
             summit.converged
@@ -94,7 +94,7 @@ class Runner:
         ):
             return summit
         if self.regression:
-            leap(self.regression.refine(path[-1]))
+            leap(self.regression.refine(path[-1][None])[0])
         elif summit.iterations < _PATIENCE:
             return summit
         return ascend(

@@ -17,17 +17,20 @@ _LINEAGES = 16
 _CHILDREN = 12
 _POOL = 2048
 _SPLITS, _SPLIT_ROUNDS = 400, 5
-_SCREENING_ROWS = 256
 
 
-def propose_starts(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+def propose_starts(
+    problem: Problem, count: int, rng: np.random.Generator, regression: Regression | None = None
+) -> Array:
     """Up to `count` points where the likelihood exists, the most promising first."""
     model = problem.model
     if model.spec.formula or model.effects or isinstance(model.law, Mixture):
         points = _around_start(problem, (2 if model.effects else 6) * count, rng)
         scores = problem.height(points)
     else:
-        points, scores = _evolve(problem, max(count, _LINEAGES), rng)
+        regression = regression or Regression.of(problem)
+        screen = regression.screen if regression else None
+        points, scores = _evolve(problem, screen, max(count, _LINEAGES), rng)
     return _best(points, scores, count)
 
 
@@ -35,17 +38,15 @@ def least_squares_starts(
     regression: Regression, starts: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """The distinct fits from `starts`, best first, and those that splitting like units leads to."""
-    problem, screen = regression.problem, Regression.of(regression.problem, _SCREENING_ROWS)
-    assert screen
-    fits, split = np.array([regression.refine(start) for start in starts]), set[float]()
+    problem, fits, split = regression.problem, regression.refine(starts), set[float]()
     for _ in range(_SPLIT_ROUNDS if problem.model.exchangeable else 0):
         heights = problem.height(fits).round(1)
         leaders = np.unique(-heights, return_index=True)[1][:2]
         if not (fresh := [each for each in leaders if heights[each] not in split]):
             break
         split.add(heights[fresh[0]])
-        splits = _split_units(screen, fits[fresh[0]], 4, rng)
-        fits = np.vstack([fits, *map(regression.refine, splits)])
+        splits = _split_units(regression.screen, fits[fresh[0]], 4, rng)
+        fits = np.vstack([fits, regression.refine(splits)])
     return _best(fits, problem.height(fits).round(4), count)
 
 
@@ -91,19 +92,21 @@ def _from_prior(problem: Problem, count: int, rng: np.random.Generator) -> Array
 
 
 @np.errstate(all="ignore")
-def _evolve(problem: Problem, lineages: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def _evolve(
+    problem: Problem, regression: Regression | None, lineages: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
     """Each lineage tries new values for a few coordinates at a time, and keeps what helps."""
-    regression = Regression.of(problem, _SCREENING_ROWS)
     searched = regression.curved if regression else np.arange(problem.size)
     rows = regression.mean if regression else problem.model.rows
     periodic = any(node.op in ("sin", "cos") for node in nodes([rows.expression]))
-    pool = _guesses(problem, rows, periodic, rng)
+    generations = 14 if periodic else min(1 + 2 * len(searched), 14)
+    pool = _guesses(problem, rows, periodic, min(generations * lineages * _CHILDREN, _POOL), rng)
     parents, scores = np.tile(problem.start, (lineages, 1)), np.full(lineages, -np.inf)
     shape, each = (lineages * _CHILDREN, len(searched)), np.arange(lineages)
-    for generation in range(14 if periodic else min(1 + 2 * len(searched), 14)):
+    for generation in range(generations):
         children = np.repeat(parents, _CHILDREN, axis=0)
         own = children[:, searched]
-        fresh = pool[rng.integers(_POOL, size=shape), searched]
+        fresh = pool[rng.integers(len(pool), size=shape), searched]
         nudged = own + (fresh - own) * 10 ** rng.uniform(-3, 0, shape)
         chance = rng.random(shape)
         changed = (chance <= chance.min(axis=1, keepdims=True, initial=1)) | (chance < 0.15)
@@ -120,10 +123,12 @@ def _evolve(problem: Problem, lineages: int, rng: np.random.Generator) -> tuple[
     return parents, scores
 
 
-def _guesses(problem: Problem, rows: RowSum, periodic: bool, rng: np.random.Generator) -> Array:
+def _guesses(
+    problem: Problem, rows: RowSum, periodic: bool, count: int, rng: np.random.Generator
+) -> Array:
     """Points whose coordinates are separate guesses. A parameter may be a place on a column's
     axis, a length or a rate on it, a pure number, or as its start, its prior or its range says."""
-    model, shape = problem.model, (_POOL, len(problem.model.names))
+    model, shape = problem.model, (count, len(problem.model.names))
     columns, own = [], dict[int, int]()
     for source in rows.inputs.values():
         if isinstance(source, np.ndarray):
@@ -131,12 +136,12 @@ def _guesses(problem: Problem, rows: RowSum, periodic: bool, rng: np.random.Gene
         elif isinstance(source, Predictor) and source.matrix is not None:
             own |= {at: len(columns) + i for i, at in enumerate(source.columns)}
             columns += list(source.matrix)
-    some = rng.integers(rows.rows, size=_POOL)
-    table = np.array([column[some] for column in columns] or [np.ones(_POOL)])
+    some = rng.integers(rows.rows, size=count)
+    table = np.array([column[some] for column in columns] or [np.ones(count)])
     which = rng.integers(len(table), size=shape)
     for position, column in own.items():
-        which[: 3 * _POOL // 4, position] = column
-    places = table[which, rng.integers(_POOL, size=shape)]
+        which[: 3 * count // 4, position] = column
+    places = table[which, rng.integers(count, size=shape)]
     lengths = np.where(rng.random(shape) < 0.7, table.std(axis=1)[which], np.abs(places))
     factors = 10 ** rng.normal(0, 0.7, shape) * rng.choice([1, 1, -1], shape)
     kinds = [
@@ -150,7 +155,7 @@ def _guesses(problem: Problem, rows: RowSum, periodic: bool, rng: np.random.Gene
     if periodic:  # peaks in frequency are narrow and evenly spaced, up to about one cycle a row
         frequencies = rng.random(shape) ** 2 * rows.rows / table.std(axis=1)[which]
         kinds += [frequencies, frequencies, 2 * np.pi / frequencies, 2 * np.pi / frequencies]
-    guesses = np.array([*map(problem.locate, kinds), _from_prior(problem, _POOL, rng)])
+    guesses = np.array([*map(problem.locate, kinds), _from_prior(problem, count, rng)])
     usable = np.isfinite(guesses) & (guesses != problem.start)
     chosen = (usable * rng.random(guesses.shape)).argmax(axis=0)
     guesses = np.take_along_axis(guesses, chosen[None], axis=0)[0]

@@ -59,10 +59,11 @@ def test_a_logistic_fit_of_sorted_rows_is_newtons(origin):
 def test_a_few_rows_among_many_are_judged_as_by_all_rows(fault, expected, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     x, z = rng.normal(size=(2, ROWS))
-    y, some = 1.0 * rng.poisson(np.exp(x / 4 - z / 100)), rng.choice(ROWS, 3)
-    if fault == "far row":  # a wall on one side of the slope
+    y, some = 1.0 * rng.poisson(np.exp(x / 4)), rng.choice(ROWS, 3)
+    if fault == "far row":  # a wall at 0, one standard error from the slope of the other rows
+        residuals = y - np.exp(x / 4)
+        z -= residuals * (z @ residuals + np.sqrt(ROWS)) / (residuals @ residuals)
         z[some[0]], y[some[0]] = 1e6, 0
-        y[z < 1e6] = rng.poisson(np.exp(x / 4 - z / 3000)[z < 1e6])
     elif fault == "wild counts":
         y[some] = 300
     quick = doubts(fit("y ~ x + z", "poisson", y=y, x=x, z=z))
