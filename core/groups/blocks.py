@@ -143,10 +143,13 @@ class Block:
             self.add_by_effect(total, self.run(self.calculus.skew, theta, effects, known))
 
     def scores(
-        self, theta: Array, effects: Array, inverse: Array, shift: Array, total: Array
+        self, theta: Array, effects: Array, inverse: Array, shift: Array | None, total: Array
     ) -> None:
-        known = self.covariances(inverse) | self.shifts(shift)
-        self.add_by_parameter(total, self.run(self.calculus.scores, theta, effects, known))
+        """The marginal's derivatives by theta. An exact integral has no `shift`."""
+        outputs, known = self.calculus.exact_scores, self.covariances(inverse)
+        if shift is not None:
+            outputs, known = self.calculus.scores, known | self.shifts(shift)
+        self.add_by_parameter(total, self.run(outputs, theta, effects, known))
 
     def total(self, values: Array) -> Array:
         return self.weights @ values if values.ndim == 2 else self.weights.sum() * values

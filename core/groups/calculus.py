@@ -69,6 +69,10 @@ class Calculus:
         return tuple(derivative(self._marginal, name) for name in self.fixed)
 
     @cached_property
+    def exact_scores(self) -> Outputs:
+        return tuple(derivative(self.expression + self._half_trace, name) for name in self.fixed)
+
+    @cached_property
     def scores_by_reads(self) -> Outputs:
         """For effects that themselves depend on the fixed parameters."""
         return tuple(derivative(self._marginal, name) for name in self.reads)

@@ -4,7 +4,7 @@ Where u = c(θ) + J(θ) z is linear in the standard effects z, a row then costs 
 sds and correlations make up J. `Chain` has the methods of a `Block` in the standard effects.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -13,11 +13,8 @@ import numpy as np
 from core.arrays import Array
 from core.groups.blocks import Block
 from core.groups.elimination import Pattern
-from core.groups.parallel import in_parallel
+from core.groups.parallel import summed
 from core.groups.scatter import Scatter, as_slice
-from core.kernel.tiles import cut
-
-_FEWEST_SHARED = 2  # blocks in each share of the work, of which there are at most four
 
 
 class _Pairs(NamedTuple):
@@ -79,12 +76,13 @@ class Chain:
 
     def value(self, theta: Array, effects: Array) -> Array:
         own = self._linearised(theta, effects)[0]
-        return self._summed(lambda block: block.value(theta, own), theta)[0]
+        return summed(self.blocks, lambda block: block.value(theta, own), theta)[0]
 
     def expand(self, theta: Array, effects: Array | None, gradient: Array, entries: Array) -> Array:
         assert effects is not None
         own, slopes = self._linearised(theta, effects)
-        value, firsts, seconds = self._summed(
+        value, firsts, seconds = summed(
+            self.blocks,
             lambda block, *totals: block.expand(theta, own, *totals),
             theta,
             self._size,
@@ -99,7 +97,8 @@ class Chain:
 
     def gradient(self, theta: Array, effects: Array, by_theta: Array, by_effects: Array) -> Array:
         own, slopes = self._linearised(theta, effects)
-        value, direct, firsts = self._summed(
+        value, direct, firsts = summed(
+            self.blocks,
             lambda block, *totals: block.gradient(theta, own, *totals),
             theta,
             len(theta),
@@ -113,14 +112,18 @@ class Chain:
     def skew(self, theta: Array, effects: Array, inverse: Array, total: Array) -> None:
         own, slopes = self._linearised(theta, effects)
         covariance = self._covariance(slopes, inverse)
-        _, skew = self._summed(
-            lambda block, totals: block.skew(theta, own, covariance, totals), theta, self._size
+        _, skew = summed(
+            self.blocks,
+            lambda block, totals: block.skew(theta, own, covariance, totals),
+            theta,
+            self._size,
         )
         self._pull_back(slopes, skew, total)
 
     def scores(
-        self, theta: Array, effects: Array, inverse: Array, shift: Array, total: Array
+        self, theta: Array, effects: Array, inverse: Array, shift: Array | None, total: Array
     ) -> None:
+        assert shift is not None
         own, slopes = self._linearised(theta, effects)
         covariance, own_shift = self._covariance(slopes, inverse), np.zeros(shift.shape)
         for slope, (places, read, _) in zip(slopes, self._links, strict=True):
@@ -138,7 +141,7 @@ class Chain:
             block.add_derivatives(firsts, seconds, found[fixed + len(block.reads) :])
 
         sizes = len(theta), self._size, self._size, self._entries
-        _, direct, pulls, firsts, seconds = self._summed(add, theta, *sizes)
+        _, direct, pulls, firsts, seconds = summed(self.blocks, add, theta, *sizes)
         # A slope also scales the shift, and the curvature that the determinant sees.
         leans = np.array(
             [(firsts[places] * shift[read]).sum(axis=0) for places, read, _ in self._links]
@@ -160,20 +163,6 @@ class Chain:
             for first in firsts:
                 next(rows)[:] = first
         return own, slopes
-
-    def _summed(self, work: Callable[..., Array | None], theta: Array, *sizes: int) -> list[Array]:
-        """The sum of what `work` gives for each block, then the arrays that it adds to."""
-
-        def share(some: slice) -> list[Array]:
-            total, *others = (np.zeros((size, theta.shape[1])) for size in (1, *sizes))
-            for block in self.blocks[some]:
-                if (value := work(block, *others)) is not None:
-                    total += value
-            return [total[0], *others]
-
-        count = len(self.blocks)
-        shares = in_parallel(share, cut(count, max(_FEWEST_SHARED, -(-count // 4))))
-        return [sum(parts[1:], parts[0]) for parts in zip(*shares, strict=True)]
 
     def _pull_back(self, slopes: Array, by_own: Array, total: Array) -> None:
         for slope, (places, _, to_standard) in zip(slopes, self._links, strict=True):

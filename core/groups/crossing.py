@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from core.arrays import Array
+from core.groups.parallel import in_parallel
 from core.kernel.tiles import KERNEL_CELLS, cut
 
 SMALLEST_PIVOT = 1e-8  # stands in for a pivot of 0
@@ -77,7 +78,7 @@ class Core:
         fresh[0] = True
         distinct = np.flatnonzero(fresh)
         chunks = cut(len(distinct), KERNEL_CELLS // math.prod(self._shape))
-        parts = [work(*(array[distinct[some]] for array in arrays)) for some in chunks]
+        parts = in_parallel(lambda some: work(*(array[distinct[some]] for array in arrays)), chunks)
         return [np.concatenate(each)[fresh.cumsum() - 1] for each in zip(*parts, strict=True)]
 
     def _matrices(self, links: Array) -> Array:

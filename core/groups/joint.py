@@ -14,6 +14,7 @@ from core.groups.blocks import Block
 from core.groups.calculus import calculus_of
 from core.groups.chain import Chain
 from core.groups.elimination import Pattern
+from core.groups.parallel import summed
 from core.groups.squares import rotate_squares
 from core.groups.standard import Standard
 from core.kernel.predictor import Input, Lookup, Predictor
@@ -82,7 +83,7 @@ class Joint:
 
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
-        return cut(walkers, self.walkers_in(TILE_CELLS // 2))
+        return cut(walkers, self.walkers_in(2 * TILE_CELLS))
 
     def parameters(self, points: Array) -> Array:
         return np.ascontiguousarray(self.space.constrain(points).T)
@@ -97,23 +98,17 @@ class Joint:
         )
 
     def value(self, theta: Array, effects: Array) -> Array:
-        return sum((part.value(theta, effects) for part in self.parts), np.zeros(theta.shape[1]))
+        return summed(self.parts, lambda part: part.value(theta, effects), theta)[0]
 
-    def gradient(self, theta: Array, effects: Array) -> tuple[Array, Array, Array]:
+    def gradient(self, theta: Array, effects: Array) -> list[Array]:
         """The value, and its gradients by theta and by the effects."""
-        total, by_theta, by_effects = map(np.zeros, (theta.shape[1], theta.shape, effects.shape))
-        for part in self.parts:
-            total += part.gradient(theta, effects, by_theta, by_effects)
-        return total, by_theta, by_effects
+        sizes = len(theta), self.size
+        return summed(self.parts, lambda p, *to: p.gradient(theta, effects, *to), theta, *sizes)
 
-    def expand(self, theta: Array, effects: Array | None) -> tuple[Array, Array, Array]:
+    def expand(self, theta: Array, effects: Array | None) -> list[Array]:
         """The value, the gradient and the precision's entries, at `effects` or else at 0."""
-        walkers = theta.shape[1]
-        total, gradient = np.zeros(walkers), np.zeros((self.size, walkers))
-        entries = np.zeros((self.pattern.entries, walkers))
-        for part in self.parts:
-            total += part.expand(theta, effects, gradient, entries)
-        return total, gradient, entries
+        sizes = self.size, self.pattern.entries
+        return summed(self.parts, lambda p, *to: p.expand(theta, effects, *to), theta, *sizes)
 
     def coordinates(self, theta: Array, effects: Array) -> Array:
         """The model's own coordinates of these standard effects."""

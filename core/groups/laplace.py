@@ -8,6 +8,7 @@ from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
 from core.groups.elimination import Factor, factorise
 from core.groups.joint import Joint
+from core.groups.parallel import summed
 from core.model.model import Model
 
 _MOST_STEPS = 200
@@ -138,14 +139,15 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
 
 def scores(joint: Joint, theta: Array, mode: Mode) -> Array:
     """The exact derivatives of `mode.log_integral` by theta."""
-    inverse, skew = mode.factor.inverse(), np.zeros(mode.effects.shape)
-    for part in joint.parts:
-        part.skew(theta, mode.effects, inverse, skew)
-    shift = skew if joint.exact else mode.factor.colour(mode.factor.whiten(skew))
-    total = np.zeros(theta.shape)
-    for part in joint.parts:
-        part.scores(theta, mode.effects, inverse, shift, total)
-    return total
+    inverse, effects, shift = mode.factor.inverse(), mode.effects, None
+    if not joint.exact:
+        _, skew = summed(
+            joint.parts, lambda p, to: p.skew(theta, effects, inverse, to), theta, joint.size
+        )
+        shift = mode.factor.colour(mode.factor.whiten(skew))
+    return summed(
+        joint.parts, lambda p, to: p.scores(theta, effects, inverse, shift, to), theta, len(theta)
+    )[1]
 
 
 @np.errstate(all="ignore")

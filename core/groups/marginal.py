@@ -1,5 +1,6 @@
 """A model with its group effects integrated out."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,8 @@ class Marginal:
     def expand(self, point: Array, basis: Array) -> Expansion:
         """The Hessian is by central differences of the exact gradient."""
         reach = (np.abs(basis.T) / np.maximum(np.abs(point), 1)).max(axis=1, initial=0)
-        steps = _STEP / np.where(reach > 0, reach, 1)
+        step = min(_STEP, _WIDEST_STEP / 3 / math.sqrt(self.joint.model.n))
+        steps = step / np.where(reach > 0, reach, 1)
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
         self.modes.centre_on(self.joint.parameters(point[None]))
         for _ in range(6):

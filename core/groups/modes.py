@@ -11,6 +11,7 @@ from core.groups.laplace import find_mode
 from core.groups.parallel import in_parallel
 
 _CROWD = 64  # walkers
+_MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
 _GUIDED_CELLS = 50_000  # walkers × rows; fewer do not repay fitting a guide
 
 
@@ -20,6 +21,7 @@ class Modes:
     def __init__(self, joint: Joint) -> None:
         self.joint, self._follows = joint, not joint.exact and joint.concave
         self._start: Array | None = None
+        self._found: dict[bytes, Array] = {}  # by theta
         self._guide: tuple[Array, Joint] | None = None  # with the theta that it was fitted at
 
     def centre_on(self, theta: Array) -> None:
@@ -30,16 +32,27 @@ class Modes:
     def map(self, work: Callable[..., Array], theta: Array, *others: Array) -> Array:
         """`work` on each batch's theta, mode and part of the `others`. Walkers are the last axis
         of all of them, and of the result."""
-        joint = self.joint
-        guide = self._guide_for(theta) if self._follows and theta.shape[1] >= _CROWD else joint
+        joint, crowd = self.joint, not self.joint.exact and theta.shape[1] >= _CROWD
+        keys = [walker.tobytes() for walker in theta.T] if crowd else []
+        room = crowd and (len(self._found) + len(keys)) * (joint.size + 32) < _MOST_KEPT
+        guide = self._guide_for(theta) if crowd and self._follows else joint
 
-        def batch(some: slice) -> Array:
+        def batch(some: slice) -> tuple[Array, Array]:
             own, start = theta[:, some], self._start
-            if guide is not joint:
+            known = [self._found[key] for key in keys[some] if key in self._found]
+            if len(known) == own.shape[1]:
+                start = np.column_stack(known)
+            elif guide is not joint:
                 start = find_mode(guide, own).effects
-            return work(own, find_mode(joint, own, start), *(each[:, some] for each in others))
+            mode = find_mode(joint, own, start)
+            return work(
+                own, mode, *(each[:, some] for each in others)
+            ), mode.effects if room else own
 
-        return np.hstack(in_parallel(batch, joint.batches(theta.shape[1])))
+        results, effects = zip(*in_parallel(batch, joint.batches(theta.shape[1])), strict=True)
+        if room:
+            self._found.update(zip(keys, np.hstack(effects).T, strict=True))
+        return np.hstack(results)
 
     def _guide_for(self, theta: Array) -> Joint:
         """One serves for as long as it was fitted in the midst of the walkers."""

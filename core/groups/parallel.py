@@ -1,16 +1,40 @@
 """Work on batches, spread over the cores."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import iadd
 from typing import TypeVar
 
 import numpy as np
 
-from core.kernel.tiles import spread
+from core.arrays import Array
+from core.kernel.tiles import cut, spread
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_SHARES = 4  # of a long sum, whatever the number of cores
 
 
 def in_parallel(work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
     """`work` on each batch, spread over the cores, with floating-point warnings silenced."""
     return spread(np.errstate(all="ignore")(lambda share: [*map(work, share)]), batches)
+
+
+def summed(
+    parts: Sequence[T], work: Callable[..., Array | None], theta: Array, *sizes: int
+) -> list[Array]:
+    """`work` adds each part's share to arrays of `sizes` × walkers. They come back after the sum of
+    what it gives, if anything."""
+
+    def share(some: slice) -> list[Array]:
+        total, *others = (np.zeros((size, theta.shape[1])) for size in (1, *sizes))
+        for part in parts[some]:
+            if (value := work(part, *others)) is not None:
+                total += value
+        return [total[0], *others]
+
+    if len(parts) < 2 * _SHARES:
+        return share(slice(None))
+    shares = in_parallel(share, cut(len(parts), -(-len(parts) // _SHARES)))
+    return [reduce(iadd, arrays) for arrays in zip(*shares, strict=True)]
