@@ -11,7 +11,7 @@ from zlib import crc32
 import httpx
 import numpy as np
 
-from benchmarks.service.cluster import Cluster
+from benchmarks.service.cluster import Cluster, Node, eventually
 
 T = TypeVar("T")
 
@@ -30,7 +30,9 @@ class Bench:
     @cached_property
     def client(self) -> httpx.Client:
         """Of one `credence serve` with default settings, started when first needed."""
-        return self.cluster.serve()[1]
+        node, client = self.cluster.serve()
+        eventually(lambda: _is_idle(node))  # the job workers start later than /health answers
+        return client
 
     @property
     def seeds(self) -> range:
@@ -95,6 +97,15 @@ def each(
     return {name: case(name) for name in makers}
 
 
+def _is_idle(node: Node) -> bool:
+    def spent() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in node.family())
+
+    before = spent()
+    time.sleep(0.5)
+    return spent() - before < 0.05
+
+
 def once(call: Callable[..., T], *arguments: Any, **keywords: Any) -> tuple[T, float]:
     start = time.perf_counter()
     return call(*arguments, **keywords), time.perf_counter() - start
@@ -109,7 +120,7 @@ def warm(call: Callable[..., T], *arguments: Any, **keywords: Any) -> tuple[T, f
     if first > LONG_SECONDS:
         return result, first
     later: list[float] = []
-    while sum(later) < ENOUGH_SECONDS and len(later) < 25:
+    while len(later) < 25 and sum(later) < (ENOUGH_SECONDS if len(later) > 2 else LONG_SECONDS / 3):
         later.append(once(call, *arguments, **keywords)[1])
     return result, median(later)
 
