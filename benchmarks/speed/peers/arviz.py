@@ -12,7 +12,7 @@ warnings.filterwarnings("ignore", module="arviz")  # of outlying rows, which the
 
 
 def loo(log_likelihood: Array) -> float:
-    return -2 * az.loo(_wrapped(log_likelihood), reff=1, pointwise=False).elpd_loo
+    return -2 * az.loo(_wrapped(log_likelihood), reff=1, pointwise=True).elpd_loo
 
 
 def loo_mcse(log_likelihood: Array) -> float:
@@ -22,7 +22,7 @@ def loo_mcse(log_likelihood: Array) -> float:
 
 
 def criteria(log_likelihood: Array) -> dict[str, float]:
-    waic = -2 * az.waic(_wrapped(log_likelihood), pointwise=False).elpd_waic
+    waic = -2 * az.waic(_wrapped(log_likelihood), pointwise=True).elpd_waic
     return {"waic": waic, "loo": loo(log_likelihood)}
 
 
