@@ -305,7 +305,7 @@ def test_a_value_depends_on_neither_its_batch_nor_the_cores(name, build, monkeyp
     assert np.flatnonzero(~np.isfinite(together)).tolist() == [7]
     assert together[:5] == pytest.approx([surface.value(p[None])[0] for p in points[:5]], abs=1e-8)
     monkeypatch.setattr(tiles, "cores", lambda: 3)
-    assert np.array_equal(together, surface.value(points), equal_nan=True)
+    assert np.array_equal(together, integrated(model).likelihood.value(points), equal_nan=True)
 
 
 def test_thousands_of_nested_groups_match_the_analysis_of_variance(build, point):
