@@ -45,9 +45,10 @@ def _log_peaks(counts: Values) -> float:
 
 def log_poisson(counts: Values, means: Values) -> float:
     """The log probability of independent Poisson counts."""
-    unseen = counts == 0  # which has the probability exp(−mean), and no divergence
+    # A count of 0 has the probability exp(−mean). Its ratio need only be finite and positive.
+    unseen = (counts == 0) * 1.0
     ratios = (means + unseen) / (counts + unseen)
-    return _log_peaks(counts) + total(counts * (np.log(ratios) - (ratios - 1)) - means * unseen)
+    return _log_peaks(counts) + total(counts * (np.log(ratios) - (ratios - 1.0)) - means * unseen)
 
 
 def log_multinomial(counts: Sequence[Values], shares: Sequence[float]) -> float:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from core.errors import InputError, TooLargeError, suggest
 
 MAX_COUNT = 1e15  # floats hold every whole number up to 9e15
 MAX_MAGNITUDE = 1e50
-_PAST_COUNT, _PAST_MAGNITUDE = (f"is past the limit of {x:g}" for x in (MAX_COUNT, MAX_MAGNITUDE))
 
 # One number stays a float, as NumPy would take longer over it than the whole update does.
 Values = float | Array
@@ -50,18 +50,18 @@ class Sample:
             if name not in sent and set(sent) - {"sigma", "categories"}:
                 raise InputError("missing_field", f"`{name}` is missing. {usage}", (name,))
 
-    def numbers(self, name: str, default: float = 0) -> Values:
+    def _values(self, name: str, default: float) -> Values:
         sent = getattr(self, name)
-        values: Values
         if sent is None or isinstance(sent, float):
-            values = float(default if sent is None else sent)
-        elif (array := np.asarray(sent)).dtype.kind == "U":
+            return float(default if sent is None else sent)
+        if (array := np.asarray(sent)).dtype.kind == "U":
             is_text = np.array([isinstance(value, str) for value in sent])
             raise _refusal(is_text, name, "is text, but this family takes numbers")
-        else:
-            values = array.astype(float, copy=False) if array.ndim else float(array)
-        is_past = (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE) | (values != values)
-        refuse_where(is_past, name, _PAST_MAGNITUDE, TooLargeError)
+        return array.astype(float, copy=False) if array.ndim else float(array)
+
+    def numbers(self, name: str, default: float = 0) -> Values:
+        values = self._values(name, default)
+        _refuse_past(MAX_MAGNITUDE, values, name)
         return values
 
     def amounts(self, name: str, default: float = 0) -> Values:
@@ -73,14 +73,12 @@ class Sample:
         return values
 
     def whole_numbers(self, name: str, default: float = 0) -> Values:
-        return _whole(self.numbers(name, default), name)
+        return _whole(self._values(name, default), name)
 
 
-def refuse_where(
-    wrong: bool | np.ndarray, name: str, fault: str, kind: type[InputError] = InputError
-) -> None:
+def refuse_where(wrong: bool | np.ndarray, name: str, fault: str) -> None:
     if wrong is not False and np.count_nonzero(wrong):
-        raise _refusal(np.asarray(wrong), name, fault, kind)
+        raise _refusal(np.asarray(wrong), name, fault)
 
 
 def _refusal(
@@ -94,10 +92,25 @@ def _refusal(
     return kind(code, f"Entry {index + 1} of `{name}` {fault}.", (name, index), row=index + 1)
 
 
+def _refuse_past(limit: float, values: Values, name: str) -> None:
+    if not _all(np.fabs(values) <= limit):
+        fault = f"is past the limit of {limit:g}"
+        raise _refusal(np.asarray(~(np.fabs(values) <= limit)), name, fault, TooLargeError)
+
+
 def _whole(values: Values, name: str) -> Values:
-    refuse_where((values < 0) | (values % 1 != 0), name, "must be a whole number, 0 or more")
-    refuse_where(values > MAX_COUNT, name, _PAST_COUNT, TooLargeError)
+    if not _all(
+        np.minimum(np.floor(np.fabs(values)), MAX_COUNT) == values
+    ):  # one test for the three below
+        _refuse_past(MAX_MAGNITUDE, values, name)
+        refuse_where((values < 0) | (values % 1 != 0), name, "must be a whole number, 0 or more")
+        _refuse_past(MAX_COUNT, values, name)
     return values
+
+
+def _all(holds: Any) -> bool:
+    """Five times as quick as NumPy's own on a few values."""
+    return bool(np.count_nonzero(holds) == holds.size if holds.ndim else holds)
 
 
 def _paired(values: Values, sizes: Values, name: str) -> Values:
@@ -140,7 +153,8 @@ def read_events(sample: Sample) -> tuple[Values, Values]:
         sample.require(usage, name, "exposure")
     events = sample.whole_numbers(name)
     exposure = _paired(events, sample.amounts("exposure", name == "observations"), "exposure")
-    refuse_where((events > 0) & (exposure == 0), name, "must be 0 where `exposure` is 0")
+    if sample.exposure is not None:
+        refuse_where((events > 0) & (exposure == 0), name, "must be 0 where `exposure` is 0")
     return events, exposure
 
 
