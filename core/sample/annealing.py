@@ -39,7 +39,7 @@ class Annealing:
         deadline: Deadline,
     ) -> None:
         self.model, self.folding, self.rng, self.goal = model, folding, rng, target.beta
-        self._rows = max(128, 16 * model.fixed)
+        self._rows = max(64, 16 * model.fixed)
         first, fence = self._next_rung(target), _Fence(model, *around)
         points, heights = _possible_draws(model, first, folding, fence, around, rng, deadline)
         self.best_draws = points[np.argsort(-heights)]
@@ -77,7 +77,7 @@ class Annealing:
         serves. At a low β the likelihood says no more than a few rows would."""
         model, size, target = self.model, self._rows, self.folding.confine(target)
         self._serves = size / (model.fixed + 2) / model.n
-        sampled = 3 * size < model.rows.rows and model.smooth and not model.effects
+        sampled = 2 * size < model.rows.rows and model.smooth and not model.effects
         if not sampled or self._serves >= target.beta:
             self._serves = math.inf
             return target

@@ -2,48 +2,72 @@
 
 import numpy as np
 
+from core.arrays import Array
 from core.sample.peaks import Peak
 from core.sample.population import Population
 from core.sample.target import Target
 
 _SLACK = 4  # a factor, in variance
-_CLIMBERS = 16  # of each kind
+_SUSPECTS = 16  # of each kind
 _STEPS = 12
 _HOME = 2.5  # in the target's sds
 
 
 @np.errstate(all="ignore")
-def in_basin(population: Population, target: Target, peak: Peak) -> bool:
-    """It must be as wide as the peak's curvature foretells in every direction, so that the
-    likelihood has the same shape from afar as from near. And the points likeliest to belong to
-    another mode, the farthest and those that stand highest, must all climb to this one."""
-    heat = population.target.beta / target.beta
+def suspects(population: Population, beta: float, peak: Peak) -> Array | None:
+    """The points likeliest to belong to another mode: the farthest, and those that stand highest.
+
+    None unless the population is as wide in every direction as the curvature of the peak, which is
+    at `beta`, foretells. Then the likelihood has the same shape from afar as from near.
+    """
+    heat = population.target.beta / beta
     standard = (population.points - peak.point) @ peak.normal.whitening[0][0]
     moments = heat * standard.T @ standard / len(standard)
     if not np.isfinite(moments).all():
-        return False
+        return None
     variances = np.linalg.eigvalsh(moments)
     if not 1 / _SLACK < variances[0] <= variances[-1] < _SLACK:
-        return False
-
+        return None
     drops = heat / 2 * np.vecdot(standard, standard)
-    suspects = [np.argsort(each)[-_CLIMBERS:] for each in (drops, population.log_density + drops)]
-    places = np.unique(standard[np.concatenate(suspects)], axis=0)
-    # All climb at once, by the peak's curvature. A step that fails is cut short the next time.
-    heights, slopes = target.surface.gradient(peak.point + places @ peak.root.T)
-    lengths = np.ones(len(places))
+    ranks = (np.argsort(each)[-_SUSPECTS:] for each in (drops, population.log_density + drops))
+    return population.points[np.union1d(*ranks)]
+
+
+@np.errstate(all="ignore")
+def strays(points: Array, target: Target, peak: Peak) -> Array:
+    """The positions of the points that do not soon climb to the peak.
+
+    All climb at once, by BFGS from the peak's curvature, in steps no longer than the way home.
+    """
+
+    def look(places: Array) -> tuple[Array, Array]:
+        heights, slopes = target.surface.gradient(peak.point + places @ peak.root.T)
+        return heights, slopes @ peak.root
+
+    places = (points - peak.point) @ peak.normal.whitening[0][0]
+    (heights, slopes), (count, size) = look(places), places.shape
+    inverses, trust = np.tile(np.eye(size), (count, 1, 1)), np.ones(count)
     for _ in range(_STEPS):
         distances = np.linalg.norm(places, axis=1)
-        if not (away := distances > _HOME).any():
-            return True
-        places, heights, slopes, lengths = (x[away] for x in (places, heights, slopes, lengths))
-        steps = slopes @ peak.root
-        lengths = np.minimum(lengths, distances[away] / np.linalg.norm(steps, axis=1))
-        tried = places + lengths[:, None] * steps
-        reached, ahead = target.surface.gradient(peak.point + tried @ peak.root.T)
-        # Where the slope along the step would vanish, if it goes on changing as it did.
-        kept = np.vecdot(ahead @ peak.root, steps) / np.vecdot(steps, steps)
-        rose = reached > heights
-        lengths *= np.where(rose, 1 / np.fmax(1 - kept, 0.3), 0.3)
-        places[rose], heights[rose], slopes[rose] = tried[rose], reached[rose], ahead[rose]
-    return False
+        if not len(away := np.flatnonzero(~(distances <= _HOME))):
+            break
+        steps = np.vecdot(inverses[away], slopes[away, None])
+        steps *= (trust[away] * np.fmin(1, distances[away] / np.linalg.norm(steps, axis=1)))[
+            :, None
+        ]
+        reached, ahead = look(places[away] + steps)
+        rose = reached > heights[away]
+        inverses[away] = _updated(inverses[away], steps, slopes[away] - ahead, rose)
+        trust[away] = np.where(rose, 1, 0.3 * trust[away])
+        moved = away[rose]
+        places[moved] += steps[rose]
+        heights[moved], slopes[moved] = reached[rose], ahead[rose]
+    return np.flatnonzero(~(np.linalg.norm(places, axis=1) <= _HOME))
+
+
+def _updated(inverses: Array, steps: Array, falls: Array, wanted: Array) -> Array:
+    """Inverse curvatures that agree with how far the slopes fell over the steps."""
+    bends = np.vecdot(steps, falls)[:, None, None]
+    turns = np.eye(steps.shape[1]) - steps[:, :, None] * falls[:, None] / bends
+    updated = turns @ inverses @ turns.mT + steps[:, :, None] * steps[:, None] / bends
+    return np.where(wanted[:, None, None] & (bends > 0), updated, inverses)

@@ -1,6 +1,9 @@
-"""Carries a proposal into the mouth of a funnel. Where few rows or groups inform a scale, the
-other parameters spread out as it grows, and a proposal fitted to the bulk never goes there. The
-walkers would mix well, and give intervals that are too short."""
+"""Carries a proposal to both ends of a funnel, where one fitted to the bulk never goes.
+
+Where few rows or groups inform a scale, the other parameters spread out as it grows. The walkers
+would mix well, and give intervals that are too short. And as a scale of group effects shrinks, the
+likelihood levels off in a shelf, on which the rare walker that gets there is stuck.
+"""
 
 import math
 
@@ -14,35 +17,58 @@ from core.sample.target import Target
 
 _LOOSE = 0.22  # from the median of a scale's log to its 90% quantile
 _LOOSE_WITH_EFFECTS = 0.4  # where each climb costs far more
-_RISE = 0.6  # in that log, from one added component to the next
-_MOST_RUNGS = 10
+_FIRM = 0.1  # the same, below which there is no shelf worth a look
+_RISES = np.full(10, 0.6)  # in that log, from one added component to the next
+_FALLS = -0.5 * 1.5 ** np.arange(6)
 _MOST_SCALES = 3
-_LEAST_MASS = 2e-3
+_LEAST_MASS = 5e-4
 _MOST_SHARE = 0.3
+_PROBES = 16
+_SHORT = 1.0  # nats by which the proposal may fall short of the target
 
 
-def widened(model: Model, target: Target, proposal: Proposal, points: Array) -> Proposal:
-    """Adds a component at each of several large values of a loosely known scale. `points` are
-    rough draws of the target."""
+def widened(
+    model: Model,
+    target: Target,
+    proposal: Proposal,
+    points: Array,
+    rng: np.random.Generator,
+    mouths: bool = True,
+) -> Proposal:
+    """Adds a component at each of several far values of a loosely known scale, where the proposal
+    falls short. `points` are rough draws of the target. Without `mouths`, only shelves count."""
     own = model.space.free[: model.fixed]
     scales = np.flatnonzero(np.isfinite(model.lower[own]) & np.isinf(model.upper[own]))
     ordered = np.sort(points[:, scales], axis=0)
-    high = ordered[9 * len(points) // 10]
-    reach = high - ordered[len(points) // 2]
+    low, middle, high = ordered[np.array([1, 5, 9]) * len(points) // 10]
+    reach = high - middle
+    loose = [k for k in np.argsort(-reach)[:_MOST_SCALES] if reach[k] > _FIRM]
     least = _LOOSE_WITH_EFFECTS if model.effects else _LOOSE
-    loose = [k for k in np.argsort(-reach)[:_MOST_SCALES] if reach[k] > least]
-    if not loose or model.fixed < 2:
+    ends = [(scales[k], high[k], _RISES) for k in loose if mouths and reach[k] > least]
+    if model.fixed < 2 or not (ends or (loose and model.effects)):
         return proposal
 
-    some = points[:256]
-    log_total = float(np.median(target.log_density(some) - proposal.log_density(some)))
-    log_total -= model.fixed / 2 * math.log(2 * math.pi)  # which `Peak.log_mass` leaves out
-    rungs = []
-    for k in loose:
-        start = points[points[:, scales[k]] >= high[k]].mean(axis=0)
-        start[scales[k]] = high[k]
-        others = np.delete(np.diag(points.std(axis=0)), scales[k], axis=1)
-        rungs += _ladder(target, start, others, scales[k], log_total + math.log(_LEAST_MASS))
+    def ratios(groups: list[Array]) -> Array:
+        stacked = np.vstack(groups)
+        return (target.log_density(stacked) - proposal.log_density(stacked)).reshape(-1, _PROBES)
+
+    some, depths = points[:_PROBES], [1.5, 3]
+    sunk = [
+        np.where(np.arange(model.fixed) == scales[k], low[k] + depth * (low - middle)[k], some)
+        for k in loose
+        for depth in depths
+    ]
+    found = ratios([some, *sunk])
+    log_total = float(np.median(found[0]))
+    shelves = (found[1:] > log_total + _SHORT).reshape(len(loose), -1).mean(axis=1) > 0.2
+    ends += [(scales[k], 1.5 * low[k] - middle[k] / 2, _FALLS) for k in np.compress(shelves, loose)]
+
+    log_mass = log_total - model.fixed / 2 * math.log(2 * math.pi)  # as `Peak.log_mass` has it
+    rungs = [rung for end in ends for rung in _ladder(target, points, *end, log_mass)]
+    if rungs:
+        found = ratios([rung.normal.draw(rng, _PROBES) for rung in rungs])
+        short = (found > log_total + _SHORT).mean(axis=1) > 0.1
+        rungs = [rung for rung, needed in zip(rungs, short, strict=True) if needed]
     if not rungs:
         return proposal
     masses = np.array([rung.log_mass for rung in rungs])
@@ -51,20 +77,25 @@ def widened(model: Model, target: Target, proposal: Proposal, points: Array) -> 
         np.array([rung.point for rung in rungs]),
         np.array([rung.root for rung in rungs]),
     )
-    share = math.exp(min(float(log_sum_exp(masses)) - log_total, math.log(_MOST_SHARE)))
+    share = math.exp(min(float(log_sum_exp(masses)) - log_mass, math.log(_MOST_SHARE)))
     return proposal.joined(added, share)
 
 
-def _ladder(target: Target, start: Array, others: Array, scale: int, floor: float) -> list[Peak]:
-    """The peak over the `others` at each value of the scale, until the log mass is `floor`."""
-    rungs, rise = [], _RISE * np.eye(len(start))[scale]
-    for _ in range(_MOST_RUNGS):
-        peak = find_peak(target, start, others, iterations=8)
+def _ladder(
+    target: Target, points: Array, scale: int, first: float, strides: Array, log_mass: float
+) -> list[Peak]:
+    """The peak over the other coordinates at each value of the scale, while it has some mass."""
+    nearest = np.argsort(np.abs(points[:, scale] - first))[: len(points) // 10]
+    start, axis = points[nearest].mean(axis=0), np.eye(points.shape[1])[scale]
+    start[scale] = first
+    rungs, others = [], np.delete(np.diag(points.std(axis=0)), scale, axis=1)
+    for stride in strides:
+        peak = find_peak(target, start, others, iterations=8, tolerance=0.1)
         if peak is None:
             break
-        rung = Peak(peak.point, np.column_stack([peak.root, rise / 2]), peak.height)
-        if not rung.log_mass > floor:
+        rung = Peak(peak.point, np.column_stack([peak.root, stride / 2 * axis]), peak.height)
+        if not rung.log_mass > log_mass + math.log(_LEAST_MASS):
             break
         rungs.append(rung)
-        start, others = peak.point + rise, peak.root
+        start, others = peak.point + stride * axis, peak.root
     return rungs

@@ -39,9 +39,11 @@ class Peak:
         return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < 0.5)
 
 
-def find_peak(target: Target, start: Array, basis: Array, iterations: int = 100) -> Peak | None:
+def find_peak(
+    target: Target, start: Array, basis: Array, iterations: int = 100, tolerance: float = 1e-3
+) -> Peak | None:
     progress.creep()
-    summit = climb(target.surface, start, basis, max_iterations=iterations, tolerance=1e-3)
+    summit = climb(target.surface, start, basis, max_iterations=iterations, tolerance=tolerance)
     if not summit.converged or not np.isfinite(summit.hessian).all():
         return None
     try:

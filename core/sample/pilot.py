@@ -18,7 +18,7 @@ from core.sample.target import Target
 FINE = 0.96  # an effective share at which the proposal has the target's shape, tails and all
 _FAIR = 0.7  # one that a mixture would hardly improve
 _FEWEST_DRAWS = 256
-_DRAWS_PER_COEFFICIENT = 4
+_DRAWS_PER_COEFFICIENT = 3
 _MOST_REFIT_DRAWS = 20_000
 
 

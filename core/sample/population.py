@@ -1,6 +1,6 @@
 """A cloud of points that follows a target, and the stirring that keeps it doing so."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import emcee
@@ -27,7 +27,6 @@ class Population:
     step: float | None = None  # the Hamiltonian step, once one has been tuned
     known: Array | None = None  # the target's log density at the points
     trail: tuple[Proposal, ...] = ()  # fitted at each temperature on the way here
-    acceptance: float = 0  # of independent proposals, when it was last stirred
 
     @cached_property
     def log_density(self) -> Array:
@@ -89,10 +88,9 @@ def stir(
         hamiltonian.adapting = True
         advance([(hamiltonian, 1)], (1 if step else 4) * rounds)
         step = hamiltonian.step
-    stirred = Population(
-        target, state.coords, step, state.log_prob, population.trail, independent.acceptance
-    )
-    return stirred, independent.quality
+    return replace(
+        population, points=state.coords, step=step, known=state.log_prob
+    ), independent.quality
 
 
 def settle(

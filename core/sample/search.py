@@ -1,6 +1,6 @@
 """Finds where a posterior's mass is, and that it is finite."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from core.model.shape import single_peaked
 from core.optimize.problem import Problem
 from core.optimize.starts import propose_starts
 from core.sample.annealing import Annealing, prior_points
-from core.sample.basin import in_basin
+from core.sample.basin import strays, suspects
 from core.sample.conflict import data_peak, priors_agree
 from core.sample.folding import Folding, find_folding, to_points
 from core.sample.options import Deadline
@@ -50,7 +50,6 @@ class Search:
         self._start = to_points(model, model.start[None])[0]
         self._scouted: list[Peak] = []  # places that the prior's draws may never reach
         self._annealing: Annealing | None = None
-        self._scouts = np.empty((0, model.fixed))  # for a mode too narrow for annealing to meet
 
     def survey(self, target: Target) -> Terrain:
         model = self.model
@@ -82,12 +81,7 @@ class Search:
         deadline = self.deadline.share(0.5)
         for _ in self._annealing.stages(terrain.target, deadline):
             pass
-        self.hurried |= deadline.passed
-        population, folding = self._annealing.refolded()
-        peaks = self._inside(population.target, folding, terrain.peaks)
-        # Even with no peak there, a heavy-tailed prior can leave mass where the data points.
-        peaks += [] if folding.log_images else self._scouted
-        return Terrain(population.target, folding, peaks, True, population)
+        return self._annealed(terrain.peaks, deadline)
 
     def resume_from(self, population: Population, folding: Folding) -> None:
         """A population that has settled is a better start for the next temperature."""
@@ -129,29 +123,65 @@ class Search:
 
     def _explore(self, target: Target, peak: Peak | None, around: tuple[Array, Array]) -> Terrain:
         """Anneals until the population has gathered about the only peak, or else to the end."""
-        model, rng, deadline = self.model, self.rng, self.deadline.share(0.5)
+        deadline = self.deadline.share(0.5)
         if not self._annealing or self._annealing.goal > target.beta:
-            spreads = np.linalg.norm(around[1], axis=1)
-            probes = around[0] + np.fmin(spreads, 1) * rng.standard_normal((3, model.fixed))
-            elsewhere = np.vstack([self._other_starts, rng.standard_normal((2, model.fixed))])
-            folding = find_folding(model, target, np.vstack([probes, elsewhere]))
-            self._annealing = Annealing(model, target, folding, (around[0], spreads), rng, deadline)
-            self._scouts = self._annealing.best_draws[:_CLIMBS]
-        starts = np.vstack([around[0], self._scouts, *(each.point for each in self._scouted)])
-        folding = self._annealing.folding
-        peaks = self._climbs(target, starts, distinct([peak]), 0.5)
-        peaks = self._inside(folding.confine(target), folding, peaks)
+            self._annealing = self._from_prior(target, peak, around, deadline)
+        annealing, folding = self._annealing, self._annealing.folding
+        target = folding.confine(target)
+        # Climbs from the best prior draws are for a mode too narrow for annealing to meet.
+        scouts = [around[0], *annealing.best_draws[:_CLIMBS], *(p.point for p in self._scouted)]
+        starts, peaks = (
+            folding.fold(np.array(scouts)),
+            self._inside(target, folding, distinct([peak])),
+        )
 
-        others = [] if folding.log_images else self._scouted
-        lone = model.smooth and len(peaks) == len(distinct(peaks + others)) == 1
-        for population in self._annealing.stages(target, deadline):
-            if lone and population.acceptance > 0.4 and not deadline.passed:
-                population, folding = self._annealing.refolded()
-                peaks = self._inside(confined := folding.confine(target), folding, peaks)
-                if peaks and in_basin(population, confined, peaks[0]):
-                    return Terrain(confined, folding, peaks, annealed=True)
+        def climbed(starts: Array) -> list[Peak]:
+            return self._inside(target, folding, self._climbs(target, starts, peaks, 0.5))
+
+        if not peaks:
+            starts, peaks = starts[:0], climbed(starts)
+        for population in annealing.stages(target, deadline):
+            if population.target.beta == target.beta:  # the first peak may not be the highest
+                starts, peaks = starts[:0], climbed(starts)
+            if deadline.passed or not self._alone(peaks, folding):
+                continue
+            if (points := suspects(population, target.beta, peaks[0])) is None:
+                continue
+            lost = strays(np.vstack([starts, points]), target, peaks[0])
+            doubtful = lost >= len(starts)
+            starts = starts[lost[~doubtful]]
+            if not doubtful.any():
+                starts, peaks = starts[:0], climbed(starts)
+                if self._alone(peaks, folding):
+                    return Terrain(target, folding, peaks, annealed=True)
+        return self._annealed(peaks, deadline)
+
+    def _from_prior(
+        self, target: Target, peak: Peak | None, around: tuple[Array, Array], deadline: Deadline
+    ) -> Annealing:
+        model, rng, spreads = self.model, self.rng, np.linalg.norm(around[1], axis=1)
+        probes = around[0] + np.fmin(spreads, 1) * rng.standard_normal((3, model.fixed))
+        elsewhere = np.vstack([self._other_starts, rng.standard_normal((2, model.fixed))])
+        folding = find_folding(model, target, np.vstack([probes, elsewhere]))
+        if peak and folding.log_images:
+            folding = folding.fitted_to(replace(peak.normal, heavy=0).draw(rng, 256))
+        return Annealing(model, target, folding, (around[0], spreads), rng, deadline)
+
+    def _alone(self, peaks: list[Peak], folding: Folding) -> bool:
+        if len(peaks) != 1 or not self.model.smooth:
+            return False
+        return len(distinct(peaks + self._hints(folding))) == 1
+
+    def _hints(self, folding: Folding) -> list[Peak]:
+        """Even with no peak there, a heavy-tailed prior can leave mass where the data points."""
+        return [] if folding.log_images else self._scouted
+
+    def _annealed(self, peaks: list[Peak], deadline: Deadline) -> Terrain:
+        assert self._annealing
         self.hurried |= deadline.passed
-        return self.complete(Terrain(target, folding, peaks))
+        population, folding = self._annealing.refolded()
+        peaks = self._inside(population.target, folding, peaks) + self._hints(folding)
+        return Terrain(population.target, folding, peaks, True, population)
 
     def _inside(self, target: Target, folding: Folding, peaks: list[Peak]) -> list[Peak]:
         """The peaks, or their mirror images where those are what the target keeps."""

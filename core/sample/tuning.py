@@ -61,8 +61,10 @@ class Tuner:
         """The best proposal that importance sampling finds from the peaks."""
         pilot = self.sketch(target, peaks, rounds=3)
         pilot = refit_as_mixture(target, pilot, self.rng, self.deadline.share(0.3))
-        if 0.02 < pilot.share < FINE:
-            wider = self._widened(target, pilot.proposal, pilot.resampled(self.rng))
+        if pilot.share > 0.02:
+            wider = self._widened(
+                target, pilot.proposal, pilot.resampled(self.rng), pilot.share < FINE
+            )
             if wider is not pilot.proposal:
                 return try_proposal(target, wider, len(pilot.points), self.rng)
         return pilot
@@ -132,10 +134,12 @@ class Tuner:
             efficiency=pilot.acceptance / (2 - pilot.acceptance) * moves[0][1] ** 2,
         )
 
-    def _widened(self, target: Target, proposal: Proposal, points: Array) -> Proposal:
+    def _widened(
+        self, target: Target, proposal: Proposal, points: Array, mouths: bool = True
+    ) -> Proposal:
         if self.frugal or target.inside or self.deadline.passed:
             return proposal
-        return widened(self.model, target, proposal, points)
+        return widened(self.model, target, proposal, points, self.rng, mouths)
 
     def _mixed(self, population: Population, proposal: Proposal, quality: float) -> Run:
         stock = _STOCK_MOVES.get(self.options.moves)
