@@ -8,6 +8,7 @@ from core.sample.population import Population
 from core.sample.target import Target
 
 _SLACK = 4  # a factor, in variance
+_LEAST_CORRELATION = 0.6  # of the log density with what the curvature foretells
 _SUSPECTS = 16  # of each kind
 _STEPS = 12
 _HOME = 2.5  # in the target's sds
@@ -29,13 +30,15 @@ def suspects(population: Population, beta: float, peak: Peak) -> Array | None:
     if not 1 / _SLACK < variances[0] <= variances[-1] < _SLACK:
         return None
     drops = heat / 2 * np.vecdot(standard, standard)
+    if not np.corrcoef(drops, -population.log_density)[0, 1] > _LEAST_CORRELATION:
+        return None
     ranks = (np.argsort(each)[-_SUSPECTS:] for each in (drops, population.log_density + drops))
     return population.points[np.union1d(*ranks)]
 
 
 @np.errstate(all="ignore")
-def strays(points: Array, target: Target, peak: Peak) -> Array:
-    """The positions of the points that do not soon climb to the peak.
+def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array]:
+    """The positions of the points that do not soon climb to the peak, and where they got to.
 
     All climb at once, by BFGS from the peak's curvature, in steps no longer than the way home.
     """
@@ -62,7 +65,8 @@ def strays(points: Array, target: Target, peak: Peak) -> Array:
         moved = away[rose]
         places[moved] += steps[rose]
         heights[moved], slopes[moved] = reached[rose], ahead[rose]
-    return np.flatnonzero(~(np.linalg.norm(places, axis=1) <= _HOME))
+    lost = np.flatnonzero(~(np.linalg.norm(places, axis=1) <= _HOME))
+    return lost, peak.point + places[lost] @ peak.root.T
 
 
 def _updated(inverses: Array, steps: Array, falls: Array, wanted: Array) -> Array:

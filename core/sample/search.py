@@ -147,9 +147,9 @@ class Search:
                 continue
             if (points := suspects(population, target.beta, peaks[0])) is None:
                 continue
-            lost = strays(np.vstack([starts, points]), target, peaks[0])
+            lost, reached = strays(np.vstack([starts, points]), target, peaks[0])
             doubtful = lost >= len(starts)
-            starts = starts[lost[~doubtful]]
+            starts = reached[~doubtful]
             if not doubtful.any():
                 starts, peaks = starts[:0], climbed(starts)
                 if self._alone(peaks, folding):
