@@ -175,13 +175,8 @@ def _rise(
         if stage < _MOST_STAGES - 1 and not deadline.passed:
             rise = _affordable_rise(relative, rise)
         weights = normalised(rise * relative)
-        proposal = fit_mixture(
-            points,
-            weights,
-            min(2 * most_components(points, weights), 6),
-            rng,
-            4,
-        )
+        components = min(2 * most_components(points, weights), 6)  # a rough fit may overfit
+        proposal = fit_mixture(points, weights, components, rng, rounds=4)
         target = target.tempered(beta if rise == beta - target.beta else target.beta + rise)
         chosen = resample(weights, len(points), rng)
         known = (log_prior + target.beta * values)[chosen]

@@ -84,16 +84,15 @@ def _seeded_shares(standard: Array, weights: Array, count: int, rng: np.random.G
     return 1.0 * (distances == np.min(distances, axis=0))
 
 
-def fit_best(points: Array, weights: Array, rng: np.random.Generator) -> Proposal:
-    """With as many components as predict held-out points best."""
+def fit_best(points: Array, weights: Array, rng: np.random.Generator, least: int = 1) -> Proposal:
+    """With as many components as predict held-out points best, and about `least` if they allow."""
     half = len(points) // 2
     seen, unseen = (
         part / part.sum() for part in (weights[:half] + 1e-300, weights[half:] + 1e-300)
     )
     best, best_score = 1, -math.inf
-    for count in (1, 2, 4, 8, 16, 32):
-        if count > most_components(points[:half], seen):
-            break
+    counts = [k for k in (1, 2, 4, 8, 16, 32) if k <= most_components(points[:half], seen)]
+    for count in [k for k in counts if k >= least] or counts[-1:]:
         trial = replace(fit_mixture(points[:half], seen, count, rng), heavy=0.1)
         score = unseen @ trial.log_density(points[half:])
         if score > best_score + 0.01:

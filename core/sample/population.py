@@ -10,13 +10,14 @@ from core import progress
 from core.arrays import Array
 from core.model import Model
 from core.sample.fitting import fit_best
-from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove
+from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove, MetropolisMove
 from core.sample.options import Deadline
 from core.sample.peaks import Peak, as_proposal
 from core.sample.proposal import Proposal
-from core.sample.run import Moves
 from core.sample.target import Target
 
+_FEWEST_MOVED = 128
+MOVING = 0.05  # an acceptance at which independent proposals still do most of the work
 GOOD_QUALITY = 0.2  # above this, independent proposals beat gradients
 
 
@@ -57,64 +58,64 @@ def stir(
     deadline: Deadline,
     rounds: int = 1,
     rough: bool = False,
-) -> tuple[Population, float]:
-    """Moves the points without changing their distribution. Also gives the quality of `proposal`.
+) -> tuple[Population, IndependenceMove]:
+    """Moves the points without changing their distribution. The move tells how `proposal` did.
 
     On the way through the temperatures a `rough` stir will do, which minds acceptance alone.
     """
-    target, points, step = population.target, population.points, population.step
+    target, step = population.target, population.step
     independent = IndependenceMove(target, rng, proposal)
-    state = emcee.State(points, log_prob=population.log_density)
+    state = emcee.State(population.points, log_prob=population.log_density, copy=True)
 
-    def advance(moves: Moves, steps: int) -> None:
+    def advance(moves: list[MetropolisMove], some: slice | Array = slice(None)) -> None:
         """These are no draws, so the moves act without a sampler, which is slow to set up."""
-        marks, edges = rng.random(steps), np.cumsum([share for _, share in moves])
-        chosen = [moves[k][0] for k in np.searchsorted(edges[:-1], marks)]
-        independent.ahead = max(1, chosen.count(independent))
-        for move in chosen:
-            move.propose(None, state)
+        part = emcee.State(state.coords[some], log_prob=state.log_prob[some])
+        independent.ahead = moves.count(independent)
+        for move in moves:
+            move.propose(None, part)
             progress.creep()
             if deadline.passed:
                 break
+        state.coords[some], state.log_prob[some] = part.coords, part.log_prob
 
-    advance([(independent, 1)], 2 * rounds)
+    advance([independent] * 2 * rounds)
     quality = independent.acceptance if rough else independent.quality
     if quality < 0.4 and not deadline.passed:
-        advance(
-            [(independent, 0.4), (DifferentialMove(target, rng, state.coords), 0.6)], 3 * rounds
-        )
-    if quality < GOOD_QUALITY / (1 + rough) and points.shape[1] > 2 and not deadline.passed:
+        local = DifferentialMove(target, rng, state.coords.copy())
+        advance([local, independent, local] * rounds * (1 if rough or quality > 0.1 else 2))
+    if quality < GOOD_QUALITY / (1 + rough) and state.coords.shape[1] > 2 and not deadline.passed:
         hamiltonian = HamiltonianMove(target, rng, proposal, step)
         hamiltonian.adapting = True
-        advance([(hamiltonian, 1)], (1 if step else 4) * rounds)
+        order = rng.permutation(len(state.coords))
+        advance([hamiltonian] * (0 if step else 3 * rounds), order[:_FEWEST_MOVED])
+        # A trajectory costs as much as thirty other steps, so it is for where they hardly move.
+        share = 1 if independent.acceptance < MOVING else 0.2
+        advance([hamiltonian] * rounds, order[: max(_FEWEST_MOVED, int(share * len(order)))])
         step = hamiltonian.step
-    return replace(
-        population, points=state.coords, step=step, known=state.log_prob
-    ), independent.quality
+    return replace(population, points=state.coords, step=step, known=state.log_prob), independent
 
 
 def settle(
     population: Population, peaks: list[Peak], rng: np.random.Generator, deadline: Deadline
-) -> tuple[Population, Proposal, float]:
+) -> tuple[Population, IndependenceMove]:
     """Refits a proposal and stirs, in turn, until the quality stops rising. A peak that the
     population has missed gets a component of its own, so that it draws its share of the points."""
-    history, quality = [population.points], 0.0
+    history, acceptance, components = [population.points], 0.0, 1
     for round_ in range(12):
         points = np.vstack(history[len(history) // 3 :])
-        proposal = fit_best(points, np.full(len(points), 1 / len(points)), rng)
+        proposal = fit_best(points, np.full(len(points), 1 / len(points)), rng, components)
+        components = len(proposal.weights)
         usual = np.median(population.log_density - proposal.log_density(population.points))
         missed = [p for p in peaks if p.height - proposal.log_density(p.point[None])[0] > usual + 3]
         if missed:
             proposal, history = proposal.joined(as_proposal(missed), 0.3), []
-        earlier = quality
-        population, quality = stir(population, proposal, rng, deadline, 3 if missed else 1)
+        population, move = stir(population, proposal, rng, deadline, 3 if missed else 1)
         history.append(population.points)
-        settled = quality > 0.7 or (
-            round_ > 1 and quality * round_ > 0.9 and quality < earlier + 0.02
-        )
-        if (settled and not missed) or deadline.passed:
+        earlier, acceptance = acceptance, move.acceptance
+        level = round_ > 1 and acceptance * round_ > 0.9 and acceptance < 1.04 * earlier
+        if ((move.quality > 0.7 or level) and not missed) or deadline.passed:
             break
     # Thin arms hold too few points to be fitted, but the hotter populations covered them.
     for hotter in population.trail[-3:-1]:
-        proposal = proposal.joined(hotter, 0.02 if quality > 0.7 else 0.1)
-    return population, proposal, quality
+        move.proposal = move.proposal.joined(hotter, 0.02 if move.quality > 0.7 else 0.1)
+    return population, move

@@ -16,6 +16,7 @@ from core.sample.peaks import Peak, as_proposal
 from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
 from core.sample.population import (
     GOOD_QUALITY,
+    MOVING,
     Population,
     population_size,
     resample,
@@ -115,11 +116,9 @@ class Tuner:
     def from_population(self, population: Population, peaks: list[Peak]) -> tuple[Run, Population]:
         """Also gives the population as it has settled."""
         target = population.target
-        population, proposal, quality = settle(
-            population, peaks, self.rng, self.deadline.share(0.4)
-        )
-        proposal = self._widened(target, proposal, population.points)
-        return self._mixed(population, proposal, quality), population
+        population, tried = settle(population, peaks, self.rng, self.deadline.share(0.4))
+        tried.proposal = self._widened(target, tried.proposal, population.points)
+        return self._mixed(population, tried), population
 
     def _resampled(self, target: Target, pilot: Pilot, moves: Moves) -> Run:
         chosen = resample(pilot.weights, self.walkers, self.rng)
@@ -141,9 +140,11 @@ class Tuner:
             return proposal
         return widened(self.model, target, proposal, points, self.rng, mouths)
 
-    def _mixed(self, population: Population, proposal: Proposal, quality: float) -> Run:
+    def _mixed(self, population: Population, tried: IndependenceMove) -> Run:
+        """`tried` has the proposal, and tells how well it does."""
+        proposal, quality = tried.proposal, tried.quality
         stock = _STOCK_MOVES.get(self.options.moves)
-        moves = [(stock(), 1.0)] if stock else self._blend(population, proposal, quality)
+        moves = [(stock(), 1.0)] if stock else self._blend(population, tried)
         start = np.resize(self.rng.permutation(population.points), (self.walkers, self.model.fixed))
         efficiency = max(0.1, 0.85 * quality / (2 - quality))
         if any(isinstance(move, HamiltonianMove) and share > 0.5 for move, share in moves):
@@ -161,8 +162,8 @@ class Tuner:
         run.burn(math.ceil(1 / run.efficiency))
         return run
 
-    def _blend(self, population: Population, proposal: Proposal, quality: float) -> Moves:
-        target, rng = population.target, self.rng
+    def _blend(self, population: Population, tried: IndependenceMove) -> Moves:
+        target, rng, proposal, quality = population.target, self.rng, tried.proposal, tried.quality
         independent = IndependenceMove(target, rng, proposal)
         differential = DifferentialMove(target, rng, population.points)
         if quality >= 2 * GOOD_QUALITY or population.step is None:
@@ -171,12 +172,14 @@ class Tuner:
         hamiltonian = HamiltonianMove(target, rng, proposal, population.step)
         if len(proposal.weights) == 1 and quality < GOOD_QUALITY:
             return [(independent, 0.2), (differential, 0.05), (hamiltonian, 0.75)]
-        return [(independent, 0.7), (differential, 0.12), (hamiltonian, 0.18)]
+        if tried.acceptance < MOVING:
+            return [(independent, 0.7), (differential, 0.12), (hamiltonian, 0.18)]
+        return [(independent, 0.7), (differential, 0.25), (hamiltonian, 0.05)]
 
 
 def _settle_widely(
     population: Population, proposal: Proposal, rng: np.random.Generator, deadline: Deadline
-) -> tuple[Population, Proposal, float]:
+) -> tuple[Population, IndependenceMove]:
     """As `settle`, where there are too many coordinates to fit a mixture to the points."""
     for _ in range(5):
         history = []
@@ -188,5 +191,4 @@ def _settle_widely(
         if deadline.passed or not np.isfinite(gradients).all():
             break
         proposal = refit_by_gradients(proposal, points, gradients)
-    population, quality = stir(population, proposal, rng, deadline, rounds=3)
-    return population, proposal, quality
+    return stir(population, proposal, rng, deadline, rounds=3)
