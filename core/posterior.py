@@ -9,6 +9,7 @@ import numpy as np
 from core.arrays import Array
 from core.description import Description, describe
 from core.errors import Notice
+from core.kernel.blas import one_blas_thread
 from core.model import Model
 from core.sample.chains import Chains
 from core.sample.options import Deadline, SamplerOptions
@@ -58,6 +59,7 @@ class Posterior(Description):
     draws: dict[str, Array] | None  # chains × draws
 
 
+@one_blas_thread
 def sample_posterior(
     model: Model,
     options: SamplerOptions = SamplerOptions(),  # noqa: B008 - it is frozen

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import Array
+from core.belief.summary import check_level
 from core.errors import Notice
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import Summary, mixing, summarise
@@ -30,6 +31,7 @@ class Chains:
     moments: Array  # of each parameter, how many of its mean and sd exist
 
     def __init__(self, sampler: Sampler, beta: float = 1.0, level: float = 0.95) -> None:
+        check_level(level)
         self.sampler, self.model, self.level = sampler, sampler.model, level
         ess, exact = sampler.options.min_ess, sampler.integrated.exact
         self.warm = sampler.warm_up(beta, ess) if exact else sampler.outline(beta)

@@ -159,16 +159,15 @@ def _mixing(block: Array, ordered: Array, order: Array) -> tuple[Array, Array]:
 def _normal_scores(ordered: Array, order: Array) -> Array:
     """The normal quantile of each draw's rank, in the draw's own place. Ties share a mean rank."""
     quantities, count = ordered.shape
-    opens = np.ones(ordered.size + 1, dtype=bool)  # where a run of equal draws starts
-    np.not_equal(ordered.ravel()[1:], ordered.ravel()[:-1], out=opens[1:-1])
-    opens[::count] = True
-    starts = np.flatnonzero(opens)
-    twice_ranks = starts[:-1] + starts[1:]
-    twice_ranks -= twice_ranks // (2 * count) * (2 * count)  # much faster than %
-    runs = np.cumsum(opens[:-1], dtype=np.intp)
-    runs -= 1
-    scores = np.empty(ordered.size)
-    scores[order.ravel()] = _score_table(count).take(twice_ranks).take(runs)
+    table, scores = _score_table(count), np.empty(ordered.size)
+    scores[order] = table[1::2]
+    repeats = np.zeros((quantities, count), dtype=bool)  # of the draw before
+    np.equal(ordered[:, 1:], ordered[:, :-1], out=repeats[:, 1:])
+    repeats = np.append(repeats, False)
+    if len(tied := np.flatnonzero(repeats[1:] | repeats[:-1])):
+        opens = np.flatnonzero(~repeats[tied])  # where a run of equal draws starts
+        lengths = np.diff(opens, append=len(tied))
+        scores[order.take(tied)] = table[2 * (tied[opens] % count) + lengths].repeat(lengths)
     return scores.reshape(quantities, count)
 
 

@@ -67,6 +67,41 @@ def test_a_conjugate_posterior_with_only_the_likelihood_tempered(moves, beta):
     assert result.diagnostics.moves[0] == ("antithetic" if moves == "auto" else moves)
 
 
+def test_the_errors_of_antithetic_draws_are_as_stated_and_the_tails_are_served():
+    """Across seeds, the mean's error in units of its mcse must have a spread of 1."""
+    model = {"likelihood": "y ~ poisson(rate)", "priors": {"rate": "gamma(2, 1)"}}
+    results = [sample({"y": [0, 3, 1, 2]}, {"min_ess": 1000}, seed=s, **model) for s in range(100)]
+    found = [result.parameters["rate"] for result in results]
+    assert np.std([(each.mean - 8 / 5) / each.mcse for each in found]) == pytest.approx(1, abs=0.25)
+    assert min(each.ess_tail for each in found) >= 750
+    assert np.median([r.parameters["rate"].ess_bulk / r.diagnostics.draws for r in results]) > 1.5
+
+
+def test_the_shelf_at_a_small_group_scale_is_reached():
+    g, se = np.arange(12), 0.55
+    y = NOISE[:12] / NOISE[:12].std()
+    priors = {"u": "normal(mu, tau)", "mu": "normal(0, 5)", "tau": "half_normal(2)"}
+    model = {"likelihood": f"y ~ normal(u[g], {se})", "priors": priors}
+    result = sample({"y": y, "g": g}, {"min_ess": 8000}, **model, derived={"low": "log(tau)"})
+
+    def log_density(mu, log_tau):
+        variance = np.exp(2 * log_tau) + se**2
+        rows = -6 * np.log(variance) - 6 * ((mu - y.mean()) ** 2 + 1) / variance
+        return rows - mu**2 / 50 - np.exp(2 * log_tau) / 8 + log_tau
+
+    moments = on_grid(log_density, np.linspace(-4, 4, 300), np.linspace(-12, 2.5, 600))
+    assert_moments(result, mu=moments(lambda mu, _: mu), low=moments(lambda _, log_tau: log_tau))
+
+
+@pytest.mark.parametrize(
+    "options", [{"moves": "x"}, {"min_ess": 0}, {"precision": -1}, {"walkers": 1.5}]
+)
+def test_a_bad_option_is_refused_by_name(options):
+    with pytest.raises(InputError) as caught:
+        SamplerOptions(**options)
+    assert caught.value.field == ("sampler", *options)
+
+
 def test_flat_priors_give_students_t_for_a_regression_on_calendar_years():
     year, y = np.arange(2000.0, 2012), NOISE[:12] + 0.3 * np.arange(12)
     priors = {"Intercept": "flat()", "year": "flat()", "sigma": "half_flat()"}

@@ -7,6 +7,8 @@ from core.compare import compare
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
 from core.sample import SamplerOptions
+from core.sample.options import Deadline
+from core.sample.sampler import Sampler
 from core.table import Table
 
 
@@ -28,6 +30,16 @@ def test_sampling_reports_in_small_steps():
     with progress.reporting((heard := []).append):
         sample_posterior(model, SamplerOptions(min_ess=20_000))
     assert np.diff([0, *heard, 1]).max() < 0.25
+
+
+def test_the_warm_up_reports_too():
+    model = build_model(ModelSpec(formula="dist ~ speed", family="student_t"), Table(CARS))
+    sampler = Sampler(model, SamplerOptions(), np.random.default_rng(0), Deadline(60))
+    with progress.reporting((heard := []).append):
+        sampler.outline()
+    assert len(heard) > 5
+    assert heard == sorted(heard)
+    assert 0.05 < heard[-1] < 0.5
 
 
 def test_a_comparison_reports_throughout():

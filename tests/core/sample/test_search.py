@@ -1,0 +1,72 @@
+"""Annealing may stop early only where that hides no mode."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from core.groups.marginal import integrated
+from core.model import ModelSpec, build_model
+from core.posterior import sample_posterior
+from core.sample.basin import strays
+from core.sample.options import Deadline
+from core.sample.peaks import find_peak
+from core.sample.search import Search
+from core.sample.target import Target
+from core.table import Table
+
+RNG = np.random.default_rng(3)
+X, NOISE = RNG.standard_normal((2, 2000))
+X, NOISE = X - X.mean(), NOISE - NOISE.mean()
+
+
+def built(data, **model):
+    return build_model(ModelSpec(**model), Table(data))
+
+
+def target_of(model):
+    surfaces = integrated(model)
+    return Target(surfaces.likelihood, surfaces.prior)
+
+
+def two_wells(depth):
+    """The prior is off centre, so the wells are no mirror images."""
+    priors = {"m": "normal(0.5, 1)", "b": "normal(0, 3)"}
+    data = {"x": X, "y": depth + X + NOISE}
+    return built(data, likelihood="y ~ normal(m^2 + b * x, 1)", priors=priors, start={"m": 1})
+
+
+def test_annealing_ends_early_at_a_lone_peak():
+    model = built({"x": X, "y": X + NOISE}, formula="y ~ x", family="student_t")
+    search = Search(model, np.random.default_rng(0), Deadline(60), frugal=False)
+    terrain = search.survey(target_of(model))
+    assert (terrain.annealed, terrain.population, len(terrain.peaks)) == (True, None, 1)
+
+
+@pytest.mark.parametrize("depth", [0.08, 0.15, 0.3, 1])
+def test_wells_that_look_like_one_while_hot_are_both_found(depth):
+    grid = np.linspace(-2, 2, 8000)
+    weights = special.softmax(-len(X) * (grid**2 - depth) ** 2 / 2 - (grid - 0.5) ** 2 / 2)
+    for seed in range(3):
+        result = sample_posterior(two_wells(depth), seed=seed)
+        found = result.parameters["m"]
+        assert result.converged
+        assert abs(found.mean - weights @ grid) < 4 * found.mcse
+
+
+def test_only_the_points_in_another_well_stray():
+    model = two_wells(1)
+    target = target_of(model)
+    peak = find_peak(target, np.ones(2), model.basis)
+    m = np.array([0.4, -0.6, 1.8, -1.2])
+    points = np.where(np.array(model.names) == "m", m[:, None], 1.3)
+    assert strays(points, target, peak)[0].tolist() == [1, 3]
+
+
+def test_a_faint_ripple_is_not_hidden_by_a_strong_trend():
+    """While hot, the posterior is a clean normal: the trend's likelihood times the prior of f."""
+    t = np.linspace(0, 30, len(X))
+    y = 2 * X + 0.25 * np.sin(2.6 * t) + NOISE
+    priors = {"b": "normal(0, 5)", "f": "normal(2, 0.5)"}
+    likelihood = "y ~ normal(b * x + 0.25 * sin(f * t), 1)"
+    model = built({"x": X, "t": t, "y": y}, likelihood=likelihood, priors=priors, start={"f": 1.5})
+    assert sample_posterior(model).parameters["f"].mean == pytest.approx(2.6, abs=0.03)
