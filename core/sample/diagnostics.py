@@ -161,9 +161,9 @@ def _normal_scores(ordered: Array, order: Array) -> Array:
     quantities, count = ordered.shape
     table, scores = _score_table(count), np.empty(ordered.size)
     scores[order] = table[1::2]
-    repeats = np.zeros((quantities, count), dtype=bool)  # of the draw before
-    np.equal(ordered[:, 1:], ordered[:, :-1], out=repeats[:, 1:])
-    repeats = np.append(repeats, False)
+    repeats = np.zeros(ordered.size + 1, dtype=bool)  # of the draw before
+    np.equal(ordered.ravel()[1:], ordered.ravel()[:-1], out=repeats[1:-1])
+    repeats[::count] = False
     if len(tied := np.flatnonzero(repeats[1:] | repeats[:-1])):
         opens = np.flatnonzero(~repeats[tied])  # where a run of equal draws starts
         lengths = np.diff(opens, append=len(tied))
