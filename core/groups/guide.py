@@ -29,7 +29,10 @@ def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
     reading = {name for name, source in inputs.items() if joint.standard.lookups(source)}
     cores: dict[Expr, Expr] = {}
     outer = _name_cores(rows.expression, reading, inputs, cores)
-    names = [*cores.values(), *(symbol(name) for name in rows.variables if name in outer.symbols)]
+    if len(cores) > len(reading):  # then the predictors themselves make fewer squares
+        outer, cores = rows.expression, {symbol(name): symbol(name) for name in sorted(reading)}
+    others = outer.symbols.intersection(rows.variables) - reading
+    names = [*cores.values(), *map(symbol, sorted(others))]
     firsts = [derivative(outer, name.name) for name in names]
     seconds = [-derivative(first, name.name) for first in firsts[: len(cores)] for name in names]
     meanings = {name: core for core, name in cores.items()}

@@ -56,7 +56,7 @@ class EffectsMove(emcee.moves.Move):
         self.trajectories = Trajectories(min(0.65 * joint.size**-0.25, 0.4))
         self._stride = min(0.7, 1.5 / math.sqrt(max(points.shape[1], 1)))
 
-        self._sets, self._tiers = tiers(joint.pattern)
+        self._sets, self._tiers = tiers(joint.pattern, joint.concave)
         theta = joint.parameters(points.mean(axis=0, keepdims=True))
         if not (mode := find_mode(joint, theta)).factor.definite[0]:
             mode = find_mode(joint, theta := joint.parameters(points[:1]))

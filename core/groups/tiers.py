@@ -15,18 +15,18 @@ from core.groups.walkers import Walkers
 
 _LARGEST_SET = 8  # effects
 _ACCEPTANCE = 0.4  # below which a set's proposals keep part of the present deviations
-_USUAL_TAILS, _WIDE_TAILS = 0.2, 1.5
-_WIDE_SHARE = 0.12  # of the walkers
+# Each walker draws the weight of its proposal's tails from one of these.
+_IF_CONCAVE, _OTHERWISE = np.array([*[0.2] * 7, 1.5]), np.array([0.3, 0.6, 0.6, 1.5])
 
 
 class Tier:
     """Moves the deviations `nodes`. `of_nodes` and `of_shares` say to which set each belongs."""
 
-    def __init__(self, nodes: Array, of_nodes: Array, of_shares: Array) -> None:
+    def __init__(self, nodes: Array, of_nodes: Array, of_shares: Array, tails: Array) -> None:
         self._nodes = as_slice(nodes)
         self._of_nodes, self._of_shares = as_slice(of_nodes), as_slice(of_shares)
         self._from_nodes, self._from_shares = Scatter(of_nodes), Scatter(of_shares)
-        self._size = np.bincount(of_nodes).max()
+        self._tails = tails / np.bincount(of_nodes).max() ** 0.25
         self.strides = np.ones(of_shares.max() + 1)
 
     def renew(
@@ -38,8 +38,7 @@ class Tier:
         a stride below 1, ε keeps part of its present value, which leaves its distribution as it is.
         """
         old = walkers.deviations[self._nodes]
-        wide = rng.random(old.shape[1]) < _WIDE_SHARE
-        a = np.where(wide, _WIDE_TAILS, _USUAL_TAILS) / self._size**0.25
+        a = self._tails[rng.integers(len(self._tails), size=old.shape[1])]
         before = a * old
         was, now = np.arcsinh(before) / a, rng.standard_normal(old.shape)
         if self.strides.min() < 1:
@@ -66,7 +65,7 @@ class Tier:
         self.strides = np.minimum(1, self.strides * np.exp(2 * (acceptance - _ACCEPTANCE)))
 
 
-def tiers(pattern: Pattern) -> tuple[Array, list[Tier]]:
+def tiers(pattern: Pattern, concave: bool) -> tuple[Array, list[Tier]]:
     """The sets among which to share the density, the lower tier's first, and the tiers.
 
     A deviation moves its own effect and those eliminated before it. So the lower tier is the first
@@ -85,9 +84,9 @@ def tiers(pattern: Pattern) -> tuple[Array, list[Tier]]:
     _, members, sets = np.unique(
         labels + pattern.size * ~lower, return_index=True, return_inverse=True
     )
-    whole = pattern.component
+    whole, tails = pattern.component, _IF_CONCAVE if concave else _OTHERWISE
     return sets, [
-        Tier(np.flatnonzero(chosen), of_effects[chosen], of_effects[members])
+        Tier(np.flatnonzero(chosen), of_effects[chosen], of_effects[members], tails)
         for chosen, of_effects in ((lower, sets), (~lower, whole))
         if chosen.any()
     ]
