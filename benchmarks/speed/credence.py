@@ -1,7 +1,8 @@
 """Credence as its users meet it: over HTTP, and called from Python."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx
@@ -9,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
-from benchmarks.service.work import upload
 from benchmarks.speed.cases import Case, Columns
 from benchmarks.speed.section import warm
 from core.model import ModelSpec, build_model
@@ -19,7 +19,18 @@ T = TypeVar("T")
 Clock = Callable[..., tuple[Any, float]]
 
 
+class _Pieces(httpx.SyncByteStream):
+    """Given a body whole, httpx copies its unsent rest at every write, and we would time that."""
+
+    def __init__(self, body: bytes) -> None:
+        self._body = body
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(partial(io.BytesIO(self._body).read, 2**19), b"")
+
+
 def send(client: httpx.Client, request: httpx.Request) -> httpx.Response:
+    request.stream = _Pieces(request.content)
     response = client.send(request)
     if not response.is_success:
         raise RuntimeError(f"{request.url.path} answered {response.status_code}: {response.text}")
@@ -54,4 +65,5 @@ def parquet(data: Columns) -> bytes:
 
 def stored(client: httpx.Client, case: Case) -> dict[str, Any]:
     """A request that names the data, which is uploaded now."""
-    return {"model": case.model, "dataset": upload(client, parquet(case.data))}
+    upload = client.build_request("POST", "/v1/datasets", content=parquet(case.data))
+    return {"model": case.model, "dataset": send(client, upload).json()["id"]}

@@ -91,12 +91,12 @@ def _criteria(rng: Generator) -> Input:
 
 
 def _studies(_: Generator) -> Input:
-    return "2 models × 2 sizes × 200 samples, AIC and BIC", {
+    return "2 models × 2 sizes × 100 samples, AIC and BIC", {
         "truth": {"model": {"formula": "y ~ x"}, "values": {"Intercept": 1, "x": 0.5, "sigma": 1}},
         "predictors": {"x": "normal(0, 1)", "z": "normal(0, 1)"},
         "models": [{"formula": "y ~ x"}, {"formula": "y ~ x + z"}],
         "sizes": [50, 500],
-        "replications": 200,
+        "replications": 100,
         "criteria": ["aic", "bic"],
     }
 

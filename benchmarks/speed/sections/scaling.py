@@ -108,8 +108,8 @@ CORES = Section(
         "mle": partial(cores, "mle", logistic, 1_000_000),
         "posterior": partial(cores, "posterior", logistic, 150_000),
         "evaluate": partial(cores, "evaluate", logistic, 100_000),
-        "mixture": partial(cores, "posterior", mixture, 30_000),
-        "groups": partial(cores, "posterior", binary_groups, 500),
+        "mixture": partial(cores, "posterior", mixture, 100_000),
+        "groups": partial(cores, "posterior", binary_groups, 2000),
     },
     [Target("A large request on two cores, beside one", min, 1.6)],
 )

@@ -66,12 +66,12 @@ def _ods(data: Columns) -> bytes:
 
 # How to write each format, and the rows of its large file.
 FORMATS: dict[str, tuple[Callable[[Columns], bytes], int]] = {
-    "csv": (delimited, 500_000),
-    "csv-decimal-comma": (lambda data: delimited(data, ";").replace(b".", b","), 500_000),
-    "tsv-utf-16": (lambda data: delimited(data, "\t").decode().encode("utf-16"), 500_000),
-    "gzip": (lambda data: gzip.compress(delimited(data), 1), 500_000),
-    "zip": (lambda data: _zipped({"data.csv": delimited(data)}), 500_000),
-    "parquet": (parquet, 500_000),
+    "csv": (delimited, 300_000),
+    "csv-decimal-comma": (lambda data: delimited(data, ";").replace(b".", b","), 300_000),
+    "tsv-utf-16": (lambda data: delimited(data, "\t").decode().encode("utf-16"), 300_000),
+    "gzip": (lambda data: gzip.compress(delimited(data), 1), 300_000),
+    "zip": (lambda data: _zipped({"data.csv": delimited(data)}), 300_000),
+    "parquet": (parquet, 300_000),
     "xlsx": (_xlsx, 30_000),
     "ods": (_ods, 30_000),
 }
