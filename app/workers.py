@@ -23,7 +23,7 @@ from typing import Any, Self, TypeVar
 from threadpoolctl import threadpool_limits
 
 from app.bodies import Body
-from app.errors import ServiceError
+from app.errors import BUG, ServiceError
 from app.logs import REQUEST_ID, configure_logging
 from app.settings import Settings
 from core import progress
@@ -95,7 +95,7 @@ class Workers:
     async def run(self, function: Callable[..., T], *args: Any, watch: Watch | None = None) -> T:
         """Call a module-level function in a worker, where a `Body` arrives as bytes.
 
-        The function returns its failures. Cancelling the call kills the worker.
+        The function returns a `Problem` where it fails. Cancelling the call kills the worker.
         """
         if self.admitted >= self._most:
             raise ServiceError(
@@ -192,8 +192,12 @@ def _perform(pipe: Connection, cell: c_double) -> object:
     request_id, watched, work, args = pipe.recv()
     args = [Body.receive(pipe) if isinstance(arg, Body) else arg for arg in args]
     REQUEST_ID.set(request_id)
-    with progress.reporting(partial(setattr, cell, "value")) if watched else nullcontext():
-        return work(*args)
+    try:
+        with progress.reporting(partial(setattr, cell, "value")) if watched else nullcontext():
+            return work(*args)
+    except Exception:  # or Python would print its message, which may quote data
+        logger.exception("A computation failed.")
+        return BUG
 
 
 def exit_with_parent() -> None:

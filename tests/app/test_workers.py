@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import subprocess
@@ -9,8 +10,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from app.errors import BUG
 from app.main import create_app
 from app.settings import Settings
+from app.workers import Workers
 from tests.app import stunts
 
 
@@ -144,6 +147,16 @@ async def main():
 
 asyncio.run(main())
 """
+
+
+def test_an_exception_outside_a_computation_is_a_bug_and_spares_the_worker():
+    async def outcomes():
+        async with Workers(Settings(workers=1), preload="app") as workers:
+            calls = [(os.getpid,), (int, "secret"), (os.getpid,)]
+            return [await workers.run(*call) for call in calls]
+
+    before, failure, after = asyncio.run(outcomes())
+    assert (failure, after) == (BUG, before)
 
 
 def test_workers_import_nothing_from_the_working_folder(tmp_path):
