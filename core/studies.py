@@ -11,6 +11,7 @@ from core.comparison.comparable import require_comparable
 from core.comparison.lineup import name_models
 from core.criteria.names import CRITERIA, FROM_THE_MLE
 from core.errors import InputError, Notice
+from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec, build_model, usable_rows
 from core.sample.options import Deadline
 from core.sample.sampler import require_priors
@@ -65,6 +66,7 @@ class _Preview:
     aims: Aims | None
 
 
+@one_blas_thread
 def run_study(
     truth: ModelSpec,
     values: Mapping[str, float],
