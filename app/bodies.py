@@ -17,7 +17,7 @@ from core.errors import TooLargeError
 T = TypeVar("T")
 
 _LARGEST_BODIES_HELD = 4
-_SMALL = 2**20  # is always let in, and joined on the event loop
+_SMALL = 2**20  # is always let in, and may be joined on the event loop
 
 
 class Body:

@@ -20,7 +20,7 @@ from core.arrays import LARGEST_EXACT, Array
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
-SHORTEST = 1024  # bytes of an array
+SHORTEST = 1024  # bytes of an innermost array; Pydantic is as quick with shorter ones
 _OPENING = re.compile(rb":\s*+(\[)[\s\[]*+[-\dn]")
 _NULL = b" 1e99 "  # spaced, so that it cannot join a sign or a digit
 
@@ -46,10 +46,11 @@ def _claim(most_axes: int, nulls: bool, values: list[Any], info: ValidationInfo)
     token: Any = values
     for _ in range(most_axes):
         token = token[0] if isinstance(token, list) and len(token) == 1 else token
-    array = info.context.get(token) if info.context and isinstance(token, int | float) else None
+    arrays = info.context or {}
+    array = arrays.get(token) if isinstance(token, int | float) else None
     if array is None or (not nulls and np.isnan(array).any()):
         return values
-    return info.context.pop(token)  # type: ignore[union-attr]
+    return arrays.pop(token)
 
 
 def _cut_out(body: bytes) -> tuple[bytes, dict[int, Array]]:
@@ -77,20 +78,23 @@ def _find(body: bytes, sign: bytes, start: int, end: int) -> int:
 
 
 def _read(parser: simdjson.Parser, body: bytes, start: int, end: int) -> Array | None:
-    """None unless the text is a rectangular array of numbers, all of which a float holds.
+    """None unless the text is a rectangular array of long rows, whose numbers floats hold.
 
     simdjson would flatten any nesting, so it is given the innermost arrays one by one, and the
     brackets around those give the shape.
     """
-    rows, frame = [], []
+    rows, frame = list[Array](), list[bytes]()
     try:
         while start < end:
             close = body.index(b"]", start) + 1
-            if (opening := body.rfind(b"[", start, close)) < 0:
-                frame.append(body[start:close])
-            else:
+            opening = body.rfind(b"[", start, close)
+            if opening >= 0 and close - opening >= SHORTEST:
                 frame += body[start:opening], b'""'
                 rows.append(_row(parser, body, opening, close))
+            elif opening < 0 and len(frame) <= 4 * len(rows):  # closes an outer array
+                frame.append(body[start:close])
+            else:
+                return None
             start = close
         outer = np.array(from_json(b"".join(frame)), str).shape
         return np.array(rows).reshape(*outer, len(rows[0])) if outer else rows[0]

@@ -7,8 +7,8 @@ Any request that is not plainly of this kind goes on to its route, which has all
 from collections.abc import Callable
 from typing import Any
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.computing import COMPUTATIONS, JSON, C, Computation, outcome_of, request_schema
@@ -20,7 +20,7 @@ from core.errors import InputError
 
 INLINE_BYTES = 4096
 _JSON = JSON.encode()
-_HEADERS = Response(None, 204, VARY, JSON).raw_headers
+_HEADERS = MutableHeaders(VARY | {"Content-Type": JSON}).raw
 _IS_QUICK: dict[Computation, Callable[[Any], bool]] = {}
 
 

@@ -24,7 +24,7 @@ def test_every_float_is_the_one_that_python_reads():
 
 
 @pytest.mark.parametrize("indent", [None, 1])
-@pytest.mark.parametrize("shape", [(2, 300), (300, 1), (3, 20, 10), (1, 1, 300)])
+@pytest.mark.parametrize("shape", [(2, 300), (1, 100), (3, 20, 100), (3, 1, 100), (1, 1, 300)])
 def test_nested_arrays_keep_their_shape(shape, indent):
     values = np.random.default_rng(0).normal(size=shape)
     body = json.dumps({"log_likelihood": values.tolist()}, indent=indent).encode()

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.datasets.reading.strings import as_numpy, blanked, characters, matches, narrowed
+from core.arrays import LARGEST_EXACT
 
 MARKS = {"point": ".", "comma": ","}
 _GAP = "[ \xa0\u2009\u202f]"
@@ -67,7 +68,7 @@ def _cast(cells: pa.Array) -> pa.Array:
     cells[:50].cast(pa.float64())  # a cast that fails is slow, so let it fail early
     values = cells.cast(pa.float64())
     extremes = pc.min_max(values).as_py()
-    if max(-(extremes["min"] or 0), extremes["max"] or 0) >= 2**53:
+    if max(-(extremes["min"] or 0), extremes["max"] or 0) >= LARGEST_EXACT:
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.int64())  # long ids, which floats would merge
     return values
@@ -103,6 +104,9 @@ def simplest(values: pa.Array) -> pa.Array:
         return values
     values = blanked(values, pc.is_nan(values))
     filled = as_numpy(values.drop_null())
-    if all(((part == np.rint(part)) & (abs(part) < 2**53)).all() for part in (filled[:50], filled)):
+    if all(
+        ((part == np.rint(part)) & (abs(part) < LARGEST_EXACT)).all()
+        for part in (filled[:50], filled)
+    ):
         return values.cast(pa.int64(), safe=False) if filled.size else values
     return values
