@@ -9,12 +9,11 @@ from html import escape
 from importlib import import_module
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from app.reports.content import Caution, Report
 from app.reports.keeping import Exhibits, keeping
 from app.validation import parse
 from core.errors import InputError, suggest
+from core.kernel.blas import one_blas_thread
 
 _SCHEMAS = {
     "mle": ("app.fitting.schemas", "MleRequest"),
@@ -46,8 +45,7 @@ class Question:
 
     def ask(self, data: Any, cautions: Sequence[Caution] = (), with_plots: bool = True) -> "Answer":
         """`cautions` are about the data, and lead the report's warnings."""
-        import_module("scipy.linalg")  # brings a second BLAS, and only loaded ones can be limited
-        with threadpool_limits(1), keeping() if with_plots else nullcontext() as kept:
+        with one_blas_thread, keeping() if with_plots else nullcontext() as kept:
             response = self._request.model_copy(update={"data": data}).answer()
             exhibits = kept.exhibits() if kept else {}
         return Answer(self, response.model_dump_json(by_alias=True).encode(), exhibits, cautions)

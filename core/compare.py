@@ -16,6 +16,7 @@ from core.description import describe
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation, evaluate
 from core.evaluation.units import grouped_rows
+from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.sampler import require_priors
@@ -37,6 +38,7 @@ class Comparison:
     models: dict[str, Evaluation]
 
 
+@one_blas_thread
 def compare(
     specs: Sequence[ModelSpec],
     table: Table,

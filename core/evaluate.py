@@ -23,6 +23,7 @@ from core.evaluation.prediction import (
 )
 from core.evaluation.quadrature import laplace_warning
 from core.evaluation.units import Groups, Rows, Units
+from core.kernel.blas import one_blas_thread
 from core.mle import MleResult, fit_mle
 from core.model import Model
 from core.posterior import PosteriorSummary, no_posterior, summarise_posterior
@@ -59,6 +60,7 @@ class _Sampled:
     warnings: list[Notice] = field(default_factory=list)
 
 
+@one_blas_thread
 def evaluate(
     model: Model,
     criteria: Collection[str] = USUAL_CRITERIA,

@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.errors import Notice
+from core.kernel.blas import one_blas_thread
 from core.model import Model
 from core.posterior import Posterior, sample_posterior
 from core.prediction.batches import NewRows, read_new_rows
@@ -49,6 +50,7 @@ class Predictions(Posterior):
     checks: Checks | None = None
 
 
+@one_blas_thread
 def predict(
     model: Model,
     new_data: Table | None = None,

@@ -74,6 +74,14 @@ def _loading() -> Iterator[None]:
         gc.enable()
 
 
+class _WithoutPandas:
+    """Arrow would load pandas, where that is installed, only to ask whether a list is a Series."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def _require_for_fit(request: dict[str, Any], posterior: bool) -> None:
     if not posterior and "sampler" in request:
         detail = "Only a fit with --posterior samples. Add that, or drop the sampler's options."
@@ -86,6 +94,7 @@ def _require_for_fit(request: dict[str, Any], posterior: bool) -> None:
 def _read(
     content: bytes, given: Namespace, settings: "Settings"
 ) -> tuple[dict[str, Any], list[Caution]]:
+    sys.meta_path.insert(0, _WithoutPandas())
     with _loading():
         from app.datasets.cells import Cells
         from app.datasets.reading import ReadLimits, ReadOptions, read_table

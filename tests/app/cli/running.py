@@ -9,6 +9,8 @@ from io import BytesIO, StringIO, TextIOWrapper
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas  # noqa: F401 - before the command hides it from this process
+
 from app import cli
 from app.cli.arguments import add_analyses
 from app.cli.request import request_of
