@@ -8,18 +8,21 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from core.algebra import Expr, add, symbol
+from core.algebra import Expr, add, derivative, evaluate, symbol
 from core.algebra.functions import log
 from core.arrays import Array
 from core.distributions.law import Law, Mixture, Single
 from core.errors import Notice
-from core.kernel.rowsum import Kernel, RowSum, take_rows
+from core.kernel.predictor import Input, Predictor
+from core.kernel.reduce import merge_repeats
+from core.kernel.rowsum import Kernel, RowSum
 from core.kernel.tiles import cut
 from core.model import Model
 from core.model.domains import positions_of
 
 _Y = symbol("response")
-_MOST_WORK = 3e9  # rows × nodes × parameters
+_MOST_WORK = 3e9  # rows × nodes × inputs
+_BLOCK_ROWS = 256
 _BLOCK_CELLS = 2_000_000
 _MOST_COUNTS = 20_000
 _DRAWS = 40
@@ -37,40 +40,66 @@ def expected_information(model: Model, theta: Array, directions: Array) -> Array
     if cause := _obstacle(model):
         return Notice("no_expected_information", f"There is no expected information: {cause}.")
     assert model.law
-    size = directions.shape[1]
-    density = RowSum(
-        model.law.log_density(_Y), {**model.inputs, _Y.name: model.weights}, model.weights
-    )
-    total, rng = np.zeros((size, size)), np.random.default_rng(0)
-    bias = scale = np.zeros(size)
-    for single, log_share in _components(model.law, add()):
-        rows = np.flatnonzero(model.weights)
-        pending, work = [rows[block] for block in cut(len(rows), 512)], 0.0
+    size, rng = directions.shape[1], np.random.default_rng(0)
+    density, components = model.law.log_density(_Y), list(_components(model.law, add()))
+    rows = _distinct_laws(model, components)
+    total, bias, scale, work = np.zeros((size, size)), np.zeros(size), np.zeros(size), 0.0
+    firsts = [derivative(density, name) for name in rows.variables]
+    for single, log_share in components:
+        pending = [np.arange(block.start, block.stop) for block in cut(rows.rows, _BLOCK_ROWS)]
         while pending:
-            block = pending.pop()
-            responses, weights = _nodes(model, single, theta, block, rng)
-            if responses.size * size > _BLOCK_CELLS and len(block) > 1:
+            some = rows.take(block := pending.pop(), rows.weights[block])
+            responses, weights = _nodes(model, single, theta, some, rng)
+            if responses.size * len(firsts) > _BLOCK_CELLS and len(block) > 1:
                 pending += np.array_split(block, 2)
                 continue
-            work += responses.size * size
-            repeated = np.repeat(block, responses.shape[1])
-            inputs = take_rows(model.inputs, repeated) | {_Y.name: responses.ravel()}
-            own, share = Kernel([single.log_density(_Y), log_share], inputs)(theta[None])
-            masses = np.nan_to_num(np.exp(own).ravel() * weights.ravel(), posinf=0)
-            missed = np.abs(masses.reshape(weights.shape).sum(axis=1) - 1).max()
-            if missed > _MASS_ERROR or work > _MOST_WORK:
+            work += responses.size * len(firsts)
+            values = {name: _column(each, theta) for name, each in some.inputs.items()}
+            values[_Y.name] = responses
+            own, share = evaluate([single.log_density(_Y), log_share], values)
+            masses = np.exp(own) * weights
+            masses[~np.isfinite(masses)] = 0
+            if np.abs(masses.sum(axis=1) - 1).max() > _MASS_ERROR or work > _MOST_WORK:
                 cause = "is too large" if work > _MOST_WORK else "does not converge at these values"
                 return Notice("no_expected_information", f"The expectation over responses {cause}.")
-            masses = masses * np.exp(share).ravel() * model.weights[repeated]
-            scores = RowSum(density.expression, inputs, masses).scores(theta, directions)
-            scores = np.where(masses > 1e-200, scores, 0)
-            total += (scores * masses) @ scores.T
-            # Scores average to zero, unless an impossible response is about to become possible.
-            bias, scale = bias + scores @ masses, scale + np.abs(scores) @ masses
+            masses *= np.exp(share) * some.weights[:, None]
+            scores = _weighted_scores(firsts, values, masses)
+            slopes = some.slopes(directions)
+            products, roots = scores @ scores.mT, np.sqrt(masses)[..., None]
+            for a, slope in enumerate(slopes):
+                total += slope @ np.einsum("bdr,rb->rd", slopes, products[:, a])
+                # Scores average to zero, unless an impossible response is about to become possible.
+                bias += slope @ (scores[:, a, None] @ roots).ravel()
+                scale += np.abs(slope) @ (np.abs(scores[:, a, None]) @ roots).ravel()
     if (np.abs(bias) > 0.5 * scale).any():
         cause = "a parameter is at an end of its range, where it is infinite"
         return Notice("no_expected_information", f"There is no expected information: {cause}.")
     return total
+
+
+def _distinct_laws(model: Model, components: list[tuple[Single, Expr]]) -> RowSum:
+    """What the law depends on, with one row for all those in which that is the same."""
+    parts = [each for single, share in components for each in (share, *single.arguments)]
+    rows = RowSum(Expr("add", tuple(parts)), model.inputs, model.weights)
+    (fitted,) = model.weights.nonzero()
+    return merge_repeats(rows.take(fitted, model.weights[fitted]))[0]
+
+
+def _column(source: Input, theta: Array) -> Array:
+    if isinstance(source, Predictor):
+        return source.values(theta[None]).T
+    return theta[source] if isinstance(source, int) else source[:, None]
+
+
+def _weighted_scores(firsts: list[Expr], values: dict[str, Array], masses: Array) -> Array:
+    """Each derivative times the root of its response's mass: rows × inputs × responses."""
+    scores, roots = np.zeros((len(masses), len(firsts), masses.shape[1])), np.sqrt(masses)
+    for take_limits in (False, True):
+        for at, first in enumerate(evaluate(firsts, values, take_limits)):
+            np.multiply(first, roots, out=scores[:, at], where=masses > 1e-200)
+        if not np.isnan(scores.sum()):
+            break
+    return scores
 
 
 def _obstacle(model: Model) -> str | None:
@@ -96,17 +125,17 @@ def _components(law: Law, log_share: Expr) -> Iterator[tuple[Single, Expr]]:
 
 
 def _nodes(
-    model: Model, single: Single, theta: Array, rows: Array, rng: np.random.Generator
+    model: Model, single: Single, theta: Array, rows: RowSum, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Responses and their quadrature weights, rows × nodes. Draws show where the mass lies."""
-    inputs, support = take_rows(model.inputs, rows), single.family.support
+    inputs, support = rows.inputs, single.family.support
 
     def values(exprs: list[Expr]) -> list[Array]:
         found = Kernel(exprs, inputs)(theta[None])
-        return [np.broadcast_to(each, (_DRAWS, len(rows))) for each in found]
+        return [np.broadcast_to(each, (_DRAWS, rows.rows)) for each in found]
 
     if model.response and model.response.levels and support.lower == 1:
-        levels = np.tile(np.arange(1.0, len(model.response.levels) + 1), (len(rows), 1))
+        levels = np.tile(np.arange(1.0, len(model.response.levels) + 1), (rows.rows, 1))
         return levels, np.ones(levels.shape)
     if single.family.name == "uniform":
         lower, upper = (each[0, :, None] for each in values(list(single.arguments)))

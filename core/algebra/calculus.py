@@ -1,10 +1,23 @@
 """Exact derivatives and substitution."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import combinations_with_replacement
 
-from core.algebra.expression import ONE, ZERO, Expr, Operand, add, multiply, nodes, power
-from core.algebra.functions import FUNCTIONS, apply, log, weigh, where
+from core.algebra.expression import (
+    ONE,
+    ZERO,
+    Expr,
+    Operand,
+    add,
+    multiply,
+    nodes,
+    power,
+    split_coefficient,
+)
+from core.algebra.functions import FUNCTIONS, apply, exp, log, weigh, where
+
+Pair = tuple[int, int]
 
 _OPERATIONS: dict[str, Callable[..., Expr]] = {"add": add, "multiply": multiply, "power": power}
 _MANY_SYMBOLS = 10  # from here, one backward pass for all costs less than a forward pass for each
@@ -16,6 +29,28 @@ def derivative(expr: Expr, name: str) -> Expr:
         return ZERO
     by_name = _backward(expr) if len(expr.symbols) >= _MANY_SYMBOLS else None
     return _forward(expr, name) if by_name is None else by_name[name]
+
+
+def second_order(expr: Expr, names: Sequence[str]) -> tuple[list[Expr], dict[Pair, Expr]]:
+    """The first derivatives, and the second ones that are not 0, for each pair a ≤ b of names."""
+    pairs = list(combinations_with_replacement(range(len(names)), 2))
+    sums = [term for term in expr.terms if len(_exponents(split_coefficient(term)[1])) > 2]
+    rest = add(*(term for term in expr.terms if term not in sums))
+    firsts = [derivative(rest, name) for name in names]
+    seconds = {(a, b): derivative(firsts[a], names[b]) for a, b in pairs}
+    # Through each exponent's share, log Σ eˣ needs a fraction of the operations of its nested form.
+    for factor, total in map(split_coefficient, sums):
+        parts = [(exp(x - total), *second_order(x, names)) for x in _exponents(total)]
+        means = [add(*(share * own[a] for share, own, _ in parts)) for a in range(len(names))]
+        firsts = [first + factor * mean for first, mean in zip(firsts, means, strict=True)]
+        for a, b in pairs:
+            within = (share * (g[a] * g[b] + h.get((a, b), 0)) for share, g, h in parts)
+            seconds[a, b] += factor * (add(*within) - means[a] * means[b])
+    return firsts, {pair: second for pair, second in seconds.items() if second != ZERO}
+
+
+def _exponents(expr: Expr) -> list[Expr]:
+    return [x for arg in expr.args for x in _exponents(arg)] if expr.op == "logaddexp" else [expr]
 
 
 @lru_cache(maxsize=1 << 14)

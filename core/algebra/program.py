@@ -196,11 +196,13 @@ def compile_program(outputs: tuple[Expr, ...], kinds: tuple[tuple[str, int], ...
 
 
 @np.errstate(all="ignore")
-def evaluate(outputs: Sequence[Expr], values: Mapping[str, Any]) -> list[Array]:
+def evaluate(
+    outputs: Sequence[Expr], values: Mapping[str, Any], take_limits: bool = False
+) -> list[Array]:
     """The expressions at arrays that broadcast together. Each result has at least one axis."""
     program, prepared = _standalone(tuple(outputs))
     inputs = {name: np.array(values[name], float, copy=None, ndmin=1) for name in program.symbols}
-    return program.run(prepared, inputs)
+    return program.run(prepared, inputs, take_limits=take_limits)
 
 
 @lru_cache(maxsize=512)

@@ -9,6 +9,7 @@ from core.arrays import Array
 
 LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _EXP_LIMIT = 700.0  # exp overflows a little above this
+_STIRLING_FROM = 15
 _STIRLING_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
 
 
@@ -63,6 +64,11 @@ def lgamma(x: Array, out: Array | None = None) -> Array:
 def polygamma(order: int, x: Array) -> Array:
     if order == 0:
         return sc.psi(x)
+    if order == 1 and x.size > 500 and x.min() > 0:  # SciPy's zeta is several times as slow
+        total, far = np.zeros(x.shape), x + _STIRLING_FROM
+        for shift in range(_STIRLING_FROM):
+            total += np.reciprocal(np.square(x + shift))
+        return total + _stirling_series(2, far) + (1 + 0.5 / far) / far
     return (-1) ** (order + 1) * math.factorial(order) * sc.zeta(order + 1, x)
 
 
@@ -72,14 +78,21 @@ def stirling_error(order: int, x: Array) -> Array:
     Densities written with it stay exact at large shapes, where log-gamma terms cancel.
     """
     x = np.asarray(x, float)
+    if (small := x < _STIRLING_FROM).all():
+        return _stirling_error_by_definition(order, x)
+    series = _stirling_series(order, x)
+    if small.any():
+        series[small] = _stirling_error_by_definition(order, x[small])
+    return series
+
+
+def _stirling_series(order: int, x: Array) -> Array:
     inverse = 1 / x
     square, series = inverse * inverse, np.zeros_like(x)
     for k in reversed(range(len(_STIRLING_SERIES))):
         series *= square
         series += _STIRLING_SERIES[k] * math.perm(2 * k + order, order)
     series *= (-1) ** order * inverse ** (order + 1)
-    if (small := x < 15).any():
-        series[small] = _stirling_error_by_definition(order, x[small])
     return series
 
 

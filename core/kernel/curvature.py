@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from core.algebra import Expr, derivative
-from core.algebra.expression import ZERO
+from core.algebra import Expr
+from core.algebra.calculus import second_order
 from core.arrays import Array
 from core.kernel.blocks import add_up, added
 from core.kernel.matrices import cross, eigenvalues
-from core.kernel.predictor import Predictor
+from core.kernel.predictor import Predictor, simplest
 from core.kernel.surface import Expansion
 from core.kernel.tiles import cut
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _TABLE_CELLS = 100_000  # derivatives × rows
 _SLOPE_CELLS = 110_000  # directions × rows: several such arrays stay in cache
 _MANY_CELLS = 50_000  # directions × rows, from which it pays to look at the basis
-_HARMLESS = 30  # a basis's condition number; rounding grows by its square
+_HARMLESS = 100  # a basis's condition number; rounding grows by its square
 
 
 class _Route(NamedTuple):
@@ -52,7 +52,7 @@ class _Route(NamedTuple):
 
 class Curvature:
     def __init__(self, rows: "RowSum", kernel: "type[Kernel]") -> None:
-        sources = rows.variables
+        sources = {name: simplest(each) for name, each in rows.variables.items()}
         self.scalars = [each for each in sources.values() if isinstance(each, int)]
         self.predictors = [each for each in sources.values() if isinstance(each, Predictor)]
         names = sorted(sources, key=lambda name: isinstance(sources[name], Predictor))
@@ -133,11 +133,6 @@ def _derivatives(
 ) -> tuple[list[Expr], list[tuple[int, int]]]:
     """The expression, its first derivatives, and one triangle of its second ones with the diagonal
     halved; and the pair that each of those last belongs to."""
-    firsts = [derivative(expression, name) for name in names]
-    seconds = {
-        (a, b): derivative(firsts[a], names[b]) * (0.5 if a == b else 1)
-        for a in range(len(names))
-        for b in range(a, len(names))
-    }
-    seconds = {pair: second for pair, second in seconds.items() if second != ZERO}
-    return [expression, *firsts, *seconds.values()], list(seconds)
+    firsts, seconds = second_order(expression, names)
+    halved = [second * (0.5 if a == b else 1) for (a, b), second in seconds.items()]
+    return [expression, *firsts, *halved], list(seconds)

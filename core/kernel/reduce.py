@@ -45,8 +45,8 @@ def _seldom_repeats(values: Array) -> bool:
     return bool(np.count_nonzero(ordered[1:] == ordered[:-1]) < 0.1 * len(values))
 
 
-def reduce_rows(rows: RowSum, size: int) -> Surface:
-    """`rows` as a cheaper surface over `size` parameters, by sufficient statistics.
+def reduce_rows(rows: RowSum, size: int = 0) -> Surface:
+    """`rows` as a cheaper surface, by sufficient statistics.
 
     Each term is a product of a factor of the parameters alone, one of the data alone, and a mixed
     one. Where the last is absent, linear or a square, the sum over rows is taken once and for all.

@@ -200,6 +200,13 @@ class RowSum:
         spread(share, cut(self.rows, _SWAY_ROWS))
         return sums
 
+    def slopes(self, basis: Array) -> Array:
+        """How each of `variables` moves along each column: variables × directions × rows."""
+        slopes = np.empty((len(self.variables), basis.shape[1], self.rows))
+        for at, source in enumerate(self.variables.values()):
+            slopes[at] = _slopes(source, basis, slice(None))
+        return slopes
+
     def firsts(self, points: Array, rows: slice = slice(None)) -> list[Array]:
         """Each row's derivative by each of `variables`. The caller silences warnings."""
         firsts = self._firsts_alone(points, rows)

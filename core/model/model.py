@@ -98,7 +98,7 @@ class Model:
     @cached_property
     def likelihood(self) -> Surface:
         """The summed log-likelihood of theta, given the group effects, by the fastest route."""
-        return reduce_rows(self.rows, len(self.names))
+        return reduce_rows(self.rows)
 
     @property
     def log_likelihood(self) -> Surface:

@@ -13,6 +13,7 @@ from core.kernel.surface import Expansion, Surface, expand
 _FLATTEST = 1e-14  # a scaled curvature below this is rounding
 _CLEAR_PIVOT = 1e-8  # a share of its diagonal entry, which leaves no doubt of the curvature
 _NEAR = 10  # nats from the top, where Newton's step seldom fails
+_COASTING = 8  # steps, about the price of one Hessian by differences
 _LENGTHS = np.array([8, 4, 2, 0.5, 0.25, 0.06, 0.01])  # as multiples of Newton's step
 _DAMPINGS = (10.0 ** np.arange(-10, 3, 1.5), 10.0 ** np.arange(3, 40, 2))
 
@@ -71,10 +72,12 @@ def climb(
     max_iterations: int = 100,
     tolerance: float = 1e-8,
     visit: Callable[[Array], None] | None = None,
+    coast: bool = False,
 ) -> Summit:
     """Ascends within the span of `basis` until Newton's step promises at most `tolerance` nats.
 
-    `visit` is told each new point.
+    `visit` is told each new point. With `coast`, for a dear Hessian, an iteration goes on from
+    Newton's step by the slope alone.
     """
     point, converged, iteration = np.array(start, float), False, 0
     here = expand(surface, point, basis)
@@ -83,7 +86,11 @@ def climb(
         converged = concave and promised <= tolerance
         if converged or iteration == max_iterations:
             break
-        moved = _kept(surface, point + newton, basis, here.value, promised) if concave else None
+        moved = None
+        if concave and coast:
+            moved = _coasted(surface, point, basis, here, tolerance)
+        elif concave:
+            moved = _kept(surface, point + newton, basis, here.value, promised)
         moved = moved or _search(surface, point, basis, here)
         if moved is None:  # what is still promised may be lost in the rounding of the value
             converged = concave and promised <= 1e-6 + 1e-13 * abs(here.value)
@@ -126,6 +133,28 @@ def _kept(
         return None
     there = there or expand(surface, point, basis)
     return (point, there) if np.isfinite(there.gradient).all() else None
+
+
+def _coasted(
+    surface: Surface, point: Array, basis: Array, here: Expansion, tolerance: float
+) -> tuple[Array, Expansion] | None:
+    """The end of some BFGS steps from this curvature, if the first one rises."""
+    local, value, start = _local(here, basis), here.value, point
+    axes = local.axes / np.sqrt(np.maximum(local.curvatures, _FLATTEST))
+    slopes, inverse = here.gradient @ axes, np.eye(axes.shape[1])
+    for _ in range(_COASTING):
+        step = inverse @ slopes
+        if not (promised := step @ slopes / 2) > tolerance / 10:
+            break
+        (reached,), (gradient,) = surface.gradient((point + axes @ step)[None])
+        change = slopes - gradient @ axes
+        rounding = 1e-13 * abs(value)
+        if not (reached - value > 0.1 * promised - rounding and (bending := step @ change) > 0):
+            break
+        turn = np.eye(len(step)) - np.outer(step, change) / bending
+        inverse = turn @ inverse @ turn.T + np.outer(step, step) / bending
+        point, value, slopes = point + axes @ step, reached, slopes - change
+    return None if point is start else (point, expand(surface, point, basis))
 
 
 def _search(

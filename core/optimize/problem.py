@@ -1,11 +1,13 @@
 """A model as something to maximise."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from core.arrays import Array
 from core.groups.marginal import integrated
+from core.kernel.reduce import reduce_rows
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Rescaled, Surface, Total
 from core.model import Model
@@ -46,6 +48,15 @@ class Problem:
         firsts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - _RUN + 1)
         chosen = (firsts[:, None] + np.arange(_RUN)).ravel()
         return chosen, rows.take(chosen, rows.weights[chosen] * (rows.rows / len(chosen)))
+
+    @cached_property
+    def coarse(self) -> "Problem":
+        """The same with its subsample's likelihood, if that is much quicker."""
+        if not (self.slow and self.subsample):
+            return self
+        coarse = copy(self)
+        coarse.surface, coarse.slow = self.of_points(reduce_rows(self.subsample[1])), False
+        return coarse
 
     @cached_property
     def slow(self) -> bool:

@@ -20,6 +20,7 @@ from core.optimize.problem import Problem
 
 _WIDTHS = 10.0 ** -np.arange(1, 11)
 _OFFSETS = np.geomspace(1e-12, 100, 130)
+_DEAR_ROWS = 10_000  # from here, group effects make a Hessian cost many gradients
 _MOST_CUTS = 400
 
 
@@ -54,7 +55,9 @@ class Terrain:
         """As `climb`, which it is wherever the likelihood is smooth."""
         surface = self.problem.surface
         if not (self.kinks or self.walls or self.jumps):
-            return climb(surface, start, basis, iterations, tolerance, visit)
+            model = self.problem.model
+            coast = bool(model.effects) and model.rows.rows >= _DEAR_ROWS
+            return climb(surface, start, basis, iterations, tolerance, visit, coast)
         summit = climb(
             surface, start, basis, 0 if self.kinks else min(iterations, 30), tolerance, visit
         )

@@ -13,6 +13,7 @@ from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.methods import SCALED_METHODS, textbook
 from core.optimize.methods.task import Task
 from core.optimize.options import OptimizerOptions
+from core.optimize.peaks import Arrived, Peaks
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.optimize.rough import Terrain
@@ -21,6 +22,7 @@ from core.optimize.spikes import unbounded
 _NEWTON_ITERATIONS = 200
 _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
 _SCALED_ITERATIONS = 2_000
+_MANY_CURVED = 20
 _ROUNDS = 8
 
 
@@ -35,10 +37,18 @@ class Run:
 class Runner:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self.rng, self.terrain = problem, rng, Terrain(problem)
+        self._peaks = Peaks(problem)
 
     @cached_property
     def regression(self) -> Regression | None:
         return Regression.of(self.problem)
+
+    @cached_property
+    def _least_squares(self) -> Regression | None:
+        """The regression that gives the first leap, unless Newton's steps are sure and cheaper."""
+        regression, model = self.regression, self.problem.model
+        wide = regression and len(regression.curved) > _MANY_CURVED
+        return None if wide and single_peaked(model) else regression
 
     def run(self, start: Array, options: OptimizerOptions, refined: bool = False) -> Run:
         """A `refined` start is a least-squares fit already."""
@@ -54,7 +64,11 @@ class Runner:
             if limit and len(path) > limit:
                 return self._stopped(path[: limit + 1], "iteration_limit")
         left_at = path[-1]
-        summit = self._newton(path, options, refined)
+        try:
+            summit = self._newton(path, options, refined)
+        except Arrived as arrived:
+            return Run([*path, arrived.summit.point], arrived.summit)
+        self._peaks.add(summit)
         if limit and len(path) > limit + summit.converged:
             return self._stopped(path[: limit + 1], "iteration_limit")
         gain = summit.value - problem.height(left_at[None])[0] if scaled else 0.0
@@ -66,12 +80,15 @@ class Runner:
     def _newton(self, path: list[Array], options: OptimizerOptions, refined: bool) -> Summit:
         problem, tolerance = self.problem, min(options.tolerance or 1, 1e-10)
 
+        def visit(point: Array) -> None:
+            self._peaks.stop_near(point)
+            path.append(point)
+
         def ascend(most: int) -> Summit:
             if options.max_iterations:
                 most = min(most, options.max_iterations + 1 - len(path))
-            return self.terrain.ascend(
-                path[-1], problem.basis, max(most, 0), tolerance, path.append
-            )
+            self._peaks.stop_near(path[-1])
+            return self.terrain.ascend(path[-1], problem.basis, max(most, 0), tolerance, visit)
 
         def leap(point: Array) -> None:
             new, old = problem.height(np.array([point, path[-1]]))
@@ -84,8 +101,8 @@ class Runner:
             point, promised = self._subsample_fit(path[-1])
             at_the_peak = promised < 1 and single_peaked(problem.model)
             (path.append if at_the_peak else leap)(point)
-        if not refined and np.isnan(problem.model.given_start).all() and self.regression:
-            leap(self.regression.refine(path[-1][None])[0])
+        if not refined and np.isnan(problem.model.given_start).all() and self._least_squares:
+            leap(self._least_squares.refine(path[-1][None])[0])
         summit = ascend(_PATIENCE)
         if (
             summit.converged
@@ -105,14 +122,13 @@ class Runner:
         """A point near the top, and the rise that was last promised on the way there."""
         problem = self.problem
         assert problem.subsample
-        chosen, rows = problem.subsample
-        surface, share = problem.of_points(rows), len(chosen) / problem.model.rows.rows
+        surface, share = problem.coarse.surface, len(problem.subsample[0]) / problem.model.rows.rows
         # Loosely, so that a level which the subsample separates stays near its start.
         summit = climb(surface, start, problem.basis, 30, 0.2 / share)
         if not summit.converged:
             return summit.point, np.inf
+        local = Quadratic.of(summit.gradient, summit.hessian, summit.basis)
         # Its curvature also serves for steps on all rows, at a fraction of the cost of their own.
-        local = Quadratic.of(0 * start, summit.hessian, summit.basis)
         axes = local.axes / np.sqrt(np.maximum(local.curvatures, 1e-8))
         return polish(problem, summit.point, axes, enough=3e-8)
 

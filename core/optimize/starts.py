@@ -23,7 +23,7 @@ def propose_starts(
     problem: Problem, count: int, rng: np.random.Generator, regression: Regression | None = None
 ) -> Array:
     """Up to `count` points where the likelihood exists, the most promising first."""
-    model = problem.model
+    model, problem = problem.model, problem.coarse
     if model.spec.formula or model.effects or isinstance(model.law, Mixture):
         points = _around_start(problem, (2 if model.effects else 6) * count, rng)
         scores = problem.height(points)

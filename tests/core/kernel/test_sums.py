@@ -51,14 +51,14 @@ def test_shortcuts_equal_the_plain_sum(name, rows):
     total, plain = example(name, rows)
     merged = merge_repeats(total)[0]
     assert merged.rows <= 144
-    for surface in (total, merged, reduce_rows(total, 7), reduce_rows(merged, 7)):
+    for surface in (total, merged, reduce_rows(total), reduce_rows(merged)):
         assert surface.value(THETA) == pytest.approx(plain(THETA) @ total.weights, rel=1e-11)
         np.testing.assert_allclose(surface.gradient(THETA)[1], total.gradient(THETA)[1], 1e-9, 1e-9)
         check_derivatives(surface, THETA[0])
 
 
 def test_a_square_needs_no_more_rows_than_parameters():
-    assert max(part.rows for part in reduce_rows(example("square", 700)[0], 7).parts) <= 7
+    assert max(part.rows for part in reduce_rows(example("square", 700)[0]).parts) <= 7
 
 
 def test_scores_are_each_rows_slopes():
