@@ -61,6 +61,7 @@ class Fit:
     series: list[Series]
     pooled: bool  # whether the points are shares of many rows
     sampled: bool  # whether they come from only some of the rows
+    shrunk: bool = False  # whether the fitted values hold group effects
 
 
 def fit_over_data(fitted: Fitted, layout: Layout | None) -> Fit | None:
@@ -131,7 +132,9 @@ def _against_fitted(fitted: Fitted) -> Fit:
     if sample.pooled or np.ndim(sample.trials):
         name = "Fitted probability"
     series = Series(None, sample.points(centre / sample.trials, np.isfinite(centre)))
-    return Fit("fitted", name, sample.name, [series], sample.pooled, sample.partial)
+    return Fit(
+        "fitted", name, sample.name, [series], sample.pooled, sample.partial, bool(model.effects)
+    )
 
 
 def _by_level(fitted: Fitted, layout: Layout) -> Fit:
@@ -171,6 +174,7 @@ def _forecasts(
         grids, rows = [x[rows] for rows in anchors], np.concatenate(anchors)
         batch = _own_rows(model, rows)
     forecaster = Forecaster(fitted.level, levels_of(model), whole=False)
+    theta = theta if len(theta) > 1 else theta.repeat(2, axis=0)  # a mean is judged by two halves
     found = iter(forecaster.predict(batch, theta, np.random.default_rng(0)))
     trials = model.frame[layout.trials].values[rows] if layout.trials else np.ones(len(rows))
     parts = np.split(trials, np.cumsum([len(grid) for grid in grids]))

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
 from core.arrays import Array
-from core.evaluate import Evaluation
 from core.mle import MleResult, Step
 from core.model import Model
-from core.posterior import Posterior
-from core.sample.run import CHAINS
+
+if TYPE_CHECKING:  # a fit that does not sample should not load the sampler
+    from core.evaluate import Evaluation
+    from core.posterior import Posterior
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ class Fitted:
         return cls(model, level, _estimate(model, fit), path=path)
 
     @classmethod
-    def of_posterior(cls, model: Model, level: float, posterior: Posterior) -> Self:
+    def of_posterior(cls, model: Model, level: float, posterior: "Posterior") -> Self:
         if posterior.draws is None or posterior.diagnostics is None:
             return cls(model, level, None)
         draws, chosen = posterior.draws, _thinned(model, posterior.diagnostics.draws)
@@ -53,8 +54,10 @@ class Fitted:
 
     @classmethod
     def of_evaluation(
-        cls, model: Model, level: float, found: Evaluation, by_group: bool, traced: bool
+        cls, model: Model, level: float, found: "Evaluation", by_group: bool, traced: bool
     ) -> Self:
+        from core.sample.run import CHAINS
+
         if (draws := found.draws) is None or not (found.posterior and found.posterior.diagnostics):
             return cls(model, level, _estimate(model, found.mle) if found.mle else None)
         chains = {

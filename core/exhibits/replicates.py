@@ -63,7 +63,10 @@ def _edges(y: Array) -> Array:
     count = int(np.clip(2.5 * len(y) ** (1 / 3), 5, _MOST_BINS))
     width = (upper - lower) / count or abs(lower) / 10 or 1
     if (y == y.round()).all():  # each bin must hold equally many whole numbers
-        width, lower = 1 if upper - lower < _MOST_BINS else np.ceil(width), np.floor(lower) - 0.5
+        width, lower = (
+            1 if upper - lower < min(2 * count, _MOST_BINS) else np.ceil(width),
+            np.floor(lower) - 0.5,
+        )
     steps = np.arange(0 if lower == -0.5 else -1, (upper - lower) // width + 3)
     return np.asarray(lower + width * steps)
 

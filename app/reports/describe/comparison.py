@@ -21,16 +21,18 @@ from app.reports.describe.wording import (
     yes_no,
 )
 from app.reports.keeping import Exhibits
-from core.criteria.names import PREDICTION
+from core.criteria.names import EVIDENCE, PREDICTION
 
 _MOST_RANKED = 12
 _MOST_DETAILED = 6
+_CRITERIA = {"prediction": PREDICTION, "evidence": EVIDENCE}
 _CLAIMS = {"prediction": "predicts best", "evidence": "has the most evidence"}
 
 
 def compare(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     level, models, verdicts = level_of(request), answer["models"], answer["verdict"]
     judged = {question: x["criterion"] for question, x in verdicts.items() if x["criterion"]}
+    asked = [question for question, keys in _CRITERIA.items() if answer["rankings"].keys() & keys]
     leaders = list(exhibits) or list(models)[:_MOST_DETAILED]
     colours = {name: colour for colour, name in enumerate(leaders)}
     charts = [_ranking_chart(question, key, answer, colours) for question, key in judged.items()]
@@ -48,7 +50,7 @@ def compare(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         apart += model_charts.influence_charts(influence, f"Pareto k of {name}")
     return Report(
         "Model comparison",
-        [_finding(question, verdict) for question, verdict in verdicts.items()],
+        [_finding(question, verdicts[question]) for question in asked],
         _cautions(answer),
         [counted(len(models), "model"), counted(answer["n"], "row")],
         [

@@ -16,6 +16,8 @@ from core.criteria.names import EVIDENCE, PREDICTION
 
 
 def criteria_table(criteria: Json, remark: str = "") -> list[Table]:
+    is_sampled = any(each["mcse"] for each in criteria.values())
+
     def row(key: str) -> list[str]:
         each = criteria[key]
         return [
@@ -23,7 +25,7 @@ def criteria_table(criteria: Json, remark: str = "") -> list[Table]:
             fixed(each["deviance"]),
             yes_no(each["reliable"]),
             fixed(each["se"]),
-            fixed(each["mcse"]),
+            fixed(each["mcse"] if is_sampled else None),
             fixed(each["penalty"]),
             number(each["watanabe"], 0.001),
         ]
@@ -31,7 +33,7 @@ def criteria_table(criteria: Json, remark: str = "") -> list[Table]:
     columns = ["Criterion", "Deviance", "Reliable", "SE", "MCSE", "Penalty", "Watanabe's scale"]
     note = "Lower is better. SE is the sampling error over rows, and the penalty the effective"
     note += " number of parameters."
-    if any(each["mcse"] for each in criteria.values()):
+    if is_sampled:
         note += " MCSE is the Monte Carlo error."
     return table("Criteria", columns, criteria, row, text=(0, 2), note=f"{note} {remark}")
 

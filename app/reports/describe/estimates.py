@@ -1,5 +1,6 @@
 """Estimates and posterior summaries, in words, tables and charts."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from app.reports.content import GREY, Chart, Mark, Table
 from app.reports.describe.wording import ABSENT, Json, clipped, fixed, number, span, table
 
-_MOST_SAID, _MOST_DRAWN, _MOST_TERMS, _MOST_EFFECTS = 4, 16, 3, 150
+_MOST_SAID, _MOST_DRAWN = 4, 16
+_MOST_TERMS, _MOST_NAMED, _MOST_EFFECTS = 3, 10, 150
 _METHODS = {"wald": "Wald", "student_t": "Student's t", "chi_square": "χ²"}
 
 
@@ -146,6 +148,16 @@ def effect_charts(effects: dict[str, Json], level: str) -> list[Chart]:
                 list(np.array([each.interval for each in shown], float).T),
                 f"{level} intervals",
             )
+        if len(known) <= _MOST_NAMED:
+            rows, names = range(len(known)), [each.name for each in known]
+            marks = [
+                Mark("spans", ends[0].tolist(), rows, ends[1].tolist()),
+                Mark("points", centres.tolist(), rows),
+            ]
+            charts.append(
+                Chart(term, f"From the lowest up, with {bars}.", marks, "Effect", rows=names)
+            )
+            continue
         marks = [
             Mark("whiskers", x, ends[0].tolist(), ends[1].tolist()),
             Mark("cloud", x, centres.tolist()),
@@ -158,11 +170,13 @@ def effect_charts(effects: dict[str, Json], level: str) -> list[Chart]:
 
 
 def _term(name: str, terms: list[str]) -> str | None:
-    if not name.endswith("]"):
-        return None
-    for term in terms:
+    """`x|g[A][2]`, of a mixture's second component, is one of `Intercept+x|g[2]`."""
+    for term in terms if name.endswith("]") else ():
         if name.startswith(f"{term}["):
             return term
-        if (at := name.find(f"|{term.rpartition('|')[2]}[")) > 0:
-            return name[: name.index("[", at)]
+        group = term.rpartition("|")[2]
+        component = found[0] if (found := re.search(r"\[\d+\]$", group)) else ""
+        before, bar, _ = name.partition(f"|{group.removesuffix(component)}[")
+        if bar and name.endswith(component):
+            return f"{before}|{group}"
     return None

@@ -8,6 +8,7 @@ from app.reports.content import GREY, Chart, Mark, MarkKind
 from app.reports.describe.wording import Json, counted, number
 
 _TRUSTED_K = 0.7
+_MOST_LEVELS = 20
 _SAMPLED = " Only a random sample of the rows is drawn."
 
 
@@ -47,10 +48,10 @@ def replicate_charts(exhibits: Json, level: str, title: str = "Predictive check"
     caption = f"Data simulated from the fit falls within the {shape} {level} of the time."
     caption += _SAMPLED * found["sampled"]
     if found["kind"] == "levels":
-        rows = range(len(levels := found["levels"][:20]))
+        rows = range(len(levels := found["levels"][:_MOST_LEVELS]))
         marks = [
-            Mark("spans", ends[0][:20], rows, ends[1][:20], label="simulated"),
-            Mark("rings", observed[:20], rows, colour=GREY, label="data"),
+            Mark("spans", ends[0][:_MOST_LEVELS], rows, ends[1][:_MOST_LEVELS], label="simulated"),
+            Mark("rings", observed[:_MOST_LEVELS], rows, colour=GREY, label="data"),
         ]
         name = f"Share of each level of {found['name']}"
         return [Chart(title, caption, marks, name, rows=levels)]
@@ -81,13 +82,27 @@ def overlaid_replicates(exhibits: Mapping[str, Json], colours: Mapping[str, int]
     title, x = "The data, and what each model expects", first["x"]
     caption = "A model that fits follows the data closely." + _SAMPLED * first["sampled"]
     if first["kind"] == "levels":
-        rows = np.arange(len(levels := first["levels"][:20]))
+        rows = np.arange(len(levels := first["levels"][:_MOST_LEVELS]))
         marks = [
-            Mark("blocks", [0] * len(rows), rows.tolist(), first["observed"][:20], GREY, "data")
+            Mark(
+                "blocks",
+                [0] * len(rows),
+                rows.tolist(),
+                first["observed"][:_MOST_LEVELS],
+                GREY,
+                "data",
+            )
         ]
         marks += [
-            Mark("points", each["expected"][:20], rows.tolist(), colour=colours[name], label=name)
-            for name, each in found.items()
+            Mark(
+                "points",
+                each["expected"][:_MOST_LEVELS],
+                list(rows + 0.3 * (i % 3 - 1)),
+                (),
+                colours[name],
+                name,
+            )
+            for i, (name, each) in enumerate(found.items())
         ]
         return Chart(title, caption, marks, f"Share of each level of {first['name']}", rows=levels)
     is_survival = first["kind"] == "survival"
@@ -232,7 +247,9 @@ def _diagonal(fit: Json, level: str, title: str) -> Chart:
     points = fit["series"][0]["points"]
     ends = [min(points["x"], default=0), max(points["x"], default=1)]
     marks = [Mark("dashed", ends, ends, colour=GREY), *_points(points, fit["pooled"], 0)]
-    caption = f"A good fit scatters evenly about the dashed line. {_about_points(fit)}"
+    caption = "A good fit scatters about the dashed line"
+    caption += ", or more steeply where group effects are shrunk" * fit["shrunk"]
+    caption += f". {_about_points(fit)}"
     return Chart(title, caption, marks, fit["x"], fit["y"])
 
 

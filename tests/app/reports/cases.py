@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from app.examples import CARS
-
 rng = np.random.default_rng(0)
 N = 90
 x, z, g = rng.uniform(0, 4, N), rng.normal(size=N), rng.choice(["a", "b", "c"], N)
@@ -93,11 +91,3 @@ AWKWARD = [
     "売上高（円）",
     '</text><g id="a">',
 ]
-CARS_COMPARED = {
-    "models": [
-        {"name": "constant", "formula": "dist ~ 1"},
-        {"name": "line", "formula": "dist ~ speed"},
-        {"name": "root", "formula": "sqrt(dist) ~ speed"},
-    ],
-    "data": CARS,
-}
