@@ -146,7 +146,16 @@ def _place(axes: Axes, mark: Mark, depths: np.ndarray) -> None:
         case "cloud":
             axes.plot(x, y, "o", color=colour, ms=4.5 if len(x) < 100 else 3, mew=0, alpha=0.6)
         case "rings":
-            axes.plot(x, y, "o", color=colour, ms=5, mfc="white", mew=1.1, zorder=2.5)
+            axes.plot(
+                x,
+                y,
+                "o",
+                color=colour,
+                ms=8 if len(depths) else 5,
+                mfc="white",
+                mew=1.1,
+                zorder=2.5,
+            )
         case "spans" | "blocks":
             width = 9 if mark.kind == "blocks" else 2
             axes.plot(_gapped(x, to), _gapped(y, y), color=colour, lw=width, solid_capstyle="butt")

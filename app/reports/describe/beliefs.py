@@ -12,6 +12,7 @@ from app.reports.describe.wording import (
     clipped,
     counted,
     level_of,
+    moments,
     number,
     percent,
     probability,
@@ -287,14 +288,7 @@ def _density_chart(title: str, caption: str, marks: list[Mark], name: str, curve
 
 def _summaries(found: Json, level: str, note: str = "", title: str = "Posterior") -> list[Table]:
     def row(name: str) -> list[str]:
-        each, sd = found[name], found[name]["sd"]
-        return [
-            name,
-            number(each["mean"], sd),
-            span(each["interval"], sd),
-            number(sd),
-            each.get("distribution", ABSENT),
-        ]
+        return [name, *moments(found[name]), found[name].get("distribution", ABSENT)]
 
     columns = ["Name", "Mean", f"{level} interval", "SD", "Distribution"]
     return table(title, columns, [x for x in found if found[x]], row, text=(0, 4), note=note)

@@ -36,32 +36,45 @@ def compare(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     leaders = list(exhibits) or list(models)[:_MOST_DETAILED]
     colours = {name: colour for colour, name in enumerate(leaders)}
     charts = [_ranking_chart(question, key, answer, colours) for question, key in judged.items()]
-    overlaid = model_charts.overlaid_fits(exhibits, colours) if exhibits else None
-    check = model_charts.overlaid_replicates(exhibits, colours)
-    # Without a curve to show, the first screen shows the data's distribution.
-    together = [each for each in (overlaid, check) if each]
     tables = [each for question, key in judged.items() for each in _ranking(question, key, answer)]
-    apart: list[Chart] = []
-    for name, shown in exhibits.items():
-        apart += [] if overlaid else model_charts.fit_charts(shown, level, f"Fit of {name}")
-        apart += [] if check else model_charts.replicate_charts(shown, level, f"Check of {name}")
-    for name in dict.fromkeys(each["model"] for each in verdicts.values()):
-        influence = exhibits.get(name, {}).get("influence")
-        apart += model_charts.influence_charts(influence, f"Pareto k of {name}")
+    of_data = _data_charts(exhibits, colours, level)
+    pareto = [
+        chart
+        for name in dict.fromkeys(each["model"] for each in verdicts.values())
+        if name in exhibits
+        for chart in model_charts.influence_charts(
+            exhibits[name].get("influence"), f"Pareto k of {quoted(name)}"
+        )
+    ]
     return Report(
         "Model comparison",
         [_finding(question, verdicts[question]) for question in asked],
         _cautions(answer),
         [counted(len(models), "model"), counted(answer["n"], "row")],
         [
-            Section("Ranking", [*charts, *together[:1], *tables]),
+            Section("Ranking", [*charts, *of_data[:1], *tables]),
             Section("Every criterion", _deviances(answer)),
-            Section("Checks", [*together[1:], *apart]),
+            Section("Checks", [*of_data[1:], *pareto]),
             Section(
                 "The models", [*_listing(request, models), *_parameters(models, leaders, level)]
             ),
         ],
     )
+
+
+def _data_charts(exhibits: Exhibits, colours: Mapping[str, int], level: str) -> list[Chart]:
+    """The fits and then the checks: each kind on one chart if it can be, or else on one a model."""
+    charts: list[Chart] = []
+    for together, alone, title in (
+        (model_charts.overlaid_fits, model_charts.fit_charts, "Fit"),
+        (model_charts.overlaid_replicates, model_charts.replicate_charts, "Check"),
+    ):
+        if exhibits and (chart := together(exhibits, colours)):
+            charts.append(chart)
+            continue
+        for name, shown in exhibits.items():
+            charts += alone(shown, level, f"{title} of {quoted(name)}")
+    return charts
 
 
 def _finding(question: str, verdict: Json) -> Finding:
@@ -183,7 +196,7 @@ def _listing(request: Json, models: Json) -> list[Table]:
 
 def _parameters(models: Json, leaders: list[str], level: str) -> Iterator[Table]:
     for name in leaders:
-        model, title = models[name], clipped(name, 200)
+        model, title = models[name], quoted(name)
         if found := model["posterior"] or model["mle"]:
             own = estimates.split_effects(found["parameters"], model["group_effects"])[0]
             if model["posterior"]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.reports.content import GREY, Chart, Mark, Table
-from app.reports.describe.wording import ABSENT, Json, clipped, fixed, number, span, table
+from app.reports.describe.wording import ABSENT, Json, clipped, fixed, moments, number, span, table
 
 _MOST_SAID, _MOST_DRAWN = 4, 16
 _MOST_TERMS, _MOST_NAMED, _MOST_EFFECTS = 3, 10, 150
@@ -86,9 +86,7 @@ def summary_table(title: str, found: Json, level: str, detail: bool = False) -> 
         each, sd = found[name], found[name]["sd"]
         return [
             name,
-            number(each["mean"], sd),
-            span(each["interval"], sd),
-            number(sd),
+            *moments(each),
             number(each["median"], sd),
             fixed(each["ess_bulk"], 0),
             fixed(each["ess_tail"], 0),

@@ -34,6 +34,7 @@ def overlaid_fits(exhibits: Mapping[str, Json], colours: Mapping[str, int]) -> C
         for name, curve in curves.items()
     ]
     centre = "mean or median" if any(x["is_median"] for x in curves.values()) else "mean"
+    centre = "probability" if first["pooled"] else centre
     caption = f"Each line is a model's fitted {centre}. {_about_points(first)}"
     return Chart(
         "The fits over the data", caption, marks, first["x"], first["y"], y_range=_room(marks)
@@ -231,8 +232,9 @@ def _levels(fit: Json, level: str, title: str) -> Chart:
         jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(y))
         marks = [Mark("cloud", x, (y + jitter).tolist(), colour=GREY, label="data")]
     centre = "median" if any(each["is_median"] for each in curves) else "mean"
+    centre = "probability" if fit["pooled"] else centre
     caption = f"The fitted {centre} for each level of {fit['x']}"
-    for key, what in (("centre_band", "it"), ("band", "a new observation")):
+    for key, what in (("centre_band", f"that {centre}"), ("band", "a new observation")):
         if all(each[key] for each in curves):
             lower, upper = zip(*(each[key][0] for each in curves), strict=True)
             marks.append(Mark("spans", lower, rows, upper, colour=1))

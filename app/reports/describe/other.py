@@ -29,9 +29,7 @@ def listing(path: str, answer: Json) -> Report:
         for name, value in islice(_leaves({key: answer[key] for key in keys}, ""), _MOST_SAID)
     ]
     finding = (
-        Finding(f"The answer: {listed(said)}.")
-        if said
-        else Finding("No value was found.", sure=False)
+        Finding(f"Result: {listed(said)}.") if said else Finding("No value was found.", sure=False)
     )
     warnings = cautions(answer.get("warnings", []))
     return Report(title, [finding], warnings, sections=[Section("Answer", tables)])

@@ -37,7 +37,7 @@ def fixed(value: float | None, decimals: int = 2) -> str:
 
 def probability(value: float | None) -> str:
     """One that is short of 1 does not read as 1."""
-    return number(value, None if value is None else 10 * (1 - value))
+    return number(value, None if value is None else 1 - value)
 
 
 def percent(share: float) -> str:
@@ -54,6 +54,12 @@ def span(ends: Sequence[float | None] | None, error: float | None = None) -> str
         f"{'-∞' if lower is None else number(lower, error)} to "
         f"{'∞' if upper is None else number(upper, error)}"
     )
+
+
+def moments(summary: Json) -> list[str]:
+    """A distribution's mean, interval and SD."""
+    sd = summary["sd"]
+    return [number(summary["mean"], sd), span(summary["interval"], sd), number(sd)]
 
 
 def level_of(request: Json) -> str:

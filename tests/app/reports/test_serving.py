@@ -136,7 +136,7 @@ def test_a_job_keeps_its_plots_without_its_dataset(client, settings):
     assert page.plots >= ALL
     assert page.html.split('id="reproduce"')[0] == plain.html.split('id="reproduce"')[0]
 
-    # Version 0.1.0 stored a request and a result alone.
+    # Before there were reports, a job stored a request and a result alone.
     db = Database(settings.database)
     with db.transaction() as connection:
         connection.execute(blobs.delete().filter_by(parent=job.rpartition("/")[2], part=EXHIBITS))
