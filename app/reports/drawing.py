@@ -5,7 +5,6 @@ Margins are fixed, for Matplotlib's layout engines would draw everything twice. 
 the reader's fonts, so its width is estimated here and never measured.
 """
 
-import logging
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,7 +22,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator, NullLocator
 from matplotlib.transforms import blended_transform_factory
 
-from app.reports.content import GREY, Chart, Mark, printable
+from app.reports.content import GREY, Chart, Mark, clipped, printable
+from app.reports.optional import plot_or_nothing
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -51,8 +51,6 @@ _STYLE: Any = {
 }
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
-logger = logging.getLogger(__name__)
-
 
 def colour_of(index: int) -> str:
     return _GREY if index == GREY else _COLOURS[index % len(_COLOURS)]
@@ -61,21 +59,14 @@ def colour_of(index: int) -> str:
 @contextmanager
 def drawing() -> Iterator[Callable[[Chart, int], Markup | None]]:
     """Gives a function of a chart and its number in the page. No matplotlibrc has a say."""
-    with matplotlib.rc_context(), warnings.catch_warnings(), np.errstate(all="ignore"):
+    with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield _attempt
+        yield _svg
 
 
-def _attempt(chart: Chart, number: int) -> Markup | None:
-    try:
-        return _svg(chart, number)
-    except Exception:  # the words and the tables are still worth having
-        logger.exception("A plot was left out.")
-        return None
-
-
+@plot_or_nothing()
 def _svg(chart: Chart, number: int) -> Markup:
     matplotlib.rcParams["svg.hashsalt"] = str(number)  # or two plots could share an id
     figure = Figure(dpi=72, frameon=False)
@@ -112,13 +103,13 @@ def _svg(chart: Chart, number: int) -> Markup:
 
     canvas.print_svg(file := StringIO(), metadata=_NO_METADATA)
     inside = re.sub(r'<g id="[^"]*"', "<g", file.getvalue().partition("</defs>")[2])
-    label = escape(printable(f"{chart.title}. {chart.caption}"))
+    label = escape(printable(clipped(f"{chart.title}. {chart.caption}", 1000)))
     opening = f'<svg viewBox="0 0 {_WIDTH} {total:g}" role="img" aria-label="{label}">'
     return Markup(opening + _compact(inside))
 
 
 def _compact(svg: str) -> str:
-    """Without indentation, and to a tenth of a pixel. Matplotlib escapes < and > in text."""
+    """Without indentation, and to a hundredth of a pixel. Matplotlib escapes < and > in text."""
 
     def shorter(tag: re.Match[str]) -> str:
         return re.sub(r"\s+", " ", re.sub(r"(\d\.\d\d)\d+", r"\1", tag[0]))

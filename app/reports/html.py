@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from app import __version__
 from app.reports import POLICY
-from app.reports.content import Chart, Report, printable
+from app.reports.content import Chart, Report, clipped, printable
 from app.reports.drawing import colour_of, drawing
 from app.reports.reproduction import Reproduction
 
@@ -21,6 +21,7 @@ _TEMPLATES = Environment(
     # Drawings are `Markup`, a subclass, and pass untouched.
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
+_TEMPLATES.filters["clipped"] = clipped
 _TEMPLATES.tests["chart"] = lambda block: isinstance(block, Chart)
 
 

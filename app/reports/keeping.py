@@ -4,22 +4,19 @@ A computation adds to `being_kept()`, if there is one. The work waits until `Kep
 takes no time from a sampler's budget.
 """
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json, to_json
 
+from app.reports.optional import plot_or_nothing
 from core.exhibits.fitted import Fitted
 
 Exhibits = dict[str, dict[str, Any]]  # by a model's name and then by kind, as JSON holds them
 ONLY = ""  # the name of a request's only model
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -53,11 +50,6 @@ def being_kept() -> Kept | None:
     return _KEPT.get()
 
 
-@np.errstate(all="ignore")
+@plot_or_nothing()
 def _attempt(make: Callable[[], object]) -> Any:
-    """A plot is never worth an answer, which may have taken hours."""
-    try:
-        return from_json(to_json(make(), inf_nan_mode="null"))
-    except Exception:
-        logger.exception("A plot was left out.")
-        return None
+    return from_json(to_json(make(), inf_nan_mode="null"))

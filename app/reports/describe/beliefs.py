@@ -21,6 +21,7 @@ from app.reports.describe.wording import (
     table,
 )
 from app.reports.keeping import Exhibits
+from app.reports.optional import optional
 from core.exhibits.conjugates import densities, prior_shares
 
 _MOST_LINES, _MOST_BARS, _MOST_STEPS = 6, 12, 200
@@ -122,14 +123,7 @@ def conjugate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         detail = f"Its posterior mean is {number(found['mean'], found['sd'])}." * (
             found["mean"] is not None
         )
-        x, (after, first) = densities([found["distribution"]], family, prior)
-        marks = [
-            Mark("band", x, [0] * len(x), after),
-            Mark("line", x, after, label="posterior"),
-            Mark("dashed", x, first, colour=1, label="prior"),
-        ]
-        caption = f"The density of {name} before and after the data."
-        charts = [_density_chart("Prior against posterior", caption, marks, name, [after])]
+        charts = _conjugate_charts(prior, found["distribution"], family, name)
     detail += (
         f" The posterior, which can be the next prior, is {clipped(found['distribution'], 300)}."
     )
@@ -209,6 +203,19 @@ def arms(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     )
 
 
+@optional
+def _conjugate_charts(prior: str, posterior: str, family: str, name: str) -> list[Chart]:
+    x, (after, first) = densities([posterior], family, prior)
+    marks = [
+        Mark("band", x, [0] * len(x), after),
+        Mark("line", x, after, label="posterior"),
+        Mark("dashed", x, first, colour=1, label="prior"),
+    ]
+    caption = f"The density of {name} before and after the data."
+    return _density_charts("Prior against posterior", caption, marks, name, [after])
+
+
+@optional
 def _arm_charts(request: Json, answer: Json, ranked: list[str], level: str) -> list[Chart]:
     found, name, lines = answer["arms"], answer["parameter"], ranked[:_MOST_LINES]
     x, curves = densities(
@@ -218,7 +225,7 @@ def _arm_charts(request: Json, answer: Json, ranked: list[str], level: str) -> l
     for colour, (arm, y) in enumerate(zip(lines, curves, strict=True)):
         marks += [Mark("band", x, [0] * len(x), y, colour), Mark("line", x, y, (), colour, arm)]
     caption = f"The density of {name} in each arm.{_some(len(lines), len(ranked))}"
-    charts = [_density_chart("Posteriors", caption, marks, name, curves)]
+    charts = _density_charts("Posteriors", caption, marks, name, curves)
 
     bars, first = ranked[:_MOST_BARS], next(iter(found))
     colours = {arm: lines.index(arm) if arm in lines else GREY for arm in bars}
@@ -243,6 +250,7 @@ def _arm_charts(request: Json, answer: Json, ranked: list[str], level: str) -> l
     return [*charts, Chart(title, caption, marks, rows=rivals, values=values)]
 
 
+@optional
 def _step_charts(before: Json, steps: list[Json], names: list[str]) -> list[Chart]:
     if not steps:
         return []
@@ -280,10 +288,13 @@ def _shares_chart(names: list[str], before: list[float], after: list[float], cou
     )
 
 
-def _density_chart(title: str, caption: str, marks: list[Mark], name: str, curves: list) -> Chart:
+def _density_charts(
+    title: str, caption: str, marks: list[Mark], name: str, curves: list
+) -> list[Chart]:
     """A density may be infinite at an end of its range, so the top ignores the ends."""
-    top = 1.08 * np.nanmax([0, *(np.sort(each[1:-1])[-1] for each in np.nan_to_num(curves))])
-    return Chart(title, caption, marks, name, "Density", y_ticks=(), y_range=(0, top or None))
+    if not (peak := np.nan_to_num(curves)[:, 1:-1].max(initial=0)):
+        return []  # too narrow or too wide for floating point
+    return [Chart(title, caption, marks, name, "Density", y_ticks=(), y_range=(0, 1.08 * peak))]
 
 
 def _summaries(found: Json, level: str, note: str = "", title: str = "Posterior") -> list[Table]:

@@ -69,8 +69,8 @@ def _data_charts(exhibits: Exhibits, colours: Mapping[str, int], level: str) -> 
         (model_charts.overlaid_fits, model_charts.fit_charts, "Fit"),
         (model_charts.overlaid_replicates, model_charts.replicate_charts, "Check"),
     ):
-        if exhibits and (chart := together(exhibits, colours)):
-            charts.append(chart)
+        if exhibits and (shared := together(exhibits, colours)):
+            charts += shared
             continue
         for name, shown in exhibits.items():
             charts += alone(shown, level, f"{title} of {quoted(name)}")

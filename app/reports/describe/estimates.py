@@ -7,6 +7,7 @@ import numpy as np
 
 from app.reports.content import GREY, Chart, Mark, Table
 from app.reports.describe.wording import ABSENT, Json, clipped, fixed, moments, number, span, table
+from app.reports.optional import optional
 
 _MOST_SAID, _MOST_DRAWN = 4, 16
 _MOST_TERMS, _MOST_NAMED, _MOST_EFFECTS = 3, 10, 150
@@ -97,6 +98,7 @@ def summary_table(title: str, found: Json, level: str, detail: bool = False) -> 
     return table(title, columns, found, row, detail=detail)
 
 
+@optional
 def interval_charts(found: Json, level: str) -> list[Chart]:
     """Units differ, so each row is scaled to fill the width, about a zero that all share."""
     known = [x for x in quantities(found) if x.centre is not None and x.interval is not None]
@@ -129,6 +131,7 @@ def interval_charts(found: Json, level: str) -> list[Chart]:
     return charts
 
 
+@optional
 def effect_charts(effects: dict[str, Json], level: str) -> list[Chart]:
     charts = []
     for term, found in list(effects.items())[:_MOST_TERMS]:

@@ -6,12 +6,14 @@ import numpy as np
 
 from app.reports.content import GREY, Chart, Mark, MarkKind
 from app.reports.describe.wording import Json, counted, number
+from app.reports.optional import optional
 
 _TRUSTED_K = 0.7
 _MOST_LEVELS = 20
 _SAMPLED = " Only a random sample of the rows is drawn."
 
 
+@optional
 def fit_charts(exhibits: Json, level: str, title: str = "The fit over the data") -> list[Chart]:
     if not (fit := exhibits.get("fit")):
         return []
@@ -19,14 +21,15 @@ def fit_charts(exhibits: Json, level: str, title: str = "The fit over the data")
     return [draw(fit, level, title)]
 
 
-def overlaid_fits(exhibits: Mapping[str, Json], colours: Mapping[str, int]) -> Chart | None:
+@optional
+def overlaid_fits(exhibits: Mapping[str, Json], colours: Mapping[str, int]) -> list[Chart]:
     """Several models on one chart, where each is one curve over the same points."""
     fits = {name: each.get("fit") for name, each in exhibits.items()}
     if not all(x and x["against"] == "number" and len(x["series"]) == 1 for x in fits.values()):
-        return None
+        return []
     first = next(iter(exhibits.values()))["fit"]
     if any(x and (x["x"], x["y"]) != (first["x"], first["y"]) for x in fits.values()):
-        return None
+        return []
     marks = _points(first["series"][0]["points"], first["pooled"], GREY)
     curves = {name: fit["series"][0]["curve"] for name, fit in fits.items() if fit}
     marks += [
@@ -36,11 +39,11 @@ def overlaid_fits(exhibits: Mapping[str, Json], colours: Mapping[str, int]) -> C
     centre = "mean or median" if any(x["is_median"] for x in curves.values()) else "mean"
     centre = "probability" if first["pooled"] else centre
     caption = f"Each line is a model's fitted {centre}. {_about_points(first)}"
-    return Chart(
-        "The fits over the data", caption, marks, first["x"], first["y"], y_range=_room(marks)
-    )
+    title = "The fits over the data"
+    return [Chart(title, caption, marks, first["x"], first["y"], y_range=_room(marks))]
 
 
+@optional
 def replicate_charts(exhibits: Json, level: str, title: str = "Predictive check") -> list[Chart]:
     if not (found := exhibits.get("replicates")):
         return []
@@ -75,11 +78,12 @@ def replicate_charts(exhibits: Json, level: str, title: str = "Predictive check"
     return [_histogram(title, caption, marks, found)]
 
 
-def overlaid_replicates(exhibits: Mapping[str, Json], colours: Mapping[str, int]) -> Chart | None:
+@optional
+def overlaid_replicates(exhibits: Mapping[str, Json], colours: Mapping[str, int]) -> list[Chart]:
     found = {name: each["replicates"] for name, each in exhibits.items() if "replicates" in each}
     first = next(iter(found.values()), None)
     if not first or any((x["x"], x["name"]) != (first["x"], first["name"]) for x in found.values()):
-        return None
+        return []
     title, x = "The data, and what each model expects", first["x"]
     caption = "A model that fits follows the data closely." + _SAMPLED * first["sampled"]
     if first["kind"] == "levels":
@@ -105,7 +109,8 @@ def overlaid_replicates(exhibits: Mapping[str, Json], colours: Mapping[str, int]
             )
             for i, (name, each) in enumerate(found.items())
         ]
-        return Chart(title, caption, marks, f"Share of each level of {first['name']}", rows=levels)
+        label = f"Share of each level of {first['name']}"
+        return [Chart(title, caption, marks, label, rows=levels)]
     is_survival = first["kind"] == "survival"
     at = x if is_survival else _middles(x)
     marks = [Mark("line" if is_survival else "bars", x, first["observed"], (), GREY, "data")]
@@ -113,10 +118,11 @@ def overlaid_replicates(exhibits: Mapping[str, Json], colours: Mapping[str, int]
         Mark("line", at, each["expected"], (), colours[name], name) for name, each in found.items()
     ]
     if is_survival:
-        return Chart(title, caption, marks, first["name"], "Share above", y_range=(0, 1.03))
-    return _histogram(title, caption, marks, first)
+        return [Chart(title, caption, marks, first["name"], "Share above", y_range=(0, 1.03))]
+    return [_histogram(title, caption, marks, first)]
 
 
+@optional
 def marginal_charts(exhibits: Json) -> list[Chart]:
     charts = []
     for name, found in exhibits.get("marginals", {}).items():
@@ -131,6 +137,7 @@ def marginal_charts(exhibits: Json) -> list[Chart]:
     return charts
 
 
+@optional
 def trace_charts(exhibits: Json) -> list[Chart]:
     return [
         Chart(
@@ -143,6 +150,7 @@ def trace_charts(exhibits: Json) -> list[Chart]:
     ]
 
 
+@optional
 def influence_charts(influence: Json | None, title: str = "Pareto k") -> list[Chart]:
     if not influence or not influence["k"]:
         return []
@@ -166,6 +174,7 @@ def influence_charts(influence: Json | None, title: str = "Pareto k") -> list[Ch
     return [Chart(title, caption, marks, unit.capitalize(), "k", whole_x=True)]
 
 
+@optional
 def path_charts(steps: Sequence[Json]) -> list[Chart]:
     if len(steps) < 2:
         return []

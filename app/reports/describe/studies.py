@@ -20,6 +20,7 @@ from app.reports.describe.wording import (
     table,
 )
 from app.reports.keeping import Exhibits
+from app.reports.optional import optional
 from core.criteria.names import EVIDENCE, PREDICTION
 
 Averages = dict[str, list[Json | None]]  # by model
@@ -102,6 +103,7 @@ def _cautions(answer: Json) -> list[Caution]:
     return cautions(answer["warnings"], about())
 
 
+@optional
 def _pick_charts(sizes: list[Json]) -> list[Chart]:
     names, picks = list(sizes[0]["models"]), sizes[-1]["picks"]
     titles = {key: _title(key) for key in (_LOSS, *PREDICTION, *EVIDENCE) if key in picks}
@@ -128,6 +130,7 @@ def _pick_charts(sizes: list[Json]) -> list[Chart]:
     ]
 
 
+@optional
 def _loss_charts(sizes: list[Json]) -> list[Chart]:
     def chart(title: str, caption: str, label: str, key: str, field: str) -> Chart:
         found = {

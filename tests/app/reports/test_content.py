@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from app.reports.describe.wording import number, percent, probability
-from tests.app.reports.cases import AWKWARD, CONJUGATES, DATA, FIT, MODELS
+from tests.app.reports.cases import ALL, AWKWARD, CONJUGATES, DATA, FIT, MODELS
 from tests.app.reports.pages import report
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -89,6 +89,11 @@ def test_a_conjugate_update_shows_prior_and_posterior(request_):
     assert answer["posterior"]["distribution"] in page.conclusion
 
 
+def test_a_density_beyond_floating_point_has_no_plot():
+    prior = "normal_inverse_gamma(0, 1, 1e-9, 1)"
+    assert not report("bayes/conjugate", prior=prior, family="normal")[0].plots
+
+
 def test_an_update_and_a_test_lead_with_their_probabilities():
     evidence = [{"likelihood": {"ill": 0.9, "well": 0.1}}]
     page, _ = report("bayes/update", prior={"ill": 0.25, "well": 0.75}, evidence=evidence)
@@ -152,6 +157,22 @@ def test_large_requests_give_small_pages():
     page, _ = report("bayes/update", prior=[f"{i}{'h' * 5000}" for i in range(500)], evidence=[])
     assert "first 200 rows of 500" in page.html
     assert len(page.html) < LARGEST
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "core.exhibits.catalogue.fit_over_data",
+        "app.reports.describe.model_charts._curves",
+        "app.reports.drawing._name_rows",
+    ],
+)
+def test_a_plot_that_fails_is_left_out(step, monkeypatch, caplog):
+    monkeypatch.setattr(step, None)
+    page, _ = report("mle", model={"formula": "y ~ x"}, data=DATA)
+    assert len(ALL - page.plots) == 1
+    assert caplog.messages == ["A plot was left out."]
+    caplog.clear()
 
 
 def test_rounding_hides_nothing_that_matters():
