@@ -65,7 +65,7 @@ def open_table(data: Data | None, dataset: str | None, prefix: str = "") -> Tabl
         return None if data is None else Table(data, (inline,))
     if data is not None:
         raise InputError("conflicting_fields", f"Give {inline} or {stored}, not both.", (stored,))
-    from app.datasets.columns import stored_table  # only now does a worker need the database
+    from app.datasets.columns import stored_table  # the command line needs no database
 
     return stored_table(CALLER.get(), dataset, (stored,))
 

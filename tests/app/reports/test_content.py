@@ -90,8 +90,8 @@ def test_a_conjugate_update_shows_prior_and_posterior(request_):
 
 
 def test_a_density_beyond_floating_point_has_no_plot():
-    prior = "normal_inverse_gamma(0, 1, 1e-9, 1)"
-    assert not report("bayes/conjugate", prior=prior, family="normal")[0].plots
+    page, _ = report("bayes/conjugate", prior="normal(1e50, 1e-60)", family="normal", sigma=1)
+    assert not page.plots
 
 
 def test_an_update_and_a_test_lead_with_their_probabilities():
