@@ -19,7 +19,7 @@ FIT = ["fit", "nitrofen.csv", "total ~ conc"]
     ("argv", "unwanted"),
     [
         (["--help"], {"pydantic", "numpy", "rich"}),
-        (FIT, {"fastapi", "sqlalchemy", "matplotlib", "jinja2", "pandas.core"}),
+        (FIT, {"fastapi", "sqlalchemy", "matplotlib", "jinja2", "emcee", "pandas.core"}),
     ],
 )
 def test_it_loads_only_what_it_needs(argv, unwanted):
