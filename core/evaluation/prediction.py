@@ -122,7 +122,7 @@ def _with_effects_integrated(found: Predictive, chains: Chains, units: Units) ->
     if joint is None or not isinstance(units, Rows) or not (rows := _suspects(found)).size:
         return found
     points = model.space.unconstrain(chains.flat)[:, : model.fixed]
-    values = left_out(joint, rows, points)
+    values = left_out(joint, rows, points, chains.sampler.deadline)
     if values is None or not (known := np.isfinite(values).all(axis=0)).any():
         return found
     return found.steadying(rows[known], values[:, known])

@@ -21,9 +21,8 @@ _LEAST_CURVATURE = 1e-4  # of the rows' mean
 
 @np.errstate(all="ignore")
 def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
-    """For one walker's theta, averaged over these standard effects. It is `joint` itself where
-    that is as cheap, or where the predictors are not linear in the standard effects."""
-    if joint.normal_rows or not joint.linear:
+    """Averaged over these walkers. It is `joint` itself where none would serve."""
+    if not joint.has_guide:
         return joint
     rows, inputs = joint.inside, Inputs(joint.inside.rows, joint.inside.inputs)
     reading = {name for name, source in inputs.items() if joint.standard.lookups(source)}
@@ -38,8 +37,7 @@ def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
     meanings = {name: core for core, name in cores.items()}
     outputs = [substitute(each, meanings) for each in (*names, *firsts[: len(cores)], *seconds)]
 
-    whole = joint.whole(theta.repeat(effects.shape[1], axis=1), effects)
-    means = _row_means(outputs, rows, whole.T)
+    means = _row_means(outputs, rows, joint.whole(theta, effects).T)
     if not np.isfinite(means).all():
         return joint
     centres, slopes, curvatures = np.split(means, [len(names), len(names) + len(cores)])

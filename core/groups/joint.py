@@ -17,6 +17,7 @@ from core.groups.elimination import Pattern
 from core.groups.parallel import summed
 from core.groups.squares import rotate_squares
 from core.groups.standard import Standard
+from core.kernel.cases import split_cases
 from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.reduce import reduce_rows
 from core.kernel.rowsum import RowSum
@@ -170,7 +171,8 @@ class Joint:
             [reduce_rows(self._compact(part), self.space.size) for part in outside]
         )
         if self._worth_chaining(self.inside):
-            blocks = [*self._blocks(self.standard.parted(self.inside))]
+            cases = [case for _, case in split_cases(self.inside)]
+            blocks = [b for case in cases for b in self._blocks(self.standard.parted(case))]
             places = [self.place[recipe.positions] for recipe in self.standard.recipes]
             chain = Chain(blocks, [*zip(places, self.recipes, strict=True)], self.size)
             self.parts: list[Block | Chain] = [chain, *self.priors]
@@ -178,8 +180,9 @@ class Joint:
             pieces = [piece for part in inside for piece in self.standard.rewrite(part)]
             blocks = [block for piece in pieces for block in self._blocks(piece)]
             self.parts = [*blocks, *self.priors]
-        self.normal_rows = all(block.calculus.quadratic for block in blocks)
-        self.exact = self.normal_rows and all(block.calculus.quadratic for block in self.priors)
+        normal = all(block.calculus.quadratic for block in blocks)
+        self.has_guide = self.linear and not normal  # see `guide`
+        self.exact = normal and all(block.calculus.quadratic for block in self.priors)
         sizes = [len(block.weights) for block in (*blocks, *self.priors)]
         self.rows, self._tallest = sum(sizes), max(sizes)
 

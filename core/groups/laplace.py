@@ -12,6 +12,7 @@ from core.groups.parallel import summed
 from core.model.model import Model
 
 _MOST_STEPS = 200
+_PATIENCE = 8  # steps
 # Newton decrements, in nats. Each step squares the error, so one more after the first suffices.
 _LAST_STEP, _NO_STEP = 1e-10, 1e-20
 _MOST_ROUNDING = 1e-4  # nats
@@ -112,6 +113,8 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
         still = better & ((decrement < max(2 * slack, _NO_STEP)) | (promised < _LAST_STEP))
         arrived = still & here.factor.definite
         done = arrived | (~better & ((length < 1e-30) | (count == 0))) | (count == _MOST_STEPS - 1)
+        if count >= _PATIENCE:  # so low a density, and so slow a rise, is no use to anyone
+            done |= ~(height + _MOST_STEPS * promised > -_MOST_ROUNDING / np.finfo(float).eps)
         if (saddle := still & ~arrived).any():  # the gradient shows no way off it
             white[:, saddle] = np.cos(np.arange(len(white)) + count)[:, None]
             value, decrement = np.where(saddle, -np.inf, value), np.where(saddle, 1, decrement)

@@ -11,25 +11,27 @@ from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
 from core.groups.parallel import in_parallel
 from core.groups.quadrature import Rule, is_correctable
-from core.kernel.tiles import cut
+from core.sample.options import Deadline
 
 _LEAST_REMAINDER = 1e-6  # of the precision, without the row; below it, rounding takes over
 _MOST_DOUBT = 0.005  # nats, in the quadrature for one row
-_CELLS = 2_000_000  # walkers × effects, held at once
+_NEVER = Deadline(np.inf)
 
 
 @np.errstate(all="ignore")
-def left_out(joint: Joint, chosen: Array, points: Array) -> Array | None:
+def left_out(
+    joint: Joint, chosen: Array, points: Array, deadline: Deadline = _NEVER
+) -> Array | None:
     """As points × the `chosen` of the model's rows, with the effects integrated out. It is None,
-    or NaN for a row, where that cannot be done exactly."""
+    or NaN for a row, where that cannot be done exactly, or in time."""
     rows = joint.model.rows.take(chosen, np.ones(len(chosen)))
     pieces = list(joint.standard.rewrite(rows))
     if len(pieces) > 1:
         return None
     if joint.exact and isinstance(joint.model.law, Single):
         return _by_leverage(joint, joint.block(pieces[0]), points)
-    if is_correctable(joint) and joint.inside.expression.symbols:
-        return _by_quadrature(joint, joint.block(pieces[0]), chosen, points)
+    if is_correctable(joint) and joint.inside.expression.symbols and not deadline.passed:
+        return _by_quadrature(joint, joint.block(pieces[0]), chosen, points, deadline)
     return None
 
 
@@ -55,7 +57,9 @@ def _by_leverage(joint: Joint, block: Block, points: Array) -> Array:
     return np.hstack(in_parallel(batch, joint.batches(len(points)))).T
 
 
-def _by_quadrature(joint: Joint, block: Block, chosen: Array, points: Array) -> Array:
+def _by_quadrature(
+    joint: Joint, block: Block, chosen: Array, points: Array, deadline: Deadline
+) -> Array:
     """The ratio of a set's integrals with and without the row. The sets are independent, so each
     can do without one of its rows at the same time."""
     rows, theta, component = joint.inside, joint.parameters(points), joint.pattern.component
@@ -66,27 +70,22 @@ def _by_quadrature(joint: Joint, block: Block, chosen: Array, points: Array) -> 
         kept = np.flatnonzero(np.isin(of_rows, sets[some]))
         return Rule(joint.with_rows(rows.take(kept, weights[kept])), theta)
 
-    waiting, turns = np.arange(len(chosen)), []
-    whole = among(waiting, rows.weights)
-    while len(waiting):
-        some = waiting[np.unique(sets[waiting], return_index=True)[1]]
-        weights = rows.weights.copy()
-        weights[chosen[some]] -= 1
-        turns.append((some, among(some, weights)))
-        waiting = np.setdiff1d(waiting, some)
-
     def with_row(theta: Array, mode: Mode) -> Array:
         (values,) = block.run(block.calculus.value, theta, mode.effects)
         return np.vstack([values + whole.log_volumes(theta, mode)[sets], mode.effects])
 
-    found = np.empty((len(chosen), len(points)))
-    for walkers in cut(len(points), _CELLS // joint.size):
-        own = np.ascontiguousarray(theta[:, walkers])
-        found[:, walkers], modes = np.split(whole.modes.map(with_row, own), [len(chosen)])
-        for some, rule in turns:
-            found[some, walkers] -= rule.modes.map(partial(_from, rule), own, modes)[sets[some]]
-    for some, rule in turns:
+    waiting = np.arange(len(chosen))
+    whole = among(waiting, rows.weights)
+    found, modes = np.split(whole.modes.map(with_row, theta), [len(chosen)])
+    while len(waiting) and not deadline.passed:
+        some = waiting[np.unique(sets[waiting], return_index=True)[1]]
+        weights = rows.weights.copy()
+        weights[chosen[some]] -= 1
+        rule = among(some, weights)
+        found[some] -= rule.modes.map(partial(_from, rule), theta, modes)[sets[some]]
         found[some[(whole.doubts + rule.doubts)[sets[some]] > _MOST_DOUBT]] = np.nan
+        waiting = np.setdiff1d(waiting, some)
+    found[waiting] = np.nan
     return found.T
 
 

@@ -25,8 +25,8 @@ from core.sample.target import Target
 
 _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at all
 _BATCH_CELLS = 64_000  # walkers × a guide's rows
-_GUIDE_PAIRS = 24  # of opposite draws of the effects, over which a guide is fitted
-_NOISY = 1.0  # the variance, in nats², that a guide's error may add to the log odds of a jump
+_GUIDE_WALKERS = 48  # over which a guide is fitted
+_NOISY = 0.8  # nats²
 
 
 class EffectsMove(emcee.moves.Move):
@@ -42,11 +42,10 @@ class EffectsMove(emcee.moves.Move):
         fixed: Target,
         proposal: Proposal,
         points: Array,
-        log_prob: Array,
         rng: np.random.Generator,
     ) -> None:
         """`points` are draws of `fixed`, which is φ's target under Laplace's approximation."""
-        self.joint, self.rng = joint, rng
+        self.joint, self.fixed, self.rng = joint, fixed, rng
         self.adapting = True  # the strides and the steps
         self.jumps = 1  # of φ in a step, to draws of the proposal
         self.striding = 0.5  # the share of steps in which φ also takes a local stride
@@ -60,15 +59,30 @@ class EffectsMove(emcee.moves.Move):
         theta = joint.parameters(points.mean(axis=0, keepdims=True))
         if not (mode := find_mode(joint, theta)).factor.definite[0]:
             mode = find_mode(joint, theta := joint.parameters(points[:1]))
-        noise = rng.standard_normal((joint.size, _GUIDE_PAIRS))
-        effects = mode.at(np.hstack([noise, -noise]))
-        guide = fit_guide(joint, theta, effects) if fixed.beta == 1 else joint
-        self._start(fixed, guide, mode.effects[:, 0], points)
-        if guide is not joint and not (error := self._noise(log_prob)) < _NOISY:
-            self._start(fixed, joint, mode.effects[:, 0], points)
-            if 2 * self._noise(log_prob) > error:  # the dearer guide is no better
-                self._start(fixed, guide, mode.effects[:, 0], points)
+        self._anchor, guide = mode.effects[:, 0], joint
+        if fixed.beta == 1:
+            noise = rng.standard_normal((joint.size, _GUIDE_WALKERS // 2))
+            effects = mode.at(np.hstack([noise, -noise]))
+            guide = fit_guide(joint, theta.repeat(_GUIDE_WALKERS, axis=1), effects)
+        self._follow(guide, points, None)
+        for _ in range(2):
+            self._move_deviations()
         self.use(proposal)
+
+    @np.errstate(all="ignore")
+    def reguide(self) -> None:
+        """Fits the guide to where the walkers are. Where that leaves jumps much noisier than the
+        true modes do, those take its place, dear as they are."""
+        joint, points, effects = self.joint, self.points, self._effects
+        if self.fixed.beta != 1 or not joint.has_guide:
+            return
+        some = slice(_GUIDE_WALKERS)
+        guide = fit_guide(joint, joint.parameters(points[some]), effects[:, some])
+        self._follow(guide, points, effects)
+        if (noise := self._noise()) > _NOISY:
+            self._follow(joint, points, effects)
+            if not 2 * self._noise() < noise:
+                self._follow(guide, points, effects)
 
     def use(self, proposal: Proposal) -> None:
         self.proposal, self._jumped, self._landed = proposal, 0, 0
@@ -82,7 +96,7 @@ class EffectsMove(emcee.moves.Move):
     def join(self) -> None:
         """From now on, φ and the effects also move together, scaled to where the walkers are. It
         helps where the approximation is poor. Below β = 1, every leap would need a mode."""
-        if self._density.fixed.beta == 1:
+        if self.fixed.beta == 1:
             self.together = Together(self.joint, self._places, self._normal.roots[0])
 
     @property
@@ -121,31 +135,39 @@ class EffectsMove(emcee.moves.Move):
         return state, state.log_prob != before
 
     @property
-    def _places(self) -> Array:
-        return np.hstack([self.points, np.hstack([batch.effects for batch in self._batches]).T])
+    def _effects(self) -> Array:
+        return np.hstack([batch.effects for batch in self._batches])
 
-    def _start(self, fixed: Target, guide: Joint, anchor: Array, points: Array) -> None:
-        """Puts the effects at the guide's modes, and lets them spread."""
+    @property
+    def _places(self) -> Array:
+        return np.hstack([self.points, self._effects.T])
+
+    def _follow(self, guide: Joint, points: Array, effects: Array | None) -> None:
+        """Takes up a guide. Without `effects`, they start at its modes."""
         self._slices = cut(len(points), guide.walkers_in(_BATCH_CELLS))
         shares = Shares(self.joint, self._sets, self._slices[0].stop)
-        self._density = density = Density(self.joint, fixed, shares, guide, anchor)
+        self._density = density = Density(self.joint, self.fixed, shares, guide, self._anchor)
         self._rngs = self.rng.spawn(len(self._slices))
-        self._batches = in_parallel(
-            lambda some: density.at(points[some], np.zeros((guide.size, some.stop - some.start))),
-            self._slices,
-        )
-        for _ in range(2):
+
+        def place(some: slice) -> Walkers:
+            if effects is None:
+                return density.at(points[some], np.zeros((guide.size, some.stop - some.start)))
+            return density.at(points[some], None, effects[:, some])
+
+        self._batches = in_parallel(place, self._slices)
+
+    def _noise(self) -> float:
+        """The variance that the deviations give to the log odds of a jump."""
+
+        def log_odds(batch: Walkers) -> Array:
+            other = self._density.at(np.roll(batch.points, 1, axis=0), batch.deviations)
+            return other.log_density - batch.log_density
+
+        before = np.concatenate(in_parallel(log_odds, self._batches))
+        for _ in range(3):
             self._move_deviations()
-
-    def _noise(self, log_prob: Array) -> float:
-        """How far a jump's log odds stray from the marginal's, as a variance."""
-
-        def errors(pair: tuple[Walkers, slice]) -> Array:
-            batch, heights = pair[0], log_prob[pair[1]]
-            swapped = self._density.at(np.roll(batch.points, 1, axis=0), batch.deviations)
-            return swapped.log_density - np.roll(heights, 1) - batch.log_density + heights
-
-        return float(np.concatenate(in_parallel(errors, self._pairs)).var())
+        change = np.concatenate(in_parallel(log_odds, self._batches)) - before
+        return float(np.fmin(change**2, 100).mean() / 2)
 
     @property
     def _pairs(self) -> list[tuple[Walkers, slice]]:

@@ -11,6 +11,7 @@ from core.groups.joint import Joint
 from core.groups.parallel import in_parallel
 from core.groups.scatter import Scatter
 from core.groups.squares import split_factors
+from core.kernel.cases import split_cases
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
@@ -39,10 +40,9 @@ class Shares:
             for recipe, block in zip(joint.standard.recipes, joint.recipes, strict=True):
                 by_position[recipe.positions] = _owners(block, sets)
             owners = by_position[np.array(joint.standard.positions_read(joint.inside))].min(axis=0)
-            rows, order = self._pool(joint.inside, owners), np.argsort(owners, kind="stable")
-            for some in cut(rows.rows, 2 * TILE_CELLS // walkers):
-                tile = rows.take(order[some], rows.weights[order[some]])
-                self._tiles.append((Block(tile, {}), Scatter(owners[order[some]], tile.weights)))
+            self._linear = sparse.csr_array((self.count, len(joint.place)))
+            for chosen, case in split_cases(joint.inside):
+                self._tile(self._pool(case, owners[chosen]), owners[chosen], walkers)
 
     def __call__(self, theta: Array, effects: Array) -> Array:
         totals = np.zeros((self.count, theta.shape[1]))
@@ -61,10 +61,16 @@ class Shares:
                 totals[scatter.targets] += sums
         return totals
 
+    def _tile(self, rows: RowSum, owners: Array, walkers: int) -> None:
+        order = np.argsort(owners, kind="stable")
+        for some in cut(rows.rows, 2 * TILE_CELLS // walkers) if rows.variables else ():
+            tile = rows.take(order[some], rows.weights[order[some]])
+            self._tiles.append((Block(tile, {}), Scatter(owners[order[some]], tile.weights)))
+
     def _pool(self, rows: RowSum, owners: Array) -> RowSum:
         """Sums the linear terms over each set once and for all, and gives back the others."""
         inputs, left = Inputs(rows.rows, rows.inputs), []
-        self._linear = sparse.csr_array((self.count, len(self._joint.place)))
+        assert self._linear is not None
         for term in rows.expression.terms:
             shared, data, mixed = split_factors(term, inputs)
             weights = rows.weights * inputs.data(data)

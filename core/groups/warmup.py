@@ -16,10 +16,9 @@ from core.sample.run import Run
 _MOST_ROUNDS = 40
 _ROUND = 4  # steps
 _REFIT_DRAWS = 100  # for each fixed coordinate
-_POOR_LANDING = 0.35  # of the jumps
-# Below this share of jumps that land, or this stride of some effects, trajectories must help.
-# Without concavity the effects' mode may be far from their mass, and a tail may hold walkers up.
-_LEAST_IF_CONCAVE, _LEAST_OTHERWISE = (0.05, 0.4), (0.6, 1.0)
+# A step's autocorrelation: above the first the move is refitted, and then trajectories help it.
+_FAIR, _POOR = 0.45, 0.7
+_LEAST_STRIDE = 0.4  # of a set of effects; below it, too, they help
 
 
 class _Walked(Run):
@@ -40,55 +39,81 @@ class _Walked(Run):
 def warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
     """A run with no draws yet, from the last step of those walkers of `fixed`."""
     assert fixed.proposal
-    last = fixed.points[walkers, -1], fixed.log_prob[walkers, -1]
-    move = EffectsMove(joint, fixed.target, fixed.proposal, *last, rng)
+    move = EffectsMove(joint, fixed.target, fixed.proposal, fixed.points[walkers, -1], rng)
     start, log_prob = move.state
     run = _Walked(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
-    _follow(run, move)
-    if move.proposal.means.size and move.landing < _POOR_LANDING and not run.deadline.passed:
-        _refit(run, move)
+    run.burn(_ROUND // 2)
+    memory, moved = _follow(run, move, hurried=True)
+    if (moved or memory > _FAIR or move.shortest_stride < 1) and not run.deadline.passed:
+        memory = _improve(run, move)
 
-    move.adapting, landing = False, move.landing
-    move.trajectories = Trajectories(move.trajectories.step)
-    move.striding = 0.1 if landing > 0.6 else 0.3 if landing > _POOR_LANDING else 1
-    move.pairing = landing > 0.5 and not move.together
-    move.jumps = 1 if move.together or landing > 0.85 else 2 if landing > 0.65 else 3
-    run.efficiency = float(np.clip(1.1 * landing - 0.1, 0.15, 0.85))
+    move.adapting, move.trajectories = False, Trajectories(move.trajectories.step)
+    move.striding = 0.1 if memory < _FAIR else 0.5
+    move.pairing = memory < _FAIR and not move.together
+    move.jumps = 1 if move.together or memory < 0.18 else 2 if memory < 0.35 else 3
+    run.efficiency = float(np.clip(1 - 1.25 * memory, 0.15, 0.85))
     return run
 
 
-def _follow(run: Run, move: EffectsMove) -> None:
-    """Moves the proposal after the walkers, until their mean is its own and they stop drifting."""
-    size, calm = move.proposal.means.shape[1], 0
-    landing, stride = _LEAST_IF_CONCAVE if move.joint.concave else _LEAST_OTHERWISE
-    before = _advance(run, _ROUND // 2).mean(axis=1)
-    for _ in range(_MOST_ROUNDS):
-        if move.together or move.landing < landing or move.shortest_stride < stride:
+def _improve(run: Run, move: EffectsMove) -> float:
+    """For walkers that have left the approximation, or move slowly. Gives their `_memory`."""
+
+    def refit() -> float:
+        _refit(run, move)
+        return _follow(run, move)[0]
+
+    # Without concavity the effects' mode may be far from their mass, and tails may be sticky.
+    poor, stride = (_POOR, _LEAST_STRIDE) if move.joint.concave else (_FAIR, 1)
+    move.reguide()
+    memory = _follow(run, move, hurried=True)[0]
+    if memory > _FAIR or move.landing < 0.7:
+        memory = refit()
+    if memory > poor or move.shortest_stride < stride:
+        for _ in range(2):  # the first trajectories carry the walkers to a better scale
             move.join()
-        means, proposal = _advance(run, _ROUND).mean(axis=1), move.proposal
+            run.burn(2 * _ROUND)
+        memory = refit()
+    return memory
+
+
+def _follow(run: Run, move: EffectsMove, hurried: bool = False) -> tuple[float, bool]:
+    """Moves the proposal after the walkers, until their mean is its own and they have not drifted
+    for a few autocorrelation times or, if `hurried`, for a round. Gives their `_memory`, and
+    whether it moved."""
+    size, calm, moved = move.proposal.means.shape[1], 0, False
+    before, memories = move.state[0], []
+    for _ in range(_MOST_ROUNDS):
+        points, proposal = _advance(run, _ROUND), move.proposal
         if run.deadline.passed:
-            return
+            return _POOR, moved
+        memories.append(_memory(points[:, :, :size]))
+        memory, means = float(np.mean(memories, axis=0).max(initial=0)), points.mean(axis=1)
         shifts = means[:, :size] - proposal.weights @ proposal.means
-        if moved := _is_off_zero(shifts):
+        if off := _is_off_zero(shifts):
             move.use(replace(proposal, means=proposal.means + shifts.mean(axis=0)))
-        calm, before = 0 if moved or _is_off_zero(means - before) else calm + 1, means
-        slow = move.together or move.landing < _POOR_LANDING or move.shortest_stride < 1
-        if calm >= (3 if slow else 1):
-            return
+        calm, moved = calm + _ROUND, moved or off
+        if off or _is_off_zero(means - before):
+            before, calm, memories = points[:, -1], 0, []
+        elif hurried or calm * (1 - memory) * move.shortest_stride**2 >= 4 * (1 + memory):
+            break
+    return memory, moved
+
+
+def _memory(points: Array) -> Array:
+    """Each coordinate's correlation from one step to the next."""
+    jumps = np.diff(points, axis=1)
+    return 1 - (jumps**2).mean(axis=(0, 1)) / (2 * points.var(axis=(0, 1)) + 1e-300)
 
 
 def _refit(run: Run, move: EffectsMove) -> None:
-    """Adds the normal of the walkers' own draws to the proposal."""
+    """Adds to the proposal the normal of the walkers' own draws, with heavier tails."""
     walkers, size = move.points.shape
-    steps = min(math.ceil(_REFIT_DRAWS * size / walkers), _ROUND * _MOST_ROUNDS // 2)
-    rounds = [_advance(run, _ROUND)[:, :, :size].copy() for _ in range(0, steps, _ROUND)]
-    points = np.hstack(rounds).reshape(-1, size)
-    refitted = fit_normal(points, np.full(len(points), 1 / len(points)))
-    move.use(replace(move.proposal.joined(refitted, 0.5), heavy=0.15))
-    run.burn(_ROUND)
-    if move.together or move.landing < _POOR_LANDING:
-        move.join()
-        run.burn(2 * _ROUND)
+    steps = min(math.ceil(_REFIT_DRAWS * (size + 4) / walkers), _ROUND * _MOST_ROUNDS // 2)
+    if size and not run.deadline.passed:
+        rounds = [_advance(run, _ROUND)[:, :, :size].copy() for _ in range(0, steps, _ROUND)]
+        points = np.hstack(rounds).reshape(-1, size)
+        refitted = fit_normal(points, np.full(len(points), 1 / len(points)))
+        move.use(replace(move.proposal.joined(refitted, 0.5), heavy=0.15))
 
 
 def _advance(run: Run, steps: int) -> Array:

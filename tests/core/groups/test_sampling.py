@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from core.groups import warmup
 from core.groups.marginal import integrated
+from core.groups.moves import EffectsMove
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import mean_error
 from core.sample.options import Deadline, SamplerOptions
@@ -76,10 +76,9 @@ def test_effects_that_multiply_each_other(together, build, monkeypatch):
     ]
 
     if not together:
-        monkeypatch.setattr(warmup, "_LEAST_OTHERWISE", (0, 0))
+        monkeypatch.setattr(EffectsMove, "join", lambda move: None)
     _, draws = sample(model, 120)
     assert ("hamiltonian" in draws.moves) == together
-    draws.keep(slice(0 if together else 60, None))  # without trajectories, the warm-up is too short
     points = draws.points
     sigma, slope, score = (
         points[:, :, model.space.coordinate[model.names.index(name)]]
