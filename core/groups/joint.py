@@ -167,9 +167,7 @@ class Joint:
         if len(rotated) == len(terms):
             inside = [pair[0] for pair in rotated]
             outside += [pair[1] for pair in rotated]
-        self.outside = Total(
-            [reduce_rows(self._compact(part), self.space.size) for part in outside]
-        )
+        self.outside = Total([reduce_rows(self._compact(part)) for part in outside])
         if self._worth_chaining(self.inside):
             cases = [case for _, case in split_cases(self.inside)]
             blocks = [b for case in cases for b in self._blocks(self.standard.parted(case))]

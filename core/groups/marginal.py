@@ -54,7 +54,8 @@ class Marginal:
         step = min(_STEP, _WIDEST_STEP / 3 / math.sqrt(self.joint.model.n))
         steps = step / np.where(reach > 0, reach, 1)
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
-        self.modes.centre_on(self.joint.parameters(point[None]))
+        if self.modes.follows:
+            self.modes.centre_on(self.joint.parameters(point[None]))
         for _ in range(6):
             moves = (basis[:, open_] * steps[open_]).T
             pairs = np.stack([moves, -moves], axis=1).reshape(2 * len(moves), len(point))

@@ -19,15 +19,17 @@ class Modes:
     """Where the effects have one mode, a search may start from what earlier ones have found."""
 
     def __init__(self, joint: Joint) -> None:
-        self.joint, self._follows = joint, not joint.exact and joint.concave
+        self.joint, self.follows = joint, not joint.exact and joint.concave
         self._start: Array | None = None
         self._found: dict[bytes, Array] = {}  # by theta
         self._guide: tuple[Array, Joint] | None = None  # with the theta that it was fitted at
 
-    def centre_on(self, theta: Array) -> None:
-        """Later searches begin at the mode of this one walker."""
-        if self._follows and (mode := find_mode(self.joint, theta, self._start)).factor.definite[0]:
+    def centre_on(self, theta: Array) -> Mode:
+        """The mode of one walker, from which later searches may begin."""
+        mode = find_mode(self.joint, theta, self._start)
+        if self.follows and mode.factor.definite[0]:
             self._start = mode.effects
+        return mode
 
     def map(self, work: Callable[..., Array], theta: Array, *others: Array) -> Array:
         """`work` on each batch's theta, mode and part of the `others`. Walkers are the last axis
@@ -35,7 +37,7 @@ class Modes:
         joint, crowd = self.joint, not self.joint.exact and theta.shape[1] >= _CROWD
         keys = [walker.tobytes() for walker in theta.T] if crowd else []
         room = crowd and (len(self._found) + len(keys)) * (joint.size + 32) < _MOST_KEPT
-        guide = self._guide_for(theta) if crowd and self._follows else joint
+        guide = self._guide_for(theta) if crowd and self.follows else joint
 
         def batch(some: slice) -> tuple[Array, Array]:
             own, start = theta[:, some], self._start
@@ -49,6 +51,8 @@ class Modes:
                 own, mode, *(each[:, some] for each in others)
             ), mode.effects if room else own
 
+        if theta.shape[1] == 1:
+            return work(theta, self.centre_on(theta), *others)
         results, effects = zip(*in_parallel(batch, joint.batches(theta.shape[1])), strict=True)
         if room:
             self._found.update(zip(keys, np.hstack(effects).T, strict=True))
