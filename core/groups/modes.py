@@ -7,7 +7,7 @@ import numpy as np
 from core.arrays import Array
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
-from core.groups.laplace import find_mode
+from core.groups.laplace import Mode, find_mode
 from core.groups.parallel import in_parallel
 
 _CROWD = 64  # walkers
