@@ -88,19 +88,19 @@ def _add_moments(
     """Fills in `row` and adds to `by_draw`, from rows × draws. Returns each row's highest value,
     and leaves in `values` the others, measured from it."""
     draws = given.shape[1]
-    ones = np.ones(draws)  # BLAS sums faster than NumPy
+    ones = np.ones(draws)  # BLAS sums faster than NumPy; `@` would keep other threads waiting
     highest = given.max(axis=1)
     # Measured from the highest, nothing overflows and a constant row is exactly zero.
     np.subtract(given, np.where(np.isfinite(highest), highest, 0)[:, None], out=values)
-    mean = values @ ones / draws
+    mean = np.dot(values, ones) / draws
     row.mean[:] = highest + mean
-    totals = np.exp(values, out=scratch) @ ones
+    totals = np.dot(np.exp(values, out=scratch), ones)
     row.carriers[:] = totals
     row.log_density[:] = highest + np.log(totals / draws)
     by_draw[2] += (weights * draws / totals) @ scratch
 
     np.subtract(values, mean[:, None], out=scratch)
-    row.variance[:] = np.square(scratch, out=scratch) @ ones / (draws - 1)
+    row.variance[:] = np.dot(np.square(scratch, out=scratch), ones) / (draws - 1)
     by_draw[0] += weights @ values
     by_draw[1] += weights @ scratch
     return highest
@@ -120,7 +120,7 @@ def _add_left_out(
     values[broken] = 0
     lowest = values.min(axis=1)
     log_ratios = np.subtract(lowest[:, None], values, out=values)
-    totals = np.exp(log_ratios, out=scratch) @ np.ones(draws)
+    totals = np.dot(np.exp(log_ratios, out=scratch), np.ones(draws))
     by_draw[3] -= (weights * draws / totals) @ scratch
     largest = draws / totals
     gain = np.log(largest)

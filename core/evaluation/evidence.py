@@ -12,7 +12,8 @@ from core.errors import Notice
 from core.evaluation.mass import log_mass, unmixed
 from core.evaluation.precision import shortfall
 from core.evaluation.quadrature import correction
-from core.kernel.tiles import TILE_CELLS, cut
+from core.kernel.pointwise import pointwise_blocks
+from core.kernel.tiles import KERNEL_CELLS, cut, spread
 from core.sample.options import Deadline
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.run import as_chains
@@ -79,8 +80,8 @@ def _row_means(sampler: Sampler, points: Array) -> Array:
     """Each row's mean log-likelihood, which serves only WBIC's sampling error."""
     rows, flat = sampler.model.rows, points.reshape(math.prod(points.shape[:2]), points.shape[2])
     theta = sampler.model.space.constrain(flat[:: max(1, len(flat) // _DRAWS_FOR_ROW_MEANS)])
-    blocks = cut(rows.rows, TILE_CELLS // len(theta))
-    return np.concatenate([rows.pointwise(theta, block).mean(axis=0) for block in blocks])
+    block, blocks = pointwise_blocks(rows, theta), cut(rows.rows, KERNEL_CELLS // len(theta))
+    return np.concatenate(spread(lambda share: [block(at).mean(axis=0) for at in share], blocks))
 
 
 def free_energy(sampler: Sampler, warm: Warm, deadline: Deadline) -> Criterion:

@@ -44,7 +44,7 @@ def sum_of_logs(exponents: Sequence[Array], scratch: Sequence[Array]) -> Array:
     for each in exponents:
         np.maximum(np.subtract(each, top, out=part), floor, out=part)
         total = np.add(np.exp(part, out=part), total, out=factors)
-    return top @ np.ones(top.shape[1]) + _log_product(factors)
+    return np.dot(top, np.ones(top.shape[1])) + _log_product(factors)
 
 
 def _log_product(factors: Array) -> Array:

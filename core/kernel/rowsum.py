@@ -238,7 +238,8 @@ class RowSum:
 
     def _total(self, values: Array, rows: slice) -> Array:
         weights = self.weights[rows]
-        return values @ weights if values.shape[-1] > 1 else values[..., 0] * weights.sum()
+        # Unlike `@`, `dot` lets other threads run while it computes a small result.
+        return np.dot(values, weights) if values.shape[-1] > 1 else values[..., 0] * weights.sum()
 
     def _weighted(self, values: Array, rows: slice, walkers: int) -> Array:
         shape = (walkers, rows.stop - rows.start)
