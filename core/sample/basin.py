@@ -18,13 +18,14 @@ _HOME = 2.5  # in the target's sds
 def suspects(population: Population, beta: float, peak: Peak) -> Array | None:
     """The points likeliest to belong to another mode: the farthest, and those that stand highest.
 
-    None unless the population is as wide in every direction as the curvature of the peak, which is
-    at `beta`, foretells. Then the likelihood has the same shape from afar as from near.
+    None unless the population is about the peak, which is at `beta`, and as wide in every direction
+    as its curvature foretells. Then the likelihood has the same shape from afar as from near.
     """
     heat = population.target.beta / beta
     standard = (population.points - peak.point) @ peak.normal.whitening[0][0]
-    moments = heat * standard.T @ standard / len(standard)
-    if not np.isfinite(moments).all():
+    mean = standard.mean(axis=0)
+    moments = heat * (standard - mean).T @ (standard - mean) / len(standard)
+    if not (np.isfinite(moments).all() and heat * mean @ mean < _SLACK + len(mean) / 2):
         return None
     variances = np.linalg.eigvalsh(moments)
     if not 1 / _SLACK < variances[0] <= variances[-1] < _SLACK:

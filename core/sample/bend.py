@@ -17,6 +17,7 @@ _KNEE = 2.0  # in sds; where the skew goes from a parabola to a power
 _MOST_SKEW = 0.7  # for the log of the tails' power, and for the skew itself
 _MOST_COEFFICIENTS = 130
 FEW_COORDINATES = 12  # with more, those that do not lead are only shifted along lines
+_MOST_SKEWED = 50  # coordinates; with more, only the leaders are skewed
 _ROUNDS = 6
 _HEAVIEST = 3.0  # a point's weight in the fit
 
@@ -149,5 +150,7 @@ def _free(size: int, leaders: int) -> Array:
     quadratic = np.repeat(linear, linear)
     free = np.concatenate([linear, quadratic, linear, [0, 0]]) <= np.arange(size)[:, None]
     if size > FEW_COORDINATES:
-        free[leaders:, leaders + 1 : leaders + 1 + len(quadratic)] = free[leaders:, -2:] = False
+        free[leaders:, leaders + 1 : leaders + 1 + len(quadratic)] = False
+    if size > _MOST_SKEWED:
+        free[leaders:, -2:] = False
     return free

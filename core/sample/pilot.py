@@ -16,6 +16,7 @@ from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target
 
 FINE = 0.96  # an effective share at which the proposal has the target's shape, tails and all
+_FINE_FOR_MANY = 0.87  # coordinates, whose many slight bends add up
 _FAIR = 0.7  # one that a mixture would hardly improve
 _FEWEST_DRAWS = 256
 _DRAWS_PER_COEFFICIENT = 3
@@ -92,7 +93,7 @@ def fit_proposal(
         proposal = replace(normal.bent(bend, rng), heavy=heavy)
         pilots.append(try_proposal(target, proposal, max(count, bend.coefficients), rng))
         earlier, share = (each.share for each in pilots[-2:])
-        if share > (FINE if few and len(pilots) == 2 else _FAIR):
+        if share > (_FAIR if len(pilots) > 2 else FINE if few else _FINE_FOR_MANY):
             return pilots[-1]
         if len(pilots) > 2 and share < earlier + 0.04:
             break

@@ -9,6 +9,7 @@ import numpy as np
 from core import progress
 from core.arrays import Array
 from core.model import Model
+from core.sample.bend import FEW_COORDINATES
 from core.sample.fitting import fit_best
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove, MetropolisMove
 from core.sample.options import Deadline
@@ -61,9 +62,10 @@ def stir(
 ) -> tuple[Population, IndependenceMove]:
     """Moves the points without changing their distribution. The move tells how `proposal` did.
 
-    On the way through the temperatures a `rough` stir will do, which minds acceptance alone.
+    On the way through the temperatures a `rough` stir will do, which with few coordinates minds
+    acceptance alone.
     """
-    target, step = population.target, population.step
+    target, step, size = population.target, population.step, population.points.shape[1]
     independent = IndependenceMove(target, rng, proposal)
     state = emcee.State(population.points, log_prob=population.log_density, copy=True)
 
@@ -79,17 +81,18 @@ def stir(
         state.coords[some], state.log_prob[some] = part.coords, part.log_prob
 
     advance([independent] * 2 * rounds)
-    quality = independent.acceptance if rough else independent.quality
-    if quality < 0.4 and not deadline.passed:
+    few = size <= FEW_COORDINATES
+    quality = independent.acceptance if rough and few else independent.quality
+    if quality < 0.4 and few and not deadline.passed:
         local = DifferentialMove(target, rng, state.coords.copy())
         advance([local, independent, local] * rounds * (1 if rough or quality > 0.1 else 2))
-    if quality < GOOD_QUALITY / (1 + rough) and state.coords.shape[1] > 2 and not deadline.passed:
+    if quality < GOOD_QUALITY / (1 + (rough and few)) and size > 2 and not deadline.passed:
         hamiltonian = HamiltonianMove(target, rng, proposal, step)
         hamiltonian.adapting = True
         order = rng.permutation(len(state.coords))
         advance([hamiltonian] * (0 if step else 3 * rounds), order[:_FEWEST_MOVED])
         # A trajectory costs as much as thirty other steps, so it is for where they hardly move.
-        share = 1 if independent.acceptance < MOVING else 0.2
+        share = 0.2 if independent.acceptance > MOVING and few else 1
         advance([hamiltonian] * rounds, order[: max(_FEWEST_MOVED, int(share * len(order)))])
         step = hamiltonian.step
     return replace(population, points=state.coords, step=step, known=state.log_prob), independent

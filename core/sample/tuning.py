@@ -8,6 +8,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.model import Model
+from core.sample.bend import FEW_COORDINATES
 from core.sample.fitting import refit_by_gradients
 from core.sample.funnels import widened
 from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
@@ -170,9 +171,10 @@ class Tuner:
             local = 0.1 if quality > 0.6 else 0.2
             return [(independent, 1 - local), (differential, local)]
         hamiltonian = HamiltonianMove(target, rng, proposal, population.step)
-        if len(proposal.weights) == 1 and quality < GOOD_QUALITY:
+        many = self.model.fixed > FEW_COORDINATES
+        if quality < GOOD_QUALITY and proposal.weights.max() > (0.6 if many else 0.99):
             return [(independent, 0.2), (differential, 0.05), (hamiltonian, 0.75)]
-        if tried.acceptance < MOVING:
+        if many or tried.acceptance < MOVING:
             return [(independent, 0.7), (differential, 0.12), (hamiltonian, 0.18)]
         return [(independent, 0.7), (differential, 0.25), (hamiltonian, 0.05)]
 
