@@ -9,9 +9,11 @@ import numpy as np
 from core import progress
 from core.arrays import Array
 from core.optimize.climb import climb
+from core.sample.options import Deadline
 from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target
 
+CLIMBS = 3  # from each kind of start
 NEGLIGIBLE = 20  # nats of mass below the heaviest peak
 
 
@@ -52,6 +54,15 @@ def find_peak(
         return None
     root = summit.basis @ np.linalg.inv(factor).T
     return Peak(summit.point, root, summit.value)
+
+
+def climb_from(
+    starts: Array, known: list[Peak], target: Target, basis: Array, deadline: Deadline
+) -> list[Peak]:
+    """The `distinct` peaks among the known ones and those that the starts lead to."""
+    fresh = [start for start in starts if not any(peak.covers(start) for peak in known)]
+    found = [find_peak(target, start, basis, 40) for start in fresh if not deadline.passed]
+    return distinct([*known, *found])
 
 
 def distinct(peaks: Iterable[Peak | None]) -> list[Peak]:

@@ -9,13 +9,14 @@ from core import progress
 from core.errors import InputError, Notice
 from core.groups.marginal import integrated
 from core.model import Model
+from core.sample.exploration import Terrain
 from core.sample.folding import Folding
 from core.sample.moves import IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.proposal import Proposal
 from core.sample.propriety import require_priors
 from core.sample.run import Run
-from core.sample.search import Search, Terrain
+from core.sample.search import Search
 from core.sample.target import Target
 from core.sample.tuning import Tuner
 
@@ -82,11 +83,8 @@ class Sampler:
                 run, terrain = self._settle(terrain)
             else:
                 fit = tuner.sketch if self._costly else tuner.pilot
-                pilot = fit(terrain.target, terrain.peaks)
-                run = (
-                    tuner.start(terrain.target, pilot)
-                    if pilot.share > 0
-                    else tuner.around(terrain.target, terrain.peaks[0], pilot)
+                run = tuner.start(
+                    terrain.target, terrain.peaks[0], fit(terrain.target, terrain.peaks)
                 )
         run.extend(1)
         return self._warm(run, terrain)

@@ -9,23 +9,15 @@ import numpy as np
 from core.arrays import Array
 from core.model import Model
 from core.sample.bend import FEW_COORDINATES
-from core.sample.fitting import refit_by_gradients
 from core.sample.funnels import widened
 from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.peaks import Peak, as_proposal
 from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
-from core.sample.population import (
-    GOOD_QUALITY,
-    MOVING,
-    Population,
-    population_size,
-    resample,
-    settle,
-    stir,
-)
+from core.sample.population import GOOD_QUALITY, MOVING, Population, population_size, resample, stir
 from core.sample.proposal import Proposal
 from core.sample.run import CHAINS, Moves, Run
+from core.sample.settling import settle, settle_widely
 from core.sample.target import Target
 
 _WALKERS = 128
@@ -64,9 +56,8 @@ class Tuner:
         pilot = self.sketch(target, peaks, rounds=3)
         pilot = refit_as_mixture(target, pilot, self.rng, self.deadline.share(0.3))
         if pilot.share > 0.02:
-            wider = self._widened(
-                target, pilot.proposal, pilot.resampled(self.rng), pilot.share < FINE
-            )
+            points, mouths = pilot.resampled(self.rng), pilot.share < FINE  # a bend follows those
+            wider = self._widened(target, pilot.proposal, points, mouths)
             if wider is not pilot.proposal:
                 return try_proposal(target, wider, len(pilot.points), self.rng)
         return pilot
@@ -74,18 +65,20 @@ class Tuner:
     def suffices(self, pilot: Pilot) -> bool:
         return self.options.moves == "auto" and pilot.share > _LEAST_SHARE
 
-    def start(self, target: Target, pilot: Pilot) -> Run:
-        """From the pilot's rough draws, with no burn-in."""
+    def start(self, target: Target, peak: Peak, pilot: Pilot) -> Run:
+        """From the pilot's rough draws, if it has any, with no burn-in."""
+        if not pilot.share > 0:
+            return self.around(target, peak, pilot)
         move = IndependenceMove(target, self.rng, pilot.proposal)
         return self._resampled(target, pilot, [(move, 1)])
 
     def from_pilot(self, target: Target, pilot: Pilot) -> Run:
         """Independent proposals, with local steps to free walkers from a rugged target's tails."""
-        rng = self.rng
-        moves: Moves = [(AntitheticMove(target, rng, pilot.proposal), 1)]
+        paired = AntitheticMove(target, self.rng, pilot.proposal)
+        moves: Moves = [(paired, 1)]
         if pilot.rugged:
-            local = DifferentialMove(target, rng, pilot.resampled(rng))
-            moves = [(moves[0][0], 0.9), (local, 0.1)]
+            local = DifferentialMove(target, self.rng, pilot.resampled(self.rng))
+            moves = [(paired, 0.9), (local, 0.1)]
         run = self._resampled(target, pilot, moves)
         # Resampling leaves the walkers close to the target; these steps part any that coincide.
         run.burn(int(6 * (1 - pilot.share)))
@@ -110,7 +103,7 @@ class Tuner:
         proposal = replace(pilot.proposal, heavy=0.2)
         population = Population(target, points)
         if many:
-            return self._mixed(*_settle_widely(population, proposal, rng, deadline))
+            return self._mixed(*settle_widely(population, proposal, rng, deadline))
         population = stir(population, proposal, rng, deadline, rounds=2)[0]
         return self._mixed(*settle(population, [], rng, deadline))
 
@@ -177,20 +170,3 @@ class Tuner:
         if many or tried.acceptance < MOVING:
             return [(independent, 0.7), (differential, 0.12), (hamiltonian, 0.18)]
         return [(independent, 0.7), (differential, 0.25), (hamiltonian, 0.05)]
-
-
-def _settle_widely(
-    population: Population, proposal: Proposal, rng: np.random.Generator, deadline: Deadline
-) -> tuple[Population, IndependenceMove]:
-    """As `settle`, where there are too many coordinates to fit a mixture to the points."""
-    for _ in range(5):
-        history = []
-        for _ in range(4):
-            population, _ = stir(population, proposal, rng, deadline)
-            history.append(population.points)
-        points = np.vstack(history[1:])
-        gradients = population.target.surface.gradient(points)[1]
-        if deadline.passed or not np.isfinite(gradients).all():
-            break
-        proposal = refit_by_gradients(proposal, points, gradients)
-    return stir(population, proposal, rng, deadline, rounds=3)

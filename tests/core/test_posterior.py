@@ -110,12 +110,13 @@ def test_flat_priors_give_students_t_for_a_regression_on_calendar_years():
     assert_moments(result, year=(fit.slope, fit.stderr * np.sqrt(10 / 7)))
 
 
-def test_many_coefficients_are_sampled_by_hamiltonian_steps():
-    """One row for each of 40 rates, whose posteriors are known gammas."""
-    y = np.arange(40) % 4
+@pytest.mark.parametrize(("count", "move"), [(20, "antithetic"), (110, "hamiltonian")])
+def test_many_skewed_coefficients_are_bent_to_or_else_sampled_by_hamiltonian_steps(count, move):
+    """One row for each rate, whose posteriors are known gammas."""
+    y = 1 + np.arange(count) % 4
     model = {"likelihood": "y ~ poisson(rate[g])", "priors": {"rate": "gamma(1, 1)"}}
-    result = sample({"y": y, "g": np.arange(40)}, **model)
-    assert "hamiltonian" in result.diagnostics.moves
+    result = sample({"y": y, "g": np.arange(count)}, {"min_ess": 1500}, **model)
+    assert move in result.diagnostics.moves
     assert_moments(
         result, **{f"rate[{g}]": ((1 + y[g]) / 2, (1 + y[g]) ** 0.5 / 2) for g in range(8)}
     )
