@@ -7,15 +7,16 @@ from scipy.linalg import lapack
 from core.arrays import Array
 
 _UNLOCKED = 512  # cells of a result, from which NumPy lets go of the interpreter lock
+_PIECE = 1024  # BLAS multiplies matrices this short without packing them
 _LONG = 50_000  # cells of an operand
 
 
 def cross(left: Array, right: Array) -> Array:
     """`left @ right.T`. Long rows are taken in pieces, whose products make a larger result."""
     cells, length = len(left) * len(right), left.shape[1]
-    if not 0 < cells < _UNLOCKED or max(left.size, right.size) < _LONG:
+    if not 0 < cells < 2 * _UNLOCKED or max(left.size, right.size) < _LONG:
         return left @ right.T
-    count = -(-_UNLOCKED // cells)
+    count = max(-(-_UNLOCKED // cells), length // _PIECE)
     end = length - length % count
     a, b = (each[:, :end].reshape(len(each), count, -1).swapaxes(0, 1) for each in (left, right))
     return (a @ b.mT).sum(axis=0) + left[:, end:] @ right[:, end:].T
