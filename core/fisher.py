@@ -16,6 +16,7 @@ from core.errors import Notice
 from core.kernel.predictor import Input, Predictor
 from core.kernel.reduce import merge_repeats
 from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.scores import slopes
 from core.kernel.tiles import cut
 from core.model import Model
 from core.model.domains import positions_of
@@ -64,10 +65,12 @@ def expected_information(model: Model, theta: Array, directions: Array) -> Array
                 return Notice("no_expected_information", f"The expectation over responses {cause}.")
             masses *= np.exp(share) * some.weights[:, None]
             scores = _weighted_scores(firsts, values, masses)
-            slopes = some.slopes(directions)
+            moves = np.empty((len(firsts), size, some.rows))
+            for at, source in enumerate(some.variables.values()):
+                moves[at] = slopes(source, directions)
             products, roots = scores @ scores.mT, np.sqrt(masses)[..., None]
-            for a, slope in enumerate(slopes):
-                total += slope @ np.einsum("bdr,rb->rd", slopes, products[:, a])
+            for a, slope in enumerate(moves):
+                total += slope @ np.einsum("bdr,rb->rd", moves, products[:, a])
                 # Scores average to zero, unless an impossible response is about to become possible.
                 bias += slope @ (scores[:, a, None] @ roots).ravel()
                 scale += np.abs(slope) @ (np.abs(scores[:, a, None]) @ roots).ravel()

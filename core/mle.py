@@ -1,7 +1,6 @@
 """Maximum likelihood: search, check the point reached, and report it."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,25 +8,23 @@ import numpy as np
 from core.arrays import Array
 from core.belief.summary import check_level
 from core.criteria.criterion import Criterion, finite, sampling_error
-from core.description import Description, describe, laplace_notice
-from core.distributions.law import Mixture
+from core.description import Description, describe
 from core.errors import Notice
 from core.evaluation.regularity import Regularity, advised, examine, objections
-from core.groups.quadrature import gains, is_correctable
 from core.kernel.blas import one_blas_thread
 from core.model import Model
-from core.optimize.check import Finding, check
-from core.optimize.driver import Search, search
+from core.optimize.check import check
+from core.optimize.driver import search
 from core.optimize.estimates import Estimate, Estimator, IntervalChoice
 from core.optimize.options import OptimizerOptions, require_choice
-from core.optimize.outcome import interpret, names_of
+from core.optimize.outcome import interpret
 from core.optimize.problem import Problem
+from core.optimize.remarks import approximation_notices, remarks, spike_notice
 from core.optimize.run import Runner
 
 __all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
 
 _TRACE_CELLS = 1_000_000
-_LAPLACE_ERROR = 2  # in deviance: what AIC charges for a parameter
 _MOST_PROFILED = 25  # boundary parameters that get a profile interval without being asked
 
 
@@ -90,16 +87,16 @@ def fit_mle(
         derived = {name: estimator.derived(each) for name, each in model.derived.items()}
         loadings = estimator.loadings[problem.reported]
         covariance = (loadings @ loadings.T).tolist()
-    doubts = [*outcome.doubts, *_spike_notice(model, found)]
-    remarks = _remarks(problem, found, finding, derived, omitted and interval is None)
-    approximation, too_rough = _approximation(problem, finding.point)
+    doubts = [*outcome.doubts, *spike_notice(model, found)]
+    asides = remarks(problem, found, finding, derived, omitted and interval is None)
+    approximation, too_rough = approximation_notices(problem, finding.point)
     if doubts:
         regularity = Regularity(finding.point, None, doubts, [])
     else:
         axes = finding.firm if finding.regular else None
         regularity = examine(problem, finding.point, finding.kind == "kink", axes)
     return MleResult(
-        **vars(describe(model, *doubts, *approximation, *remarks)),
+        **vars(describe(model, *doubts, *approximation, *asides)),
         parameters=parameters,
         derived=derived,
         effects={
@@ -154,75 +151,6 @@ def _criteria(
             *objections(model, regularity, "bic"), *advised(too_rough, "free_energy or wbic")
         ),
     }
-
-
-def _approximation(problem: Problem, point: Array) -> tuple[list[Notice], list[Notice]]:
-    """The warning of Laplace's approximation, and the same again if it spoils the criteria."""
-    if not (problem.marginal and problem.approximate):
-        return [], []
-    joint = problem.marginal.joint
-    error = 2 * float(gains(joint, point[None]).sum()) if is_correctable(joint) else None
-    notices = [laplace_notice("the estimates, the log-likelihood, aic and bic", error)]
-    return notices, notices if abs(error or 0) > _LAPLACE_ERROR else []
-
-
-def _spike_notice(model: Model, found: Search) -> Iterator[Notice]:
-    if found.passed_spike:
-        mixture = isinstance(model.law, Mixture)
-        cause = "a component collapses onto" if mixture else "the density piles up on"
-        yield Notice(
-            "component_collapse" if mixture else "unbounded_likelihood",
-            f"The likelihood is unbounded where {cause} a few rows. This fit is the highest sound"
-            " maximum that was found away from there.",
-        )
-
-
-def _remarks(
-    problem: Problem,
-    found: Search,
-    finding: Finding,
-    derived: dict[str, Estimate],
-    omitted: bool,
-) -> Iterator[Notice]:
-    """What is worth knowing, but casts no doubt on the maximum."""
-    model = problem.model
-    if len(model.aliased):
-        yield Notice(
-            "collinear",
-            f"Dropped as collinear with earlier terms: {names_of(problem, model.aliased)}.",
-        )
-    if found.gain and not np.isnan(model.given_start).all():
-        yield Notice(
-            "better_maximum",
-            "The given start did not lead to the highest maximum; a restart found this one. Set"
-            " 'restarts' to 0 to see where the start leads.",
-        )
-    elif found.rival is not None and np.isnan(model.given_start).all():
-        yield Notice(
-            "several_maxima",
-            f"The likelihood has other maxima, the next {found.rival:.3g} lower. This is the"
-            " highest that was found; more 'restarts' or a rough 'start' may show a higher one.",
-        )
-    if found.run.handed_over > 0.01:
-        yield Notice(
-            "finished_by_newton",
-            f"The method stopped {found.run.handed_over:.3g} below the maximum log-likelihood, and"
-            " Newton steps finished the climb.",
-        )
-    if finding.kind == "kink":
-        yield Notice(
-            "non_smooth",
-            "The likelihood has corners, so there is no observed information: standard errors come"
-            " from the variance of the score. As with a median, nearby values may fit as well.",
-        )
-    if omitted:
-        message = (
-            "Parameters on a boundary have no interval here, as these would be slow to find. Ask"
-            " /v1/mle with 'interval' set to 'profile'."
-        )
-        yield Notice("intervals_omitted", message)
-    for name in (name for name, each in derived.items() if each.estimate is None):
-        yield Notice("derived_undefined", f"'{name}' has no finite and unique value at this fit.")
 
 
 def _trace(problem: Problem, path: list[Array]) -> list[Step]:

@@ -13,6 +13,7 @@ from core.evaluation.size import lumped_trials, small_sample
 from core.evaluation.standin import stand_in
 from core.kernel.matrices import eigenvalues
 from core.kernel.rowsum import RowSum
+from core.kernel.scores import score_root
 from core.kernel.surface import Total
 from core.model import Model
 from core.model.shape import single_peaked
@@ -178,7 +179,7 @@ def _score_spread(problem: Problem, parts: list[RowSum], point: Array, axes: Arr
     a regular model holds the truth, and their sum is Takeuchi's penalty."""
     theta, size = problem.theta(point[None])[0], axes.shape[1]
     directions = problem.movement(point, axes)
-    root = np.concatenate([rows.score_root(theta, directions) for rows in parts])
+    root = np.concatenate([score_root(rows, theta, directions) for rows in parts])
     squares = root.T @ root
     return eigenvalues(squares) if np.isfinite(squares).all() else np.ones(size)
 

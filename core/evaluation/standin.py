@@ -8,6 +8,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.kernel.rowsum import RowSum
+from core.kernel.scores import sway
 from core.model.shape import single_peaked
 from core.optimize.problem import Problem
 
@@ -20,16 +21,16 @@ def stand_in(problem: Problem, point: Array, axes: Array) -> list[RowSum] | None
 
     None for few rows, and unless the parameters act through linear predictors, whose sway shows.
     """
-    if not (problem.subsample and single_peaked(problem.model)):
+    if not (problem.long and single_peaked(problem.model)):
         return None
     rows, (chosen, sample) = problem.model.rows, problem.subsample
     directions = axes @ np.random.default_rng(0).standard_normal((axes.shape[1], _DIRECTIONS))
-    sway = rows.sway(problem.theta(point[None])[0], problem.movement(point, directions))
-    if rows.rows != problem.model.n:
-        sway *= rows.weights
-    if not np.isfinite(limits := _OUTLYING * sway.mean(axis=1)).all():
+    sways = sway(rows, problem.theta(point[None])[0], problem.movement(point, directions))
+    if rows.rows != problem.model.n:  # some have weights
+        sways *= rows.weights
+    if not np.isfinite(limits := _OUTLYING * sways.mean(axis=1)).all():
         return None
-    outlying = (sway[0] > limits[0]) | (sway[1] > limits[1])
+    outlying = (sways[0] > limits[0]) | (sways[1] > limits[1])
     (own,) = outlying.nonzero()
     others = RowSum(sample.expression, sample.inputs, sample.weights * ~outlying[chosen])
     return [others, rows.take(own, rows.weights[own])] if len(own) else [others]

@@ -15,11 +15,10 @@ from core.kernel.logs import SCRATCH, exponents, sum_of_logs
 from core.kernel.predictor import Input, Predictor, Rows, simplest
 from core.kernel.surface import Expansion
 from core.kernel.tiles import KERNEL_CELLS, cut, spread, tiles, unbuffer
-from core.kernel.whitening import ROUGH, triangular_root
 
 R = TypeVar("R")
 _FEWEST_CELLS = 4096  # below this, buffers and layout do not matter
-_SWAY_ROWS = 20_000
+_FEW_WALKERS = 8  # below this, reading the design is most of the work
 _DESIGN_CELLS = 800_000  # stay in cache between a predictor's values and its gradient
 
 
@@ -144,30 +143,6 @@ class RowSum:
         return self._curvature.expand(point, basis)
 
     @np.errstate(all="ignore")
-    def scores(self, point: Array, basis: Array, rows: slice = slice(None)) -> Array:
-        """Each row's unweighted derivative along each column of `basis`: directions × rows."""
-        firsts = self.firsts(point[None], rows)
-        scores = np.zeros((basis.shape[1], len(self.weights[rows])))
-        for source, first in zip(self.variables.values(), firsts, strict=True):
-            scores += first * _slopes(source, basis, rows)
-        return scores
-
-    @np.errstate(all="ignore")
-    def score_root(self, point: Array, basis: Array) -> Array:
-        """R with RᵀR the weighted sum of the rows' squared scores along the columns of `basis`."""
-        sources = list(self.variables.values())
-        reads = [[each] if isinstance(each, int) else each.reads for each in sources]
-
-        def by_parameter(rows: slice) -> Array:
-            block, at = np.empty((sum(map(len, reads)), rows.stop - rows.start)), 0
-            for source, first in zip(sources, self.firsts(point[None], rows), strict=True):
-                design = np.ones((1, 1)) if isinstance(source, int) else source.design(rows)
-                np.multiply(first, design, out=block[at : (at := at + len(design))])
-            return block
-
-        return triangular_root(by_parameter, self.weights, ROUGH) @ basis[np.concatenate(reads)]
-
-    @np.errstate(all="ignore")
     def by_row(self, point: Array) -> Array:
         """`pointwise` at one point, on all cores."""
         values = np.empty(self.rows)
@@ -177,35 +152,6 @@ class RowSum:
 
         self._over_tiles(self._values.buffers, point[None], fill)
         return values
-
-    @np.errstate(all="ignore")
-    def sway(self, point: Array, basis: Array) -> Array:
-        """2 × rows: the sums of squares, over the columns of `basis`, of how far each row's
-        predictors move, and of its scores."""
-        sums = np.zeros((2, self.rows))
-
-        @np.errstate(all="ignore")
-        def share(blocks: Sequence[slice]) -> list[None]:
-            for rows in blocks:
-                scores: Array | float = 0.0
-                firsts = self.firsts(point[None], rows)
-                for source, first in zip(self.variables.values(), firsts, strict=True):
-                    slopes = _slopes(source, basis, rows)
-                    scores = scores + first * slopes
-                    if isinstance(source, Predictor):
-                        sums[0, rows] += np.einsum("ij,ij->j", slopes, slopes)
-                sums[1, rows] = np.einsum("ij,ij->j", scores, scores)
-            return []
-
-        spread(share, cut(self.rows, _SWAY_ROWS))
-        return sums
-
-    def slopes(self, basis: Array) -> Array:
-        """How each of `variables` moves along each column: variables × directions × rows."""
-        slopes = np.empty((len(self.variables), basis.shape[1], self.rows))
-        for at, source in enumerate(self.variables.values()):
-            slopes[at] = _slopes(source, basis, slice(None))
-        return slopes
 
     def firsts(self, points: Array, rows: slice = slice(None)) -> list[Array]:
         """Each row's derivative by each of `variables`. The caller silences warnings."""
@@ -271,26 +217,8 @@ class RowSum:
                 )
             return results
 
-        most = max(_DESIGN_CELLS // self._width, _FEWEST_CELLS)
-        if len(points) < 8 and self.rows > most:  # for so few, reading the design is the work
-            return spread(
-                share,
-                [
-                    (slice(0, len(points)), some)
-                    for some in cut(self.rows, min(most, KERNEL_CELLS // len(points)))
-                ],
-            )
-        return spread(share, tiles(len(points), self.rows))
-
-    @cached_property
-    def _width(self) -> int:
-        return (
-            sum(
-                len(each.columns) for each in self.variables.values() if isinstance(each, Predictor)
-            )
-            or 1
-        )
-
-
-def _slopes(source: int | Predictor, basis: Array, rows: slice) -> Array:
-    return basis[source, :, None] if isinstance(source, int) else source.slopes(basis, rows)
+        if len(points) >= _FEW_WALKERS:
+            return spread(share, tiles(len(points), self.rows))
+        width = sum(len(p.columns) for p in self.variables.values() if isinstance(p, Predictor))
+        most = min(max(_DESIGN_CELLS // (width or 1), _FEWEST_CELLS), KERNEL_CELLS // len(points))
+        return spread(share, [(slice(0, len(points)), some) for some in cut(self.rows, most)])

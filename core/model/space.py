@@ -150,17 +150,16 @@ class Space:
                 pulled[:, source] = first
         return pulled
 
-    def push_forward(self, point: Array, basis: Array) -> Array:
-        """How the parameters move along each column of `basis`: parameters × directions."""
-        moved = np.zeros((self.size, basis.shape[1]))
-        moved[self.free] = basis
+    def push_forward(self, points: Array, basis: Array) -> Array:
+        """How the parameters move along each column of `basis`: parameters × directions, for one
+        point or for each of several."""
+        moved = np.zeros((*points.shape[:-1], self.size, basis.shape[1]))
+        moved[..., self.free, :] = basis
         for transform, sources in zip(self.transforms, self._sources, strict=True):
-            slopes = iter(
-                evaluate(transform.slopes, self._symbols(transform, sources, point[None]))
-            )
+            slopes = iter(evaluate(transform.slopes, self._symbols(transform, sources, points)))
             for positions in transform.positions:
-                parts = [next(slopes).reshape(-1, 1) * basis[at] for at in sources]
-                moved[positions] = sum(parts[1:], parts[0])
+                parts = [next(slopes)[..., None] * basis[at] for at in sources]
+                moved[..., positions, :] = sum(parts[1:], parts[0])
         return moved
 
     def curvature(self, point: Array, gradient: Array, basis: Array, jacobian: bool) -> Array:
@@ -184,7 +183,7 @@ class Space:
     ) -> dict[str, Array | float]:
         symbols: dict[str, Array | float] = {**transform.constants, "j": float(jacobian)}
         for i in range(transform.size):
-            symbols[f"u{i}"] = points.take(sources[i], axis=1)
+            symbols[f"u{i}"] = points.take(sources[i], axis=-1)
         if gradients is not None:
             for i in range(len(transform.positions)):
                 symbols[f"g{i}"] = gradients.take(transform.positions[i], axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.distributions.law import Single
+from core.kernel.scores import scores
 from core.model import Model
 from core.model.shape import single_peaked
 from core.optimize.axes import polish, regular_axes, restandardise, settle, split_axes
@@ -140,7 +141,7 @@ def _separated(problem: Problem, finding: Finding, loose: Array) -> bool:
         return False
     theta = problem.theta(finding.point[None])
     (misses,) = -model.rows.pointwise(theta)
-    slopes = model.rows.scores(theta[0], problem.movement(finding.point, loose))
+    (slopes,) = scores(model.rows, theta, problem.movement(finding.point, loose)[None])
     moved = (misses < NEGLIGIBLE) & (np.abs(slopes).max(axis=0) > 1e-3 * misses)
     return bool(moved.any() or misses.max() < NEGLIGIBLE)
 

@@ -8,13 +8,12 @@ import numpy as np
 from core.arrays import Array
 from core.groups.marginal import integrated
 from core.kernel.reduce import reduce_rows
-from core.kernel.rowsum import RowSum
-from core.kernel.surface import Rescaled, Surface, Total
+from core.kernel.surface import Rescaled, Surface
 from core.model import Model
 from core.model.space import unconstrained
+from core.optimize.subsample import MANY_ROWS, Subsample, rows_read
 
 _FEW_CELLS = 10_000  # rows × coordinates, below which no shortcut repays finding it
-_MANY_ROWS, _SUBSAMPLE, _RUN = 40_000, 10_000, 8
 
 
 class Problem:
@@ -31,41 +30,28 @@ class Problem:
             self.surface = unconstrained(model.rows, model.space)
         else:
             self.surface = model.log_likelihood
+        self.long = not self.marginal and model.rows.rows > MANY_ROWS
+        self.slow = self.long and rows_read(model.likelihood) > MANY_ROWS
         self._aliased = model.space.coordinate[model.aliased]
         self.basis = np.delete(model.basis, self._aliased, 1) if len(model.aliased) else model.basis
         self.start = self.locate(model.start[None])[0]
         self.positions = model.space.free[: self.size]  # in theta, of each coordinate
 
     @cached_property
-    def subsample(self) -> tuple[Array, RowSum] | None:
-        """Of many rows, the places of a few and their sum, weighted to stand for all."""
-        rows = self.model.rows
-        if rows.rows <= _MANY_ROWS or self.marginal:
-            return None
-        count = max(_SUBSAMPLE, rows.rows // 25)
-        # A short run from each stretch of rows: quick to gather, and blind to their order.
-        edges = np.linspace(0, rows.rows, count // _RUN + 1).astype(int)
-        firsts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - _RUN + 1)
-        chosen = (firsts[:, None] + np.arange(_RUN)).ravel()
-        return chosen, rows.take(chosen, rows.weights[chosen] * (rows.rows / len(chosen)))
+    def subsample(self) -> Subsample:
+        return Subsample.of(self.model.rows)
 
     @cached_property
+    def _coarse_surface(self) -> Surface:
+        return self.of_points(reduce_rows(self.subsample.rows))
+
     def coarse(self) -> "Problem":
-        """The same with its subsample's likelihood, if that is much quicker."""
-        if not (self.slow and self.subsample):
+        """The same with its subsample's likelihood, if its own is `slow`."""
+        if not self.slow:
             return self
         coarse = copy(self)
-        coarse.surface, coarse.slow = self.of_points(reduce_rows(self.subsample[1])), False
+        coarse.surface, coarse.slow = self._coarse_surface, False
         return coarse
-
-    @cached_property
-    def slow(self) -> bool:
-        """Whether each value reads many rows, even after the likelihood's shortcuts."""
-        if self.model.rows.rows <= _MANY_ROWS or self.marginal:
-            return False
-        likelihood = self.model.likelihood
-        parts = likelihood.parts if isinstance(likelihood, Total) else [likelihood]
-        return sum(part.rows for part in parts if isinstance(part, RowSum)) > _MANY_ROWS
 
     @cached_property
     def reported(self) -> Array:

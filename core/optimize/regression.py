@@ -5,7 +5,6 @@ Pereyra's variable projection). That straightens the curved valleys in which New
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from core.algebra.program import BY_BOTH
 from core.arrays import Array
 from core.distributions.law import Single
 from core.kernel.rowsum import RowSum
+from core.kernel.scores import scores
 from core.model import Model
 from core.model.domains import positions_of
 from core.optimize.marquardt import minimise_squares
@@ -57,7 +57,6 @@ class Regression:
         usable = model.inputs.kind(mean) == BY_BOTH and np.isfinite(y[model.weights > 0]).all()
         return cls(problem, mean, y, _ROWS) if usable else None
 
-    @cached_property
     def screen(self) -> "Regression":
         """The same on few enough rows to try thousands of points."""
         if self.mean.rows <= _SCREENING_ROWS:
@@ -121,40 +120,18 @@ class Regression:
 
     def _jacobians(self, points: Array, theta: Array, span: Array) -> Array:
         """Kaufman's approximation, as points × curved coordinates × rows."""
-        moves, slopes = (
-            self._moves(points),
-            np.zeros((len(points), len(self.curved), len(self.roots))),
-        )
-        for source, first in zip(
-            self.mean.variables.values(), self.mean.firsts(theta), strict=True
-        ):
-            if isinstance(source, int):
-                if source in self.linear:
-                    continue
-                along = moves[..., source, None]
-            else:
-                along = source.slopes(moves.reshape(-1, theta.shape[1]).T)
-                along = along.reshape(len(moves), len(self.curved), -1)
-            slopes += np.atleast_2d(first)[:, None] * along
-        slopes = _finite(slopes * self.roots)
+        slopes = _finite(scores(self.mean, theta, self._moves(points)) * self.roots)
         projected = slopes @ span.mT @ span - slopes
         # What the linear parameters undo leaves only rounding, which must not be followed.
         real = np.vecdot(projected, projected) > 1e-24 * np.vecdot(slopes, slopes)
         return np.where(real[..., None], projected, 0)
 
     def _moves(self, points: Array) -> Array:
-        """How theta moves with each curved coordinate: points (or 1 for all) × those × theta."""
-        if self._fixed_moves is not None:
-            return self._fixed_moves
-        axes = np.eye(self.problem.size)[:, self.curved]
-        return np.array([self.problem.movement(point, axes).T for point in points])
-
-    @cached_property
-    def _fixed_moves(self) -> Array | None:
+        """How theta moves with each curved coordinate, at each point or once for all."""
         problem = self.problem
-        if problem.is_bounded[self.curved].any():
-            return None
-        return np.eye(len(problem.model.names))[None, problem.positions[self.curved]]
+        axes = np.eye(problem.size)[:, self.curved]
+        distinct = points if problem.is_bounded[self.curved].any() else points[:1]
+        return problem.model.space.push_forward(distinct, axes)
 
     def _design(self, theta: Array) -> tuple[Array, Array]:
         """Weighted columns of the linear parameters, and what they have to explain."""

@@ -13,6 +13,7 @@ from core.errors import Notice
 from core.fisher import expected_information
 from core.kernel.linear import Inputs
 from core.kernel.rowsum import RowSum
+from core.kernel.scores import score_root
 from core.kernel.surface import Surface, expand
 from core.model.domains import positions_of
 from core.optimize.climb import Quadratic, Summit, climb
@@ -114,8 +115,8 @@ class Terrain:
         if isinstance(information, Notice):
             if model.effects or rows.rows <= scaled.shape[1] + 1:
                 return None, scaled[:, :0]
-            scores = rows.scores(theta, directions)
-            information = (scores * rows.weights) @ scores.T
+            root = score_root(rows, theta, directions)
+            information = root.T @ root
         spreads, rotation = np.linalg.eigh(np.nan_to_num(information))
         firm, axes = spreads > 1e-10 * spreads.max(initial=0), scaled @ rotation
         return axes[:, firm] / np.sqrt(spreads[firm]), axes[:, ~firm]

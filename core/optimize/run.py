@@ -104,11 +104,9 @@ class Runner:
         if not refined and np.isnan(problem.model.given_start).all() and self._least_squares:
             leap(self._least_squares.refine(path[-1][None])[0])
         summit = ascend(_PATIENCE)
-        if (
-            summit.converged
-            or not np.isfinite(summit.value)
-            or unbounded(problem, summit.point, summit.value)
-        ):
+        if summit.converged or not np.isfinite(summit.value):
+            return summit
+        if unbounded(problem, summit.point, summit.value):
             return summit
         if self.regression:
             leap(self.regression.refine(path[-1][None])[0])
@@ -121,8 +119,8 @@ class Runner:
     def _subsample_fit(self, start: Array) -> tuple[Array, float]:
         """A point near the top, and the rise that was last promised on the way there."""
         problem = self.problem
-        assert problem.subsample
-        surface, share = problem.coarse.surface, len(problem.subsample[0]) / problem.model.rows.rows
+        surface = problem.coarse().surface
+        share = problem.subsample.rows.rows / problem.model.rows.rows
         # Loosely, so that a level which the subsample separates stays near its start.
         summit = climb(surface, start, problem.basis, 30, 0.2 / share)
         if not summit.converged:

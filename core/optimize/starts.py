@@ -23,13 +23,13 @@ def propose_starts(
     problem: Problem, count: int, rng: np.random.Generator, regression: Regression | None = None
 ) -> Array:
     """Up to `count` points where the likelihood exists, the most promising first."""
-    model, problem = problem.model, problem.coarse
+    model, problem = problem.model, problem.coarse()
     if model.spec.formula or model.effects or isinstance(model.law, Mixture):
         points = _around_start(problem, (2 if model.effects else 6) * count, rng)
         scores = problem.height(points)
     else:
         regression = regression or Regression.of(problem)
-        screen = regression.screen if regression else None
+        screen = regression.screen() if regression else None
         points, scores = _evolve(problem, screen, max(count, _LINEAGES), rng)
     return _best(points, scores, count)
 
@@ -38,14 +38,15 @@ def least_squares_starts(
     regression: Regression, starts: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """The distinct fits from `starts`, best first, and those that splitting like units leads to."""
-    problem, fits, split = regression.problem, regression.refine(starts), set[float]()
+    problem, screen = regression.problem, regression.screen()
+    fits, split = regression.refine(starts), set[float]()
     for _ in range(_SPLIT_ROUNDS if problem.model.exchangeable else 0):
         heights = problem.height(fits).round(1)
         leaders = np.unique(-heights, return_index=True)[1][:2]
         if not (fresh := [each for each in leaders if heights[each] not in split]):
             break
         split.add(heights[fresh[0]])
-        splits = _split_units(regression.screen, fits[fresh[0]], 4, rng)
+        splits = _split_units(screen, fits[fresh[0]], 4, rng)
         fits = np.vstack([fits, regression.refine(splits)])
     return _best(fits, problem.height(fits).round(4), count)
 

@@ -1,5 +1,8 @@
 """Past 40,000 rows a fit takes shortcuts, which must change no answer and no judgement."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from scipy import special
@@ -69,3 +72,23 @@ def test_a_few_rows_among_many_are_judged_as_by_all_rows(fault, expected, seed, 
     quick = doubts(fit("y ~ x + z", "poisson", y=y, x=x, z=z))
     monkeypatch.setattr(regularity, "stand_in", lambda *_: None)
     assert quick == doubts(fit("y ~ x + z", "poisson", y=y, x=x, z=z)) == expected
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        ModelSpec("y ~ x", family="student_t"),
+        ModelSpec(likelihood="y ~ normal(a * exp(k * x), sigma)", parameters=["a", "k"]),
+    ],
+)
+def test_a_fit_leaves_no_cycle_that_would_keep_its_table_in_memory(spec):
+    x, noise = np.random.default_rng(0).normal(size=(2, ROWS))
+    gc.disable()
+    try:
+        table = Table({"x": x, "y": np.exp(x / 3) + noise})
+        kept = weakref.ref(table)
+        assert fit_mle(build_model(spec, table)).converged
+        del table
+        assert kept() is None
+    finally:
+        gc.enable()

@@ -1,12 +1,14 @@
 """Random text goes through the parser and the algebra, and must mean what it does to NumPy."""
 
+import pickle
+
 import mpmath as mp
 import numpy as np
 import pytest
 from scipy import special
 
-from core.algebra import evaluate, symbol
-from core.algebra.special import stirling_error
+from core.algebra import apply, evaluate, symbol
+from core.algebra.special import lgamma, polygamma, stirling_error
 from core.kernel.predictor import Lookup, Predictor
 from core.kernel.rowsum import RowSum
 from core.language.parser import parse
@@ -112,3 +114,15 @@ def test_stirling_error(order):
     with mp.workdps(50):
         expected = [float(mp.diff(error, mp.mpf(x), order)) for x in points]
     assert stirling_error(order, np.array(points)) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+def test_long_columns_of_special_functions_equal_scipys():
+    x, counts = np.geomspace(1e-8, 1e12, 2000), np.arange(4000.0) % 97
+    np.testing.assert_allclose(polygamma(1, x), special.polygamma(1, x), rtol=1e-14)
+    for column in (counts, counts + 0.5):
+        np.testing.assert_array_equal(lgamma(column), special.gammaln(column))
+
+
+def test_equal_expressions_are_one_object_even_through_a_pickle():
+    built = apply("exp", symbol("a") * 2 + symbol("b"))
+    assert pickle.loads(pickle.dumps(built)) is apply("exp", symbol("b") + 2 * symbol("a"))

@@ -9,6 +9,7 @@ from core.kernel.linear import Inputs
 from core.kernel.predictor import Lookup, Predictor
 from core.kernel.reduce import merge_repeats, reduce_rows
 from core.kernel.rowsum import RowSum
+from core.kernel.scores import scores
 from core.kernel.surface import Rescaled, Total
 from core.kernel.whitening import design_root, whiten
 from tests.core.differences import check_derivatives, slopes
@@ -64,7 +65,7 @@ def test_a_square_needs_no_more_rows_than_parameters():
 def test_scores_are_each_rows_slopes():
     total, plain = example("square", 20)
     np.testing.assert_allclose(
-        total.scores(THETA[0], np.eye(7)), slopes(plain, THETA[0]), 1e-8, 1e-8
+        scores(total, THETA[:1], np.eye(7)[None])[0], slopes(plain, THETA[0]), 1e-8, 1e-8
     )
 
 

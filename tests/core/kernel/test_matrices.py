@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from core.kernel.blas import one_blas_thread
+from core.kernel.matrices import cholesky, cross
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 60_001), (1, 25, 9_999), (26, 26, 5_000), (3, 2, 10)])
+def test_products_in_pieces_equal_the_whole(shape):
+    rng, (a, b, length) = np.random.default_rng(0), shape
+    left, right = rng.random((a, length + 5))[:, 5:], rng.random((b, length))
+    np.testing.assert_allclose(cross(left, right), left @ right.T, rtol=1e-12)
+
+
+@pytest.mark.parametrize("corner", [-1, 0, np.nan, np.inf])
+def test_only_a_positive_definite_matrix_has_a_root(corner):
+    assert cholesky(np.diag([1.0, corner])) is None
+
+
+def test_blas_gets_its_threads_back_from_the_last_to_leave():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        before = threads()
+        with one_blas_thread:
+            with one_blas_thread:
+                pass
+            assert threads() == {1}
+        assert threads() == before
