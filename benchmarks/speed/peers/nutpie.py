@@ -99,4 +99,5 @@ def _pilots(case: Case, write: Writer) -> list[Pilot[Setup]]:
 @cache
 def _compile(graph: pm.Model) -> tuple[CompiledModel, float]:
     graph.check_bounds = False  # the transforms already keep every argument in its range
-    return once(nutpie.compile_pymc_model, graph)
+    unset = {rv for rv, start in graph.rvs_to_initial_values.items() if start is None}
+    return once(nutpie.compile_pymc_model, graph, jitter_rvs=unset)

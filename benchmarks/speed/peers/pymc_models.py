@@ -142,7 +142,7 @@ def _curve(case: Case) -> None:
 
 def _mixture(case: Case) -> None:
     count, start = case.model["components"], mixture_start(case)
-    w = pm.Dirichlet("w", np.full(count, 2.0))
+    w = pm.Dirichlet("w", np.full(count, 2.0), initval=start["w"])
     ordered = pm.distributions.transforms.ordered
     mu = pm.Normal("mu", 0, 5, shape=count, transform=ordered, initval=start["mu"])
     sigma = pm.LogNormal("sigma", 0, 1, shape=count, initval=start["sigma"])
