@@ -1,8 +1,9 @@
 """Carries a proposal to both ends of a funnel, where one fitted to the bulk never goes.
 
 Where few rows or groups inform a scale, the other parameters spread out as it grows. The walkers
-would mix well, and give intervals that are too short. And as a scale of group effects shrinks, the
-likelihood levels off in a shelf, on which the rare walker that gets there is stuck.
+would mix well, and give intervals that are too short. And the likelihood can level off in a shelf,
+as a scale of group effects shrinks or a dispersion's inverse grows. The rare walker that gets there
+is stuck.
 """
 
 import math
@@ -19,9 +20,10 @@ _LOOSE = 0.22  # from the median of a scale's log to its 90% quantile
 _LOOSE_WITH_EFFECTS = 0.4  # where each climb costs far more
 _FIRM = 0.1  # the same, below which there is no shelf worth a look
 _RISES = np.full(10, 0.6)  # in that log, from one added component to the next
-_FALLS = -0.5 * 1.5 ** np.arange(6)
+_STRIDES = 0.5 * 1.5 ** np.arange(7)  # along a shelf
+_DEPTHS = (1.5, 3)  # of the probes for one, beyond a decile, in its distances from the median
 _MOST_SCALES = 3
-_LEAST_MASS = 5e-4
+_LEAST_MASS = 1e-4
 _MOST_SHARE = 0.3
 _PROBES = 16
 _SHORT = 1.0  # nats by which the proposal may fall short of the target
@@ -44,24 +46,32 @@ def widened(
     reach = high - middle
     loose = [k for k in np.argsort(-reach)[:_MOST_SCALES] if reach[k] > _FIRM]
     least = _LOOSE_WITH_EFFECTS if model.effects else _LOOSE
-    ends = [(scales[k], high[k], _RISES) for k in loose if mouths and reach[k] > least]
-    if model.fixed < 2 or not (ends or (loose and model.effects)):
+    wide = [k for k in loose if mouths and reach[k] > least]
+    ends = [(scales[k], high[k], _RISES) for k in wide]
+    if model.fixed < 2 or not loose:
         return proposal
 
     def ratios(groups: list[Array]) -> Array:
         stacked = np.vstack(groups)
         return (target.log_density(stacked) - proposal.log_density(stacked)).reshape(-1, _PROBES)
 
-    some, depths = points[:_PROBES], [1.5, 3]
-    sunk = [
-        np.where(np.arange(model.fixed) == scales[k], low[k] + depth * (low - middle)[k], some)
+    some = points[:_PROBES]
+    sides = [
+        (scales[k], end[k], end[k] - middle[k])
         for k in loose
-        for depth in depths
+        for end in ([low] if k in wide else [low, high])
     ]
-    found = ratios([some, *sunk])
+    probes = [
+        np.where(np.arange(model.fixed) == scale, decile + depth * outward, some)
+        for scale, decile, outward in sides
+        for depth in _DEPTHS
+    ]
+    found = ratios([some, *probes])
     log_total = float(np.median(found[0]))
-    shelves = (found[1:] > log_total + _SHORT).reshape(len(loose), -1).mean(axis=1) > 0.2
-    ends += [(scales[k], 1.5 * low[k] - middle[k] / 2, _FALLS) for k in np.compress(shelves, loose)]
+    shelves = (found[1:] > log_total + _SHORT).reshape(len(sides), -1).mean(axis=1) > 0.2
+    for (scale, decile, outward), shelf in zip(sides, shelves, strict=True):
+        if shelf:
+            ends.append((scale, decile + outward / 2, np.sign(outward) * _STRIDES))
 
     log_mass = log_total - model.fixed / 2 * math.log(2 * math.pi)  # as `Peak.log_mass` has it
     rungs = [rung for end in ends for rung in _ladder(target, points, *end, log_mass)]

@@ -93,6 +93,17 @@ def test_the_shelf_at_a_small_group_scale_is_reached():
     assert_moments(result, mu=moments(lambda mu, _: mu), low=moments(lambda _, log_tau: log_tau))
 
 
+def test_the_shelf_at_a_large_inverse_dispersion_is_covered():
+    """As phi grows the likelihood becomes Poisson's, and a walker out there would be stuck."""
+    y = np.random.default_rng(1).negative_binomial(3, 0.5, 60)
+    spec = ModelSpec(formula="y ~ 1", family="negative_binomial")
+    model, rng = build_model(spec, Table({"y": y})), np.random.default_rng(0)
+    run = Sampler(model, SamplerOptions(), rng, Deadline(60)).warm_up().run
+    points = np.median(run.points, axis=(0, 1)) + np.outer(np.arange(7), [0, 1])  # in log phi
+    ratios = run.target.log_density(points) - run.proposal.log_density(points)
+    assert ratios.max() < ratios[0] + np.log(5)
+
+
 @pytest.mark.parametrize(
     "options", [{"moves": "x"}, {"min_ess": 0}, {"precision": -1}, {"walkers": 1.5}]
 )
