@@ -8,7 +8,9 @@ from core.sample.population import Population
 from core.sample.target import Target
 
 _SLACK = 4  # a factor, in variance
-_LEAST_CORRELATION = 0.6  # of the log density with what the curvature foretells
+# The least, hot and cold, of the log density with what the curvature foretells. Below it the climbs
+# mostly fail, and cost more than a further stage.
+_CORRELATIONS = (0.82, 0.6)
 _SUSPECTS = 16  # of each kind
 _STEPS = 12
 _HOME = 2.5  # in the target's sds
@@ -31,7 +33,9 @@ def suspects(population: Population, beta: float, peak: Peak) -> Array | None:
     if not 1 / _SLACK < variances[0] <= variances[-1] < _SLACK:
         return None
     drops = heat / 2 * np.vecdot(standard, standard)
-    if not np.corrcoef(drops, -population.log_density)[0, 1] > _LEAST_CORRELATION:
+    if not np.corrcoef(drops, -population.log_density)[0, 1] > np.interp(
+        heat, [0, 1], _CORRELATIONS
+    ):
         return None
     ranks = (np.argsort(each)[-_SUSPECTS:] for each in (drops, population.log_density + drops))
     return population.points[np.union1d(*ranks)]

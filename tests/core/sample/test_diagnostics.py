@@ -95,7 +95,7 @@ def test_units_do_not_matter(unit):
 
 def test_memory_does_not_grow_with_the_quantities(monkeypatch):
     monkeypatch.setattr("core.kernel.tiles.cores", lambda: 1)
-    draws = np.broadcast_to(assorted(4, 500)[1], (1000, 4, 500))
+    draws = np.broadcast_to(assorted(4, 500)[1], (4000, 4, 500))
     tracemalloc.start()
     summarise(draws)
     _, peak = tracemalloc.get_traced_memory()
