@@ -37,7 +37,7 @@ class _Linear:
 
     def pull_back(self, by_row: Array, total: Array) -> None:
         if self._dense is not None:
-            total[self._columns] += self._dense @ by_row
+            total[self._columns] += np.dot(self._dense, by_row)
         if self._lookups:
             self._scatter.add(total, by_row)
 
@@ -152,7 +152,7 @@ class Block:
         self.add_by_parameter(total, self.run(outputs, theta, effects, known))
 
     def total(self, values: Array) -> Array:
-        return self.weights @ values if values.ndim == 2 else self.weights.sum() * values
+        return np.dot(self.weights, values) if values.ndim == 2 else self.weights.sum() * values
 
     def add_by_effect(self, total: Array, outputs: Sequence[Array]) -> None:
         for scatter, output in zip(self._to_effects, outputs, strict=True):

@@ -14,7 +14,7 @@ from core.groups.blocks import Block
 from core.groups.calculus import calculus_of
 from core.groups.chain import Chain
 from core.groups.elimination import Pattern
-from core.groups.parallel import summed
+from core.groups.parallel import BLOCK_CELLS, even_cut, summed
 from core.groups.squares import rotate_squares
 from core.groups.standard import Standard
 from core.kernel.cases import split_cases
@@ -22,13 +22,13 @@ from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.reduce import reduce_rows
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Total
-from core.kernel.tiles import TILE_CELLS, cut
+from core.kernel.tiles import cut
 from core.model.model import Model
 from core.model.shape import single_peaked
 from core.model.space import Space, Unconstrained
 
 CROSSED_EFFECTS = 3_000  # the most in the dense core, whose work grows as their cube
-_BLOCK_ROWS = 4_096
+_BLOCK_ROWS = 12_288
 _FEWEST_WALKERS = 16  # shorter runs waste NumPy's inner loops
 _BATCH_CELLS = 8_000_000
 
@@ -84,7 +84,7 @@ class Joint:
 
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""
-        return cut(walkers, self.walkers_in(2 * TILE_CELLS))
+        return even_cut(walkers, self.walkers_in(BLOCK_CELLS // 2))
 
     def parameters(self, points: Array) -> Array:
         return np.ascontiguousarray(self.space.constrain(points).T)

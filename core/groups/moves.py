@@ -14,12 +14,11 @@ from core.arrays import Array
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
 from core.groups.laplace import find_mode
-from core.groups.parallel import in_parallel
+from core.groups.parallel import even_cut, in_parallel
 from core.groups.shares import Shares
 from core.groups.tiers import tiers
 from core.groups.together import Together, Trajectories
 from core.groups.walkers import Density, Walkers
-from core.kernel.tiles import cut
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.target import Target
 
@@ -116,9 +115,10 @@ class EffectsMove(emcee.moves.Move):
     @property
     def state(self) -> tuple[Array, Array]:
         """The model's own coordinates, and the log density of φ and z."""
-        effects = np.hstack([self.joint.coordinates(b.theta, b.effects) for b in self._batches])
+        coordinates = self.joint.coordinates
+        effects = in_parallel(lambda b: coordinates(b.theta, b.effects).T, self._batches)
         log_density = np.concatenate([batch.log_density for batch in self._batches])
-        return np.hstack([self.points, effects.T]), log_density
+        return np.hstack([self.points, np.vstack(effects)]), log_density
 
     @np.errstate(all="ignore")
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, Array]:
@@ -144,7 +144,7 @@ class EffectsMove(emcee.moves.Move):
 
     def _follow(self, guide: Joint, points: Array, effects: Array | None) -> None:
         """Takes up a guide. Without `effects`, they start at its modes."""
-        self._slices = cut(len(points), guide.walkers_in(_BATCH_CELLS))
+        self._slices = even_cut(len(points), guide.walkers_in(_BATCH_CELLS))
         shares = Shares(self.joint, self._sets, self._slices[0].stop)
         self._density = density = Density(self.joint, self.fixed, shares, guide, self._anchor)
         self._rngs = self.rng.spawn(len(self._slices))

@@ -13,12 +13,19 @@ from core.kernel.tiles import cut, spread
 T = TypeVar("T")
 R = TypeVar("R")
 
+BLOCK_CELLS = 300_000  # walkers × rows in one call; threads wait on one another between calls
 _SHARES = 4  # of a long sum, whatever the number of cores
+
+
+def even_cut(length: int, most: int) -> list[slice]:
+    """As `cut`, but into one slice or an even number, which two cores can share equally."""
+    count = len(cut(length, most))
+    return cut(length, -(-length // (count + (count > 1) * count % 2)))
 
 
 def in_parallel(work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
     """`work` on each batch, spread over the cores, with floating-point warnings silenced."""
-    return spread(np.errstate(all="ignore")(lambda share: [*map(work, share)]), batches)
+    return spread(np.errstate(all="ignore")(lambda share: [*map(work, share)]), batches, large=True)
 
 
 def summed(

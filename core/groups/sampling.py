@@ -29,15 +29,19 @@ def with_effects(
     assert joint
     walkers, steps, _ = fixed.points.shape
     most = _FIRST_NUMBERS // model.space.dimension  # draws
+    # With fewer independent draws, chance alone would put some effect's R-hat above 1.01.
+    least = min(160 * math.log(20 * joint.size), 2 * ess, most)
     if joint.exact:
         some = _whole_chains(most // _FEWEST_STEPS, walkers)
+        if (lacking := math.ceil(least / len(some)) - steps) > 0:
+            fixed.extend(lacking)
         return Completed(joint, fixed, rng, some, max(most // len(some), _FEWEST_STEPS))
     wanted = max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS, int(ess) // _STEPS_TO_REPAY)
     run = warm_up(
         joint, fixed, _whole_chains(min(wanted, _FIRST_NUMBERS // joint.cells), walkers), rng
     )
     draws = min(max(1.12 * ess, walkers * steps * fixed.efficiency) / run.efficiency, most)
-    run.extend(max(_FEWEST_STEPS, math.ceil(draws / len(run.points))))
+    run.extend(max(_FEWEST_STEPS, math.ceil(max(draws, least) / len(run.points))))
     return run
 
 

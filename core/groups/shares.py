@@ -8,14 +8,14 @@ from core.algebra.expression import ZERO
 from core.arrays import Array
 from core.groups.blocks import Block
 from core.groups.joint import Joint
-from core.groups.parallel import in_parallel
+from core.groups.parallel import BLOCK_CELLS, in_parallel
 from core.groups.scatter import Scatter
 from core.groups.squares import split_factors
 from core.kernel.cases import split_cases
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
-from core.kernel.tiles import TILE_CELLS, cut
+from core.kernel.tiles import cut
 
 
 class Shares:
@@ -63,7 +63,7 @@ class Shares:
 
     def _tile(self, rows: RowSum, owners: Array, walkers: int) -> None:
         order = np.argsort(owners, kind="stable")
-        for some in cut(rows.rows, 2 * TILE_CELLS // walkers) if rows.variables else ():
+        for some in cut(rows.rows, BLOCK_CELLS // walkers) if rows.variables else ():
             tile = rows.take(order[some], rows.weights[order[some]])
             self._tiles.append((Block(tile, {}), Scatter(owners[order[some]], tile.weights)))
 

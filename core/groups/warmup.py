@@ -72,7 +72,8 @@ def _improve(run: Run, move: EffectsMove) -> float:
         for _ in range(2):  # the first trajectories carry the walkers to a better scale
             move.join()
             run.burn(2 * _ROUND)
-        memory = refit()
+        memory, moved = _follow(run, move)
+        memory = refit() if moved else memory
     return memory
 
 
@@ -100,9 +101,11 @@ def _follow(run: Run, move: EffectsMove, hurried: bool = False) -> tuple[float, 
 
 
 def _memory(points: Array) -> Array:
-    """Each coordinate's correlation from one step to the next."""
+    """Each coordinate's correlation from one step to the next, less the noise that would
+    otherwise decide which is the largest."""
     jumps = np.diff(points, axis=1)
-    return 1 - (jumps**2).mean(axis=(0, 1)) / (2 * points.var(axis=(0, 1)) + 1e-300)
+    found = 1 - (jumps**2).mean(axis=(0, 1)) / (2 * points.var(axis=(0, 1)) + 1e-300)
+    return found - (1 - found) / math.sqrt(math.prod(jumps.shape[:2]))
 
 
 def _refit(run: Run, move: EffectsMove) -> None:

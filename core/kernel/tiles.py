@@ -51,9 +51,10 @@ def unbuffer(length: int) -> None:
         np.setbufsize(_SMALL_BUFFER)
 
 
-def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T]) -> list[R]:
-    """`work(items)`, in consecutive shares on threads. NumPy lets go of the interpreter lock."""
-    threads = len(items) // _TILES_PER_THREAD
+def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], large: bool = False) -> list[R]:
+    """`work(items)`, in consecutive shares on threads. NumPy lets go of the interpreter lock.
+    A `large` item is worth a thread to itself."""
+    threads = len(items) // (1 if large else _TILES_PER_THREAD)
     if threads < 2 or (threads := min(threads, cores())) < 2:
         return work(items)
     first, *rest = (items[share] for share in cut(len(items), -(-len(items) // threads)))

@@ -153,3 +153,43 @@ def test_ranks_of_the_truth_are_uniform_with_four_groups(family, replications, b
     for column in np.transpose(ranks):
         assert stats.kstest(column, "uniform").pvalue > 0.001
         assert stats.kstest(np.abs(2 * column - 1), "uniform").pvalue > 0.001  # sees a wrong spread
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "outer"),
+    [
+        ("k ~ poisson(exp(mu + s * a[g] + t * b[h]))", np.arange(12) % 3),
+        ("k ~ poisson(exp(mu + s * a[g] + t * b[h]))", np.arange(12) // 4),
+        ("y ~ bernoulli(logistic(mu + s * a[g] + t * b[h] * x))", np.arange(12) // 2),
+    ],
+    ids=["crossed", "nested", "slopes"],
+)
+def test_each_tier_against_importance_sampling_from_the_prior(likelihood, outer, build):
+    rng, g = np.random.default_rng(0), np.arange(12) // 2
+    x, k = rng.normal(size=12), rng.poisson(np.exp(rng.normal(-1, 0.7, 6))[g])
+    priors = {"a": "normal(0, 1)", "b": "normal(0, 1)", "mu": "normal(-1, 0.5)"}
+    priors |= dict.fromkeys("st", "half_normal(0.7)")
+    data = {"g": g, "h": outer, "x": x, "k": k, "y": 1 * (k > 0)}
+    model = build(data, likelihood=likelihood, priors=priors)
+
+    (mu, s, t), a, b = (rng.normal(size=(size, 200_000)) for size in (3, 6, outer.max() + 1))
+    mu, s, t = mu / 2 - 1, 0.7 * np.abs(s), 0.7 * np.abs(t)
+    if "poisson" in likelihood:
+        eta = mu + s * a[g] + t * b[outer]
+        weights = special.softmax(k @ eta - np.exp(eta).sum(axis=0))
+    else:
+        eta = mu + s * a[g] + t * b[outer] * x[:, None]
+        weights = special.softmax(data["y"] @ eta - np.log1p(np.exp(eta)).sum(axis=0))
+
+    def statistics(mu, s, t, a, b):
+        return np.array([mu, s, t, a, a**2, b, b**2, a * s, mu * b])
+
+    wanted = statistics(mu, s, t, a[0], b[0])
+    truths = wanted @ weights
+    doubts = np.sqrt((wanted - truths[:, None]) ** 2 @ weights**2)
+    points = as_chains(sample(model, 100, walkers=128)[1].points)
+    theta = model.space.constrain(np.concatenate(points)).T.reshape(-1, *points.shape[:2])
+    found = statistics(*theta[[*map(model.names.index, ["mu", "s", "t", "a[0]", "b[0]"])]])
+    gaps = np.abs(found.mean(axis=(1, 2)) - truths)
+    assert (gaps < 4 * np.hypot(mean_error(found), doubts)).all()
+    assert (np.hypot(mean_error(found), doubts) < 0.04 * found.std(axis=(1, 2))).all()
