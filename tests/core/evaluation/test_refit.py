@@ -105,8 +105,19 @@ def test_rows_alone_in_their_groups_with_normal_errors():
     model = {"likelihood": "y ~ normal(a[g], 0.5)", "priors": priors}
     found = run(model, {"y": y, "g": g}, "loo", 0.3, pointwise=True)
     covariance = 0.25 * np.eye(len(g)) + 9 * (g[:, None] == g) + 4
-    assert not found.pointwise.refitted  # they have a closed form
     assert found.criteria["loo"].conditional
+    assert_near(found.criteria["loo"], gaussian_left_out(y, covariance, np.arange(len(g))).sum())
+
+
+def test_the_closed_form_spares_the_refits_of_many_lone_rows():
+    g = np.repeat(np.arange(60), [5, 1] * 30)
+    rng = np.random.default_rng(0)
+    y = rng.uniform(-4, 4, 60)[g] + rng.normal(0, 0.5, len(g))
+    priors = {"a": "normal(mu, 3)", "mu": "normal(0, 2)"}
+    model = {"likelihood": "y ~ normal(a[g], 0.5)", "priors": priors}
+    found = run(model, {"y": y, "g": g}, "loo", 0.5, pointwise=True)
+    covariance = 0.25 * np.eye(len(g)) + 9 * (g[:, None] == g) + 4
+    assert not found.pointwise.refitted
     assert_near(found.criteria["loo"], gaussian_left_out(y, covariance, np.arange(len(g))).sum())
 
 
