@@ -51,7 +51,9 @@ def unbuffer(length: int) -> None:
         np.setbufsize(_SMALL_BUFFER)
 
 
-def spread(work: Callable[[Sequence[T]], list[R]], items: Sequence[T], large: bool = False) -> list[R]:
+def spread(
+    work: Callable[[Sequence[T]], list[R]], items: Sequence[T], large: bool = False
+) -> list[R]:
     """`work(items)`, in consecutive shares on threads. NumPy lets go of the interpreter lock.
     A `large` item is worth a thread to itself."""
     threads = len(items) // (1 if large else _TILES_PER_THREAD)

@@ -1,8 +1,9 @@
-"""statsmodels, glum and SciPy. Each is handed finished arrays, and only its fit is timed."""
+"""statsmodels, glum and SciPy. Each is handed finished arrays, unless it says otherwise."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
 from scipy import optimize, stats
@@ -12,6 +13,12 @@ from benchmarks.speed.peers import Fit
 from benchmarks.speed.section import warm
 from core.arrays import Array
 
+CLASSES = {
+    "normal": sm.OLS,
+    "bernoulli": sm.Logit,
+    "poisson": sm.Poisson,
+    "negative_binomial": sm.NegativeBinomial,
+}
 GLUM_FAMILIES = {"bernoulli": "binomial"}
 
 
@@ -20,7 +27,9 @@ def large(case: Case) -> dict[str, Fit]:
 
 
 def small(case: Case) -> dict[str, Fit]:
-    if case.kind in ("glm", "intercepts"):
+    if case.kind == "glm":
+        return {"statsmodels": _statsmodels(case), "from a formula": _from_formula(case)}
+    if case.kind == "intercepts":
         return {"statsmodels": _statsmodels(case)}
     return {"SciPy": _curve(case) if case.kind == "curve" else _distribution(case)}
 
@@ -28,11 +37,6 @@ def small(case: Case) -> dict[str, Fit]:
 def _statsmodels(case: Case) -> Fit:
     """The classes for single families are faster than `GLM`."""
     x, y = sm.add_constant(case.design()), case.data["y"].astype(float)
-    discrete = {
-        "bernoulli": sm.Logit,
-        "poisson": sm.Poisson,
-        "negative_binomial": sm.NegativeBinomial,
-    }
 
     def fit() -> tuple[Any, Array, float]:
         if case.kind == "intercepts":
@@ -40,11 +44,23 @@ def _statsmodels(case: Case) -> Fit:
         elif case.family == "normal":
             found = sm.OLS(y, x, hasconst=True).fit()
         else:
-            found = discrete[case.family](y, x, check_rank=False).fit(disp=False)
+            found = CLASSES[case.family](y, x, check_rank=False).fit(disp=False)
         return found.params, found.bse, found.llf
 
     (estimates, _, height), seconds = warm(fit)
     return Fit(seconds, _named(case, estimates), height)
+
+
+def _from_formula(case: Case) -> Fit:
+    """statsmodels on Credence's own job: from text and a table to intervals and AIC."""
+    frame, formula = pd.DataFrame(case.data), "y ~ " + " + ".join(case.predictors)
+
+    def fit() -> tuple[Any, Any, float]:
+        found = CLASSES[case.family].from_formula(formula, frame).fit(disp=False)
+        return found, found.conf_int(), found.aic
+
+    (found, _, _), seconds = warm(fit)
+    return Fit(seconds, _named(case, found.params.to_numpy()), found.llf)
 
 
 def _glum(case: Case) -> Fit:
