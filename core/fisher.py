@@ -28,11 +28,17 @@ _BLOCK_CELLS = 2_000_000
 _MOST_COUNTS = 20_000
 _DRAWS = 40
 _MASS_ERROR = 1e-6
-# Exp-sinh nodes on each side of the centre: exact for heavy tails, and for a corner there.
-_GRID = np.arange(-54, 55) / 16
-_HALF = np.exp(np.pi / 2 * np.sinh(_GRID))
-_NODES = np.concatenate([-_HALF, _HALF])
-_WEIGHTS = np.tile(_HALF * np.pi / 2 * np.cosh(_GRID) / 16, 2)
+
+
+def _exp_sinh(per_unit: int) -> tuple[Array, Array]:
+    """Nodes and weights on each side of 0: exact for heavy tails, and for a corner there."""
+    grid = np.arange(-27 * per_unit // 8, 27 * per_unit // 8 + 1) / per_unit
+    half = np.exp(np.pi / 2 * np.sinh(grid))
+    return np.concatenate([-half, half]), np.tile(half * np.pi / 2 * np.cosh(grid) / per_unit, 2)
+
+
+# A mixture's scores turn sharply where one component takes over from another.
+_PLAIN_RULE, _MIXTURE_RULE = _exp_sinh(16), _exp_sinh(64)
 
 
 @np.errstate(all="ignore")
@@ -160,8 +166,9 @@ def _nodes(
     for position, argument in enumerate(single.arguments):
         if single.family.argument(position).role == "location":
             centre = values([argument])[0][0, :, None]
-    responses = backward(centre + (high - low) / 2 * _NODES)
-    return responses, (high - low) / 2 * _WEIGHTS * slope(responses)
+    nodes, weights = _MIXTURE_RULE if isinstance(model.law, Mixture) else _PLAIN_RULE
+    responses = backward(centre + (high - low) / 2 * nodes)
+    return responses, (high - low) / 2 * weights * slope(responses)
 
 
 def _counts(draws: Array, most: Array | float) -> tuple[Array, Array]:

@@ -103,7 +103,7 @@ def _best_hints(problem: Problem, hints: Array | None) -> Array:
 def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:
     """The highest run, the slack within which heights tie, and whether a spike was higher still.
 
-    A tie goes to the first run, or else to the maximum nearest the start.
+    A tie goes to where a meaningful start led, or else to the maximum nearest the start.
     """
     runs = [run for run in runs if np.isfinite(run.summit.value)]
     if not runs:
@@ -120,9 +120,11 @@ def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:
     slack = NEGLIGIBLE + 10 * min(rounding(problem, top.summit.point), 0.3)
     tied = [run for run in runs if abs(run.summit.value - top.summit.value) <= slack]
     tied = [run for run in tied if run.stop == "finished"] or [top]
-    nearest = min(tied, key=lambda run: np.abs(np.arcsinh(run.summit.point - problem.start)).sum())
-    best = tied[0] if tied[0] is runs[0] else nearest
-    return best, slack, top is not ranked[0]
+    nearest = min(tied, key=lambda run: float(problem.distance(run.summit.point)))
+    # A curve's default start is all ones, and it leads to a mirror image as often as not.
+    led = problem.model.spec.formula or not np.isnan(problem.model.given_start).all()
+    stays = tied[0] is runs[0] and (led or nearest is runs[0] or not _peaked(problem, nearest))
+    return runs[0] if stays else nearest, slack, top is not ranked[0]
 
 
 def _degenerate(problem: Problem, run: Run) -> bool:

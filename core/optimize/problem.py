@@ -121,6 +121,10 @@ class Problem:
         values = self.surface.value(points) if len(points) else np.empty(0)
         return np.where(np.isfinite(values), values, -np.inf)
 
+    def distance(self, points: Array) -> Array:
+        """From the start, by orders of magnitude where that is far, and without its last digits."""
+        return np.abs(np.arcsinh(points - self.start)).sum(axis=-1).round(2)
+
     def holding(self, coordinates: Array, basis: Array | None = None) -> Array:
         """The directions within `basis` that leave some coordinates where they are."""
         basis = self.basis if basis is None else basis

@@ -48,6 +48,7 @@ def least_squares_starts(
         split.add(heights[fresh[0]])
         splits = _split_units(screen, fits[fresh[0]], 4, rng)
         fits = np.vstack([fits, regression.refine(splits)])
+    fits = fits[problem.distance(fits).argsort(kind="stable")]  # of equal fits, the first is kept
     return _best(fits, problem.height(fits).round(4), count)
 
 

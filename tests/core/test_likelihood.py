@@ -118,3 +118,12 @@ def test_there_is_no_expected_information_where_an_outcome_is_certain():
     assert found.score == {"p": -12}
     assert found.expected_information is None
     assert [each.code for each in found.warnings] == ["no_expected_information"]
+
+
+def test_the_information_in_a_mixtures_weight_is_its_integral():
+    spec = ModelSpec(likelihood="y ~ mixture(w, normal(0, 1.5), normal(5, 0.4))")
+    found = likelihood_at(build_model(spec, Table({"y": [0.1, 4.0, 5.2]})), {"w": 0.7})
+    y = np.linspace(-15, 15, 30_001)
+    wide, narrow = stats.norm.pdf(y, 0, 1.5), stats.norm.pdf(y, 5, 0.4)
+    exact = 3 * np.trapezoid((wide - narrow) ** 2 / (0.7 * wide + 0.3 * narrow), y)
+    assert found.expected_information[0][0] == pytest.approx(exact, rel=1e-6)

@@ -126,3 +126,11 @@ def test_a_likelihood_that_is_nowhere_finite_is_refused_with_its_row(fit, family
 def test_a_wrong_option_is_refused_by_name(fit, wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         fit("y ~ 1", {"y": [1, 2, 4]}, optimizer=wrong)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rising_curve_is_not_reported_as_its_mirror_image(fit, seed):
+    x, noise = np.linspace(0, 8, 15), np.random.default_rng(seed).normal(0, 0.15, 15)
+    data = {"x": x, "y": 1 + 2 / (1 + np.exp(4 - x)) + noise}
+    found = fit("y ~ normal(c + a * logistic(k * (x - m)), s)", data, parameters=list("ackm"))
+    assert found.parameters["k"].estimate > 0
