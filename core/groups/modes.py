@@ -12,7 +12,7 @@ from core.groups.parallel import in_parallel
 
 _CROWD = 64  # walkers
 _MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
-_GUIDED_CELLS = 50_000  # walkers × rows; fewer do not repay fitting a guide
+_GUIDED_CELLS = 400_000  # walkers × rows; fewer do not repay fitting a guide
 
 
 class Modes:

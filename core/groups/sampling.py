@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from core.arrays import Array
-from core.groups.completed import Completed
+from core.groups.draws.completed import Completed
+from core.groups.draws.warmup import warm_up
 from core.groups.marginal import Integrated
-from core.groups.warmup import warm_up
 from core.model.model import Model
 from core.sample.run import CHAINS, Draws, Run
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.groups.draws.move import EffectsMove
 from core.groups.marginal import integrated
-from core.groups.moves import EffectsMove
 from core.groups.sampling import with_effects
+from core.posterior import sample_posterior
 from core.sample.diagnostics import mean_error
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.run import as_chains
@@ -193,3 +194,28 @@ def test_each_tier_against_importance_sampling_from_the_prior(likelihood, outer,
     gaps = np.abs(found.mean(axis=(1, 2)) - truths)
     assert (gaps < 4 * np.hypot(mean_error(found), doubts)).all()
     assert (np.hypot(mean_error(found), doubts) < 0.04 * found.std(axis=(1, 2))).all()
+
+
+def test_four_large_groups_reach_the_mouth_of_their_funnel(build):
+    rng, g = np.random.default_rng(0), np.arange(600) % 4
+    t = rng.uniform(1, 2, 600)
+    y = rng.poisson(t)
+    priors = {"Intercept": "normal(0, 2)", "sd(Intercept|g)": "half_normal(1)"}
+    formula = "y ~ offset(log(t)) + (1 | g)"
+    model = build({"y": y, "t": t, "g": g}, formula=formula, family="poisson", priors=priors)
+
+    eta, mu, tau = np.linspace(-0.5, 0.5, 401), np.arange(-3, 3, 0.01), np.geomspace(3e-3, 5, 120)
+    rows = np.bincount(g, y)[:, None] * eta - np.bincount(g, t)[:, None] * np.exp(eta)
+    rows = special.softmax(rows, axis=1).T
+    mass = np.array([(stats.norm.pdf(eta, mu[:, None], each) @ rows).prod(axis=1) for each in tau])
+    mass *= stats.norm.pdf(mu, 0, 2) * (stats.norm.pdf(tau) * tau)[:, None]
+    mass /= mass.sum()
+    far = np.sqrt(tau[79] * tau[80])  # the edge of a cell
+    share = mass[80:].sum() / mass[20:].sum()
+
+    found = sample_posterior(model, SamplerOptions(min_ess=4000))
+    drawn = found.draws["sd(Intercept|g)"]
+    counted = drawn > np.sqrt(tau[19] * tau[20])
+    assert 0.005 < share < 0.03
+    assert (drawn > far).sum() / counted.sum() == pytest.approx(share, rel=0.4)
+    assert found.diagnostics.draws < 15_000  # no walker was stuck there

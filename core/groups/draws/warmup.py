@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Array
+from core.groups.draws.move import EffectsMove
+from core.groups.draws.together import Trajectories
 from core.groups.joint import Joint
-from core.groups.moves import EffectsMove
-from core.groups.together import Trajectories
+from core.sample.funnels import widened
 from core.sample.moves import AntitheticMove, HamiltonianMove
 from core.sample.proposal import fit_normal
 from core.sample.run import Run
 
 _MOST_ROUNDS = 40
+_MOST_TO_WIDEN = 40  # fixed coordinates
 _ROUND = 4  # steps
 _REFIT_DRAWS = 100  # for each fixed coordinate
 # A step's autocorrelation: above the first the move is refitted, and then trajectories help it.
@@ -38,8 +40,14 @@ class _Walked(Run):
 
 def warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
     """A run with no draws yet, from the last step of those walkers of `fixed`."""
-    assert fixed.proposal
-    move = EffectsMove(joint, fixed.target, fixed.proposal, fixed.points[walkers, -1], rng)
+    proposal, points = fixed.proposal, fixed.points[:, -1]
+    assert proposal
+    may_climb = not (fixed.target.inside or fixed.deadline.passed)
+    if len(proposal.weights) == 1 and 0 < points.shape[1] <= _MOST_TO_WIDEN and may_climb:
+        proposal = widened(
+            joint.model, fixed.target, proposal, points, rng
+        )  # few groups leave a funnel
+    move = EffectsMove(joint, fixed.target, proposal, points[walkers], rng)
     start, log_prob = move.state
     run = _Walked(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
     run.burn(_ROUND // 2)

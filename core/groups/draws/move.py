@@ -11,14 +11,14 @@ import emcee
 import numpy as np
 
 from core.arrays import Array
+from core.groups.draws.tiers import tiers
+from core.groups.draws.together import Together, Trajectories
+from core.groups.draws.walkers import Density, Walkers
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
 from core.groups.laplace import find_mode
 from core.groups.parallel import even_cut, in_parallel
 from core.groups.shares import Shares
-from core.groups.tiers import tiers
-from core.groups.together import Together, Trajectories
-from core.groups.walkers import Density, Walkers
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.target import Target
 

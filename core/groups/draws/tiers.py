@@ -7,11 +7,11 @@ them, however many they are. The effects above or across them form a second tier
 import numpy as np
 
 from core.arrays import Array
+from core.groups.draws.walkers import Walkers
 from core.groups.elimination import Pattern, components
 from core.groups.laplace import opposed
 from core.groups.scatter import Scatter, as_slice
 from core.groups.shares import Shares
-from core.groups.walkers import Walkers
 
 _LARGEST_SET = 8  # effects
 _ACCEPTANCE = 0.4  # below which a set's proposals keep part of the present deviations

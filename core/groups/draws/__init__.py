@@ -1,0 +1,1 @@
+"""Draws of the group effects beside the fixed coordinates."""
