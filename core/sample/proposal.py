@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import chdtr, fdtr
 
 from core.arrays import Array
 from core.sample.bend import Bend
 
 _TAIL_FREEDOM = 3.0
 POINTS_PER_PARAMETER = 6  # of a component's mean, at the least
-_OPPOSITION = 0.78  # more would sharpen means further, but blunt variances
 _BLOCK = 60_000  # numbers, to stay in cache
 
 
@@ -112,12 +113,21 @@ class Proposal:
         return noise
 
     def _turned(self, noise: Array, rng: np.random.Generator) -> Array:
-        """Roughly the other way, and at a new distance, so that the tails gain from both."""
+        """Roughly the other way, and at a new distance on the other side of the median one, so
+        that the errors of squares cancel in part too."""
         size, count = noise.shape
-        turned = rng.standard_normal(noise.shape) * math.sqrt((1 - _OPPOSITION**2) / size)
-        turned -= noise * (_OPPOSITION / np.sqrt(np.einsum("ji,ji->i", noise, noise) + 1e-300))
-        turned *= np.sqrt(rng.chisquare(size, count) / np.einsum("ji,ji->i", turned, turned))
-        return self._with_tails(turned, rng)
+        lengths, median = _lengths(noise) + 1e-300, _median_length(size, self.heavy)
+        # More would sharpen means further, but blunt variances, the more so in many dimensions.
+        opposition = min(0.76 + 0.85 / size, 0.95)
+        turned = rng.standard_normal(noise.shape) * math.sqrt((1 - opposition**2) / size)
+        turned -= noise * (opposition / lengths)
+        inner, fresh = lengths <= median, np.empty(0)
+        while (fresh > median).sum() < inner.sum() or (fresh <= median).sum() < (~inner).sum():
+            more = np.sqrt(rng.chisquare(size, (1, count + 100)))
+            fresh = np.append(fresh, self._with_tails(more, rng))
+        lengths[inner] = fresh[fresh > median][: inner.sum()]
+        lengths[~inner] = fresh[fresh <= median][: (~inner).sum()]
+        return turned * (lengths / _lengths(turned))
 
     @np.errstate(all="ignore")
     def _place(self, noise: Array, chosen: Array) -> Array:
@@ -127,6 +137,21 @@ class Proposal:
             some = np.flatnonzero(chosen == k)
             points[some] = noise[:, some].T @ self.roots[k].T + self.means[k]
         return points
+
+
+def _lengths(noise: Array) -> Array:
+    return np.sqrt(np.einsum("ji,ji->i", noise, noise))
+
+
+@cache
+def _median_length(size: int, heavy: float) -> float:
+    """Of a component's standard draw."""
+
+    def excess(square: float) -> float:
+        normal, student = chdtr(size, square), fdtr(size, _TAIL_FREEDOM, square / size)
+        return float((1 - heavy) * normal + heavy * student - 0.5)
+
+    return math.sqrt(brentq(excess, 0.1 * size, 2 * size))
 
 
 @np.errstate(all="ignore")

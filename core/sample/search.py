@@ -14,6 +14,7 @@ from core.model.shape import single_peaked
 from core.optimize.problem import Problem
 from core.optimize.starts import propose_starts
 from core.sample.annealing import Annealing, prior_points
+from core.sample.basin import strays
 from core.sample.conflict import data_peak, priors_agree
 from core.sample.exploration import Exploration, Terrain
 from core.sample.folding import Folding, find_folding, to_points
@@ -100,9 +101,8 @@ class Search:
         """Moves the start to where the data points, if the posterior is higher there."""
         if not len(self._other_starts):
             return peak
-        peaks = climb_from(
-            self._other_starts, distinct([peak]), target, self.model.basis, self.deadline
-        )
+        elsewhere = strays(self._other_starts, target, peak)[1] if peak else self._other_starts
+        peaks = climb_from(elsewhere, distinct([peak]), target, self.model.basis, self.deadline)
         starts = np.vstack([self._start, self._other_starts])
         heights = target.log_density(starts)
         self._start, self._scouted = starts[heights.argmax()], peaks

@@ -153,6 +153,17 @@ def test_a_proposal_draws_from_its_own_density(proposal):
         assert ratios.mean() == pytest.approx(2 * np.sqrt(2 * np.pi), rel=0.01)
 
 
+@pytest.mark.parametrize("size", [1, 2, 30])
+def test_a_draw_and_its_opposite_are_alike_in_either_order(size):
+    proposal = replace(Proposal.single(np.zeros(size), np.eye(size)), heavy=0.3)
+    first, second = np.split(proposal.draw_pairs(np.random.default_rng(0), 40_000), 2)
+    for own, other in [(first[:, 0], second[:, 0]), np.linalg.norm([first, second], axis=2)]:
+        gaps = np.split(np.arctan(own) - 0.5 * np.arctan(other), 2)[0]
+        swapped = np.split(np.arctan(other) - 0.5 * np.arctan(own), 2)[1]
+        assert stats.ks_2samp(gaps, swapped).pvalue > 1e-3
+        assert stats.spearmanr(own, other).statistic < -0.3
+
+
 def test_a_bend_is_fitted_to_a_skewed_target_from_few_points():
     rng = np.random.default_rng(0)
     normal = Proposal.single(np.log([SHAPE, SHAPE]), np.array([[SHAPE**-0.5, 0], [SHAPE**-0.5, 1]]))
