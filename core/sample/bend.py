@@ -15,7 +15,7 @@ from core.arrays import Array
 _REACH = 4.5  # in sds; beyond it a leader has no further effect, which keeps the tails a proposal's
 _KNEE = 2.0  # in sds; where the skew goes from a parabola to a power
 _MOST_SKEW = 0.7  # for the log of the tails' power, and for the skew itself
-_MOST_COEFFICIENTS = 130
+_CHEAP_COEFFICIENTS = 130
 FEW_COORDINATES = 12  # with more, those that do not lead are only shifted along lines
 _MOST_SKEWED = 50  # coordinates; with more, only the leaders are skewed
 _ROUNDS = 6
@@ -35,7 +35,7 @@ class Bend:
     def none(cls, size: int, scales: int) -> "Bend":
         """The identity, with as many leaders as are cheap to fit, the first `scales` if it can."""
         leaders = min(scales, size - 1, 2)
-        while leaders < size - 1 and _free(size, leaders + 1).sum() <= _MOST_COEFFICIENTS:
+        while leaders < size - 1 and _free(size, leaders + 1).sum() <= _CHEAP_COEFFICIENTS:
             leaders += 1
         leaders = leaders if size <= FEW_COORDINATES else min(leaders, scales)
         return cls(leaders, np.zeros(_free(size, leaders).shape))

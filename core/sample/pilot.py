@@ -20,6 +20,7 @@ _FINE_FOR_MANY = 0.87  # coordinates, whose many slight bends add up
 _FAIR = 0.7  # one that a mixture would hardly improve
 _FEWEST_DRAWS = 256
 _DRAWS_PER_COEFFICIENT = 3
+_MOST_COEFFICIENTS = 850  # the fit takes time as their cube
 _MOST_REFIT_DRAWS = 20_000
 
 
@@ -72,10 +73,10 @@ def fit_proposal(
 ) -> Pilot:
     """The normal at a lone peak is bent to the target in up to so many rounds. The pilot has at
     least `count` draws."""
-    if len(laplace.weights) > 1:
-        return try_proposal(target, laplace, max(count, min(16 * model.fixed, 2048)), rng)
     normal, scales = _scales_first(model, laplace)
     bend = Bend.none(model.fixed, scales)
+    if len(laplace.weights) > 1 or bend.coefficients > _MOST_COEFFICIENTS:
+        return _shifted(target, laplace, max(count, min(16 * model.fixed, 2048)), rng)
     pilots = [try_proposal(target, normal, _DRAWS_PER_COEFFICIENT * bend.coefficients, rng)]
     few = model.fixed <= FEW_COORDINATES
     for _ in range(rounds):
@@ -122,10 +123,20 @@ def refit_as_mixture(
     return latest
 
 
+def _shifted(target: Target, laplace: Proposal, count: int, rng: np.random.Generator) -> Pilot:
+    """Moved to the target's mean, where a bend cannot be had."""
+    pilot = try_proposal(target, laplace, count, rng)
+    if not pilot.share > 0.3:
+        return pilot
+    # The plain mean estimates what is known, so subtracting it cancels most of the noise.
+    shift = pilot.weights @ pilot.points - pilot.points.mean(axis=0)
+    return try_proposal(target, replace(laplace, means=laplace.means + shift), count, rng)
+
+
 def _scales_first(model: Model, normal: Proposal) -> tuple[Proposal, int]:
     """The same normal, with a root that is triangular in the order in which a bend does best:
     scales, other bounded parameters, and the rest, each the loosest first. Also how many scales."""
-    own, (root,) = model.space.free[: model.fixed], normal.roots
+    own, root = model.space.free[: model.fixed], normal.roots[0]
     ends = 1 * np.isfinite(model.lower[own]) + np.isfinite(model.upper[own])
     spreads = np.linalg.norm(root, axis=1)
     order = np.lexsort((-spreads, ends == 0, ends != 1))
