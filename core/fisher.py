@@ -14,7 +14,7 @@ from core.arrays import Array
 from core.distributions.law import Law, Mixture, Single
 from core.errors import Notice
 from core.kernel.predictor import Input, Predictor
-from core.kernel.reduce import merge_repeats
+from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import Kernel, RowSum
 from core.kernel.scores import slopes
 from core.kernel.tiles import cut

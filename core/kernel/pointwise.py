@@ -11,7 +11,7 @@ from core.arrays import Array
 from core.kernel.cases import split_cases
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
-from core.kernel.reduce import merge_repeats
+from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 
 Block = Callable[[slice], Array]  # draws × those rows, to be read only

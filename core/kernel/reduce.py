@@ -10,6 +10,7 @@ from core.kernel.cases import split_cases
 from core.kernel.linear import Inputs
 from core.kernel.logs import exponents
 from core.kernel.predictor import Predictor
+from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Surface, Total
 from core.kernel.whitening import triangular_root
@@ -17,32 +18,6 @@ from core.kernel.whitening import triangular_root
 _FEWEST_ROWS = 64  # below this, more parts cost more than fewer rows save
 _BLOCK = 65_536  # rows
 _WIDEST_SQUARE = 400
-
-
-def merge_repeats(rows: RowSum) -> tuple[RowSum, Array | None]:
-    """One row for each set of identical ones, and where each old row went (None if unmoved)."""
-    arrays = [
-        array
-        for source in rows.inputs.values()
-        if not isinstance(source, int)
-        for array in (source.arrays if isinstance(source, Predictor) else [source])
-    ]
-    probe = slice(None, None, max(1, rows.rows // 2000))
-    if rows.rows < _FEWEST_ROWS or any(_seldom_repeats(array[probe]) for array in arrays[::-1]):
-        return rows, None
-    codes = np.zeros(rows.rows, np.int64)
-    for array in arrays:
-        distinct, own = np.unique(array, return_inverse=True)
-        codes = np.unique(codes * len(distinct) + own, return_inverse=True)[1]
-        if codes.max() > 0.8 * rows.rows:
-            return rows, None
-    first = np.unique(codes, return_index=True)[1]
-    return rows.take(first, np.bincount(codes, rows.weights)), codes
-
-
-def _seldom_repeats(values: Array) -> bool:
-    ordered = np.sort(values)
-    return bool(np.count_nonzero(ordered[1:] == ordered[:-1]) < 0.1 * len(values))
 
 
 def reduce_rows(rows: RowSum, size: int = 0) -> Surface:

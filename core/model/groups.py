@@ -12,6 +12,7 @@ from core.distributions.family import POSITIVE
 from core.errors import TooLargeError
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Lookup, Predictor
+from core.kernel.repeats import ranks
 from core.kernel.rowsum import RowSum
 from core.language.constants import write_call
 from core.model.coefficients import CENTRED, Naming, Scale, term_name
@@ -61,9 +62,12 @@ def _grouping(term: GroupTerm, frame: Frame) -> Factor:
     factors = [factor_of(variable, frame) for variable in term.by]
     codes = np.zeros(frame.rows, int)
     for factor in factors:
-        combined = codes * len(factor.levels) + factor.codes
-        _, first, codes = np.unique(combined, return_index=True, return_inverse=True)
-    labels = [[factor.levels[code] for code in factor.codes[first].tolist()] for factor in factors]
+        distinct, codes = ranks(codes * len(factor.levels) + factor.codes)
+    examples = np.empty(len(distinct), int)  # a row of each
+    examples[codes] = np.arange(frame.rows)
+    labels = [
+        [factor.levels[code] for code in factor.codes[examples].tolist()] for factor in factors
+    ]
     name = term_name(term.by)
     if not np.ptp(codes[frame.fitted]):
         detail = f"'{name}' has one level in the rows used, but group effects need two or more."

@@ -12,7 +12,8 @@ from core.arrays import Array
 from core.distributions.law import Law
 from core.errors import Notice, Path
 from core.kernel.linear import Inputs
-from core.kernel.reduce import merge_repeats, reduce_rows
+from core.kernel.reduce import reduce_rows
+from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Surface
 from core.model.frame import Frame

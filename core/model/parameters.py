@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Set
-from hashlib import sha256
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class Parameters(ColumnTranslator):
         self.indexed_by: dict[str, Factor] = {}
         self.meanings: dict[str, Expr] = {}  # of all but weights and cut points
         self.arguments: dict[Node, Expr] = {}
-        self.bound: dict[bytes, Expr] = {}  # the symbols of data, by its digest
+        self.bound: dict[bytes, tuple[Expr, ...]] = {}  # the symbols of data, by its fingerprint
         self.moved: dict[str, Array] = {}  # columns with their zeros moved aside: see `gaps`
         self._undefined: list[tuple[Node, Array]] = []
 
@@ -117,10 +116,13 @@ class Parameters(ColumnTranslator):
         """Equal data gets one symbol, so that the algebra sees the same x twice in x / (k + x)."""
         if not (isinstance(value, np.ndarray) and value.ndim):
             return super().symbolic(value)
-        inputs, digest = self.draft.inputs, sha256(np.ascontiguousarray(value).data).digest()
-        if digest not in self.bound:
-            self.bound[digest] = inputs.bind(value)
-        return self.bound[digest]
+        inputs, sample = self.draft.inputs, _fingerprint(value)
+        alike = self.bound.get(sample, ())
+        for known in alike:
+            if inputs[known.name] is value or np.array_equal(inputs.data(known), value, True):
+                return known
+        self.bound[sample] = (*alike, inputs.bind(value))
+        return self.bound[sample][-1]
 
     def unknown(self, node: Node) -> Exception:
         hint = suggest(node.word, [*self.frame.table.names, *sorted(self.declared), *self.guesses])
@@ -197,3 +199,9 @@ class Parameters(ColumnTranslator):
             shape: Shape = "simplex" if simplex else "free"
             rows = np.where(own[codes], -1, (np.cumsum(~own) - 1)[codes])
             draft.slots.append(Slot(key, positions[~own], text, shape, rows=rows))
+
+
+def _fingerprint(values: Array) -> bytes:
+    """A few rows, and the sum, which tells most indicators of rare levels apart."""
+    with np.errstate(all="ignore"):
+        return values[:: len(values) // 64 + 1].tobytes() + values.sum().tobytes()

@@ -72,12 +72,12 @@ def climb(
     max_iterations: int = 100,
     tolerance: float = 1e-8,
     visit: Callable[[Array], None] | None = None,
-    coast: bool = False,
+    dear: bool = False,
 ) -> Summit:
     """Ascends within the span of `basis` until Newton's step promises at most `tolerance` nats.
 
-    `visit` is told each new point. With `coast`, for a dear Hessian, an iteration goes on from
-    Newton's step by the slope alone.
+    `visit` is told each new point. Where the Hessian is `dear`, each iteration coasts on from
+    Newton's step.
     """
     point, converged, iteration = np.array(start, float), False, 0
     here = expand(surface, point, basis)
@@ -87,8 +87,8 @@ def climb(
         if converged or iteration == max_iterations:
             break
         moved = None
-        if concave and coast:
-            moved = _coasted(surface, point, basis, here, tolerance)
+        if concave and dear:
+            moved = _coasted(surface, point, basis, here, promised, 10 * tolerance)
         elif concave:
             moved = _kept(surface, point + newton, basis, here.value, promised)
         moved = moved or _search(surface, point, basis, here)
@@ -102,6 +102,29 @@ def climb(
     return Summit(
         point, float(here.value), here.gradient, here.hessian, basis, converged, iteration
     )
+
+
+def coast(
+    surface: Surface, point: Array, basis: Array, here: Expansion, enough: float
+) -> tuple[Array, float]:
+    """BFGS steps from a curvature that may be rough. Gives the point reached, and the rise that was
+    last promised. A step that promises less than `enough` is taken on trust."""
+    local, value, promised = _local(here, basis), here.value, math.inf
+    axes = local.axes / np.sqrt(np.maximum(local.curvatures, _CLEAR_PIVOT))
+    slopes, inverse = here.gradient @ axes, np.eye(axes.shape[1])
+    for _ in range(_COASTING):
+        step = inverse @ slopes
+        if (promised := float(step @ slopes) / 2) < enough:
+            return point + axes @ step, promised
+        (reached,), (gradient,) = surface.gradient((point + axes @ step)[None])
+        change = slopes - gradient @ axes
+        if not (reached - value > -10 * promised and 0 < (bending := step @ change) < math.inf):
+            break
+        turn = np.eye(len(step)) - np.outer(step, change) / bending
+        inverse = turn @ inverse @ turn.T + np.outer(step, step) / bending
+        if reached - value > 0.1 * promised - 1e-13 * abs(value):  # or else it only teaches
+            point, value, slopes = point + axes @ step, reached, slopes - change
+    return point, promised
 
 
 def _newton(here: Expansion, slopes: Array, basis: Array) -> tuple[Array, float, bool]:
@@ -136,25 +159,16 @@ def _kept(
 
 
 def _coasted(
-    surface: Surface, point: Array, basis: Array, here: Expansion, tolerance: float
+    surface: Surface, point: Array, basis: Array, here: Expansion, promised: float, enough: float
 ) -> tuple[Array, Expansion] | None:
-    """The end of some BFGS steps from this curvature, if the first one rises."""
-    local, value, start = _local(here, basis), here.value, point
-    axes = local.axes / np.sqrt(np.maximum(local.curvatures, _FLATTEST))
-    slopes, inverse = here.gradient @ axes, np.eye(axes.shape[1])
-    for _ in range(_COASTING):
-        step = inverse @ slopes
-        if not (promised := step @ slopes / 2) > tolerance / 10:
-            break
-        (reached,), (gradient,) = surface.gradient((point + axes @ step)[None])
-        change = slopes - gradient @ axes
-        rounding = 1e-13 * abs(value)
-        if not (reached - value > 0.1 * promised - rounding and (bending := step @ change) > 0):
-            break
-        turn = np.eye(len(step)) - np.outer(step, change) / bending
-        inverse = turn @ inverse @ turn.T + np.outer(step, step) / bending
-        point, value, slopes = point + axes @ step, reached, slopes - change
-    return None if point is start else (point, expand(surface, point, basis))
+    """The end of `coast`, if the value or else the slope shows a gain."""
+    if (reached := coast(surface, point, basis, here, enough)[0]) is point:
+        return None
+    there = expand(surface, reached, basis)
+    if not np.isfinite(there.value + there.gradient.sum()):
+        return None
+    nearer = _newton(there, there.gradient @ basis, basis)[1] < promised / 4
+    return (reached, there) if nearer or there.value - here.value > 0.1 * promised else None
 
 
 def _search(

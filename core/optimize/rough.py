@@ -57,8 +57,8 @@ class Terrain:
         surface = self.problem.surface
         if not (self.kinks or self.walls or self.jumps):
             model = self.problem.model
-            coast = bool(model.effects) and model.rows.rows >= _DEAR_ROWS
-            return climb(surface, start, basis, iterations, tolerance, visit, coast)
+            dear = bool(model.effects) and model.rows.rows >= _DEAR_ROWS
+            return climb(surface, start, basis, iterations, tolerance, visit, dear)
         summit = climb(
             surface, start, basis, 0 if self.kinks else min(iterations, 30), tolerance, visit
         )

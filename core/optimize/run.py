@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.surface import Rescaled
+from core.kernel.surface import Expansion, Rescaled
 from core.model.shape import single_peaked
-from core.optimize.axes import polish
-from core.optimize.climb import Quadratic, Summit, climb
+from core.optimize.climb import Summit, climb, coast
 from core.optimize.methods import SCALED_METHODS, textbook
 from core.optimize.methods.task import Task
 from core.optimize.options import OptimizerOptions
@@ -125,10 +124,10 @@ class Runner:
         summit = climb(surface, start, problem.basis, 30, 0.2 / share)
         if not summit.converged:
             return summit.point, np.inf
-        local = Quadratic.of(summit.gradient, summit.hessian, summit.basis)
         # Its curvature also serves for steps on all rows, at a fraction of the cost of their own.
-        axes = local.axes / np.sqrt(np.maximum(local.curvatures, 1e-8))
-        return polish(problem, summit.point, axes, enough=3e-8)
+        (value,), (gradient,) = problem.surface.gradient(summit.point[None])
+        here = Expansion(value, gradient, summit.hessian)
+        return coast(problem.surface, summit.point, problem.basis, here, 3e-8)
 
     @np.errstate(all="ignore")
     def _scaled(self, path: list[Array], options: OptimizerOptions) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from core.algebra import add, constant, symbol
 from core.algebra.functions import exp
 from core.arrays import Array
-from core.kernel.reduce import merge_repeats
+from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum, take_rows
 from core.kernel.tiles import cut, spread
 from core.prediction.batches import Batch

@@ -7,7 +7,8 @@ from core.algebra import apply, symbol
 from core.kernel import tiles
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Lookup, Predictor
-from core.kernel.reduce import merge_repeats, reduce_rows
+from core.kernel.reduce import reduce_rows
+from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores
 from core.kernel.surface import Rescaled, Total
@@ -112,3 +113,15 @@ def test_whitening_is_orthonormal_and_finds_determined_columns():
     assert determined.tolist() == [False, False, True, False, False]
     white = (basis.T @ matrix)[~determined]
     np.testing.assert_allclose(white @ white.T / 50, np.eye(4), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "pool", [[0, 1], [-3, 0, 9], [0.5, 1.5, 2], [-np.inf, 1, 2], [1e17, 2e17], [1e-30, 0, -1]]
+)
+@pytest.mark.parametrize(("columns", "rows"), [(5, 900), (9, 120_000)])
+def test_merged_rows_are_the_distinct_ones(pool, columns, rows):
+    matrix = np.random.default_rng(0).choice(np.array(pool, float), (columns, rows))
+    total = RowSum(ETA, {"eta": Predictor(rows, np.arange(columns), matrix)}, np.ones(rows))
+    merged, codes = merge_repeats(total)
+    np.testing.assert_array_equal(merged.inputs["eta"].matrix[:, codes], matrix)
+    assert merged.rows == len(set(map(bytes, matrix.T)))

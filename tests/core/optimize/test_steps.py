@@ -23,12 +23,12 @@ def test_each_start_of_a_batch_reaches_rosenbrocks_minimum_or_stays_where_there_
     np.testing.assert_allclose(minimise_squares(residuals_at, starts), expected, rtol=1e-10)
 
 
-@pytest.mark.parametrize("coast", [False, True])
-def test_a_climb_ends_at_the_top_with_the_curvature_there(coast):
+@pytest.mark.parametrize("dear", [False, True])
+def test_a_climb_ends_at_the_top_with_the_curvature_there(dear):
     surface = RowSum(
         3 * A - apply("exp", A) - (B - A) ** 2 - (B - A) ** 4, {"a": 0, "b": 1}, np.ones(1)
     )
-    summit = climb(surface, np.array([-2.0, 4]), np.eye(2), tolerance=1e-14, coast=coast)
+    summit = climb(surface, np.array([-2.0, 4]), np.eye(2), tolerance=1e-14, dear=dear)
     assert summit.converged
     np.testing.assert_allclose(summit.point, np.log(3), atol=1e-6)
     np.testing.assert_allclose(summit.hessian, [[-5, 2], [2, -2]], atol=1e-5)
