@@ -20,7 +20,7 @@ _BLOCK = 65_536  # rows
 _WIDEST_SQUARE = 400
 
 
-def reduce_rows(rows: RowSum, size: int = 0) -> Surface:
+def reduce_rows(rows: RowSum) -> Surface:
     """`rows` as a cheaper surface, by sufficient statistics.
 
     Each term is a product of a factor of the parameters alone, one of the data alone, and a mixed
