@@ -78,8 +78,8 @@ def _squares(offsets: list[Expr], slopes: Array, curvatures: Array, inputs: Inpu
     method. The terms without a core are left out, and each square is made to curve down."""
     cores, terms = len(slopes), []
     diagonal = np.array([curvatures[k, k] for k in range(cores)])
-    between = curvatures[:, :cores]
-    between[between**2 > 1.001 * np.abs(diagonal * diagonal[:, None])] = 0  # a saddle
+    most = np.sqrt(diagonal.clip(min=0) * diagonal.clip(min=0)[:, None])  # short of a saddle
+    curvatures[:, :cores] = curvatures[:, :cores].clip(-most, most)
     for k, least in enumerate(_LEAST_CURVATURE * np.abs(diagonal).mean(axis=1)):
         if not least:
             terms.append(inputs.bind(slopes[k]) * offsets[k])

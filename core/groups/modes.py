@@ -12,6 +12,7 @@ from core.groups.parallel import in_parallel
 
 _CROWD = 64  # walkers
 _MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
+_KEY_SIZE = 32  # what a mode's key and place take, in numbers
 _GUIDED_CELLS = 400_000  # walkers × rows; fewer do not repay fitting a guide
 
 
@@ -34,12 +35,16 @@ class Modes:
     def map(self, work: Callable[..., Array], theta: Array, *others: Array) -> Array:
         """`work` on each batch's theta, mode and part of the `others`. Walkers are the last axis
         of all of them, and of the result."""
-        joint, crowd = self.joint, not self.joint.exact and theta.shape[1] >= _CROWD
+        joint, walkers = self.joint, theta.shape[1]
+        if walkers == 1:
+            return work(theta, self.centre_on(theta), *others)
+        crowd = not joint.exact and walkers >= _CROWD
         keys = [walker.tobytes() for walker in theta.T] if crowd else []
-        room = crowd and (len(self._found) + len(keys)) * (joint.size + 32) < _MOST_KEPT
+        room = crowd and (len(self._found) + walkers) * (joint.size + _KEY_SIZE) < _MOST_KEPT
         guide = self._guide_for(theta) if crowd and self.follows else joint
+        effects = np.empty((joint.size if room else 0, walkers))
 
-        def batch(some: slice) -> tuple[Array, Array]:
+        def batch(some: slice) -> Array:
             own, start = theta[:, some], self._start
             known = [self._found[key] for key in keys[some] if key in self._found]
             if len(known) == own.shape[1]:
@@ -47,22 +52,18 @@ class Modes:
             elif guide is not joint:
                 start = find_mode(guide, own).effects
             mode = find_mode(joint, own, start)
-            return work(
-                own, mode, *(each[:, some] for each in others)
-            ), mode.effects if room else own
+            effects[:, some] = mode.effects[: len(effects)]
+            return work(own, mode, *(each[:, some] for each in others))
 
-        if theta.shape[1] == 1:
-            return work(theta, self.centre_on(theta), *others)
-        results, effects = zip(*in_parallel(batch, joint.batches(theta.shape[1])), strict=True)
+        results = in_parallel(batch, joint.batches(walkers))
         if room:
-            self._found.update(zip(keys, np.hstack(effects).T, strict=True))
+            self._found.update(zip(keys, effects.T, strict=True))
         return np.hstack(results)
 
     def _guide_for(self, theta: Array) -> Joint:
         """One serves for as long as it was fitted in the midst of the walkers."""
-        low, middle, high = np.sort(theta)[
-            :, theta.shape[1] * np.array([[1], [5], [9]]) // 10
-        ].swapaxes(0, 1)
+        ordered = np.sort(theta)
+        low, middle, high = (ordered[:, [theta.shape[1] * tenths // 10]] for tenths in (1, 5, 9))
         if self._guide and ((low <= self._guide[0]) & (self._guide[0] <= high)).all():
             return self._guide[1]
         if theta.shape[1] * self.joint.rows < _GUIDED_CELLS:
@@ -72,8 +73,6 @@ class Modes:
             return self.joint
         guide = fit_guide(self.joint, middle, self._start)
         # Unless it pools the rows, it costs about as much as the step that it saves.
-        self._guide = (
-            middle,
-            guide if guide.exact and 2 * guide.rows < self.joint.rows else self.joint,
-        )
+        pooled = guide.exact and 2 * guide.rows < self.joint.rows
+        self._guide = middle, guide if pooled else self.joint
         return self._guide[1]

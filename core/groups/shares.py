@@ -52,12 +52,11 @@ class Shares:
             whole = self._joint.whole(theta, effects)
             totals += self._linear @ whole
 
-            def summed(tile: tuple[Block, Scatter]) -> Array:
-                return tile[1].sums(*tile[0].run(tile[0].calculus.value, whole, None))
+            def add_up(tile: tuple[Block, Scatter]) -> tuple[Scatter, Array]:
+                block, scatter = tile
+                return scatter, scatter.sums(*block.run(block.calculus.value, whole, None))
 
-            for (_, scatter), sums in zip(
-                self._tiles, in_parallel(summed, self._tiles), strict=True
-            ):
+            for scatter, sums in in_parallel(add_up, self._tiles):
                 totals[scatter.targets] += sums
         return totals
 

@@ -44,9 +44,8 @@ def warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) 
     assert proposal
     may_climb = not (fixed.target.inside or fixed.deadline.passed)
     if len(proposal.weights) == 1 and 0 < points.shape[1] <= _MOST_TO_WIDEN and may_climb:
-        proposal = widened(
-            joint.model, fixed.target, proposal, points, rng
-        )  # few groups leave a funnel
+        # Few groups leave a funnel, whose mouth a first sketch of the proposal does not reach.
+        proposal = widened(joint.model, fixed.target, proposal, points, rng)
     move = EffectsMove(joint, fixed.target, proposal, points[walkers], rng)
     start, log_prob = move.state
     run = _Walked(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
