@@ -7,6 +7,7 @@ as the groupings nest. The columns that cross them form a dense core, factorised
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -68,6 +69,10 @@ class Pattern:
 
         ends = np.hstack([np.tile(np.arange(size), (2, 1)), self.edges])
         self.crossing = Core(self.core, size, ends)
+
+    @cached_property
+    def to_components(self) -> Scatter:
+        return Scatter(self.component)
 
     def _key(self, first: Array, second: Array) -> Array:
         return np.minimum(first, second) * self.size + np.maximum(first, second)

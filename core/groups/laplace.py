@@ -101,10 +101,11 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
     walkers = np.arange(theta.shape[1])
     base = np.broadcast_to(start.reshape(len(start), -1), (len(start), len(walkers)))
     step, height = np.zeros(base.shape), np.full(len(walkers), -np.inf)
-    length, promised = np.ones(len(walkers)), np.full(len(walkers), np.inf)
+    sets = joint.pattern.component
+    length, promised = np.ones((sets.max() + 1, len(walkers))), np.full(len(walkers), np.inf)
     found: Mode | None = None
     for count in range(_MOST_STEPS):
-        trial = base + length * step
+        trial = base + length[sets] * step
         value, gradient, entries = joint.expand(theta, trial)
         here = Mode(trial, value, factorise(joint.pattern, entries))
         white = here.factor.whiten(gradient)
@@ -112,16 +113,20 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
         better = (value >= height - 1e-11 * (1 + np.abs(height))) & np.isfinite(value + decrement)
         still = better & ((decrement < max(2 * slack, _NO_STEP)) | (promised < _LAST_STEP))
         arrived = still & here.factor.definite
-        done = arrived | (~better & ((length < 1e-30) | (count == 0))) | (count == _MOST_STEPS - 1)
+        done = (
+            arrived
+            | (~better & ((length.min(axis=0) < 1e-30) | (count == 0)))
+            | (count == _MOST_STEPS - 1)
+        )
         if count >= _PATIENCE:  # so low a density, and so slow a rise, is no use to anyone
             done |= ~(height + _MOST_STEPS * promised > -_MOST_ROUNDING / np.finfo(float).eps)
         if (saddle := still & ~arrived).any():  # the gradient shows no way off it
             white[:, saddle] = np.cos(np.arange(len(white)) + count)[:, None]
             value, decrement = np.where(saddle, -np.inf, value), np.where(saddle, 1, decrement)
+        length = _next_lengths(joint, length, better, gradient, step)
         base = np.where(better, trial, base)
         step = np.where(better, here.factor.colour(white), step)
         height, promised = np.where(better, value, height), np.where(better, decrement, promised)
-        length = np.where(better, np.minimum(1, 4 * length), length / 4)
         if done.any():
             here.factor.definite[~arrived] = False
             if slack:
@@ -132,12 +137,27 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
                 found.put(walkers[done], here.take(np.flatnonzero(done)))
             if done.all():
                 break
-            theta, base, step = (each.compress(~done, axis=1) for each in (theta, base, step))
-            walkers, height, length, promised = (
-                each[~done] for each in (walkers, height, length, promised)
+            theta, base, step, length = (
+                each.compress(~done, axis=1) for each in (theta, base, step, length)
             )
+            walkers, height, promised = (each[~done] for each in (walkers, height, promised))
     assert found
     return found
+
+
+def _next_lengths(
+    joint: Joint, length: Array, better: Array, gradient: Array, step: Array
+) -> Array:
+    """Of each independent set's step. Where the density fell, only the sets that went past their
+    peak step back, if any did."""
+    if better.all():
+        return np.minimum(1, 4 * length)
+    slopes = np.zeros(length.shape)
+    joint.pattern.to_components.add(slopes, gradient * step)
+    past = ~(slopes >= 0)
+    return np.where(
+        better, np.minimum(1, 4 * length), np.where(past | ~past.any(axis=0), length / 4, length)
+    )
 
 
 def scores(joint: Joint, theta: Array, mode: Mode) -> Array:
