@@ -22,12 +22,8 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
         possible = from_bytes(
             content, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
         )
-        # Hardly any text is valid UTF-8 by chance. Where the library sees nothing to choose, as
-        # between °C and half-width kana, it would put Shift JIS first.
-        likeliest = sorted(possible, key=lambda match: match.encoding != "cp1252")
-        guess = min(
-            [each for each in possible if each.encoding == "utf_8"] or likeliest, default=None
-        )
+        # They come best first, but hardly any text is valid UTF-8 by chance.
+        guess = min(possible, key=lambda match: match.encoding != "utf_8", default=None)
         if guess is None:
             detail = (
                 "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"

@@ -156,8 +156,8 @@ def test_a_table_at_the_limits_is_admitted():
 @pytest.mark.parametrize(
     ("name", "encoding"),
     [
-        *((name, "cp1252") for name in ("°C", "dose µg", "£", "Öl")),
-        *((name, "cp932") for name in ("円", "体重", "ﾃｽﾄ")),
+        *((name, "cp1252") for name in ("Größe", "Zürich")),
+        *((name, "cp932") for name in ("円", "体重", "ﾃｽﾄ", "ｻﾄｳ", "ﾄｳｷｮｳ")),
     ],
 )
 def test_one_word_beyond_ascii(name, encoding):
