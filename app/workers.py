@@ -13,7 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, nullcontext, suppress
 from ctypes import c_double
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
@@ -79,7 +79,6 @@ class Workers:
         self.admitted = 0
 
     async def __aenter__(self) -> Self:
-        start_imports(self._preload)
         try:
             await asyncio.gather(*(self._start() for _ in range(self._count)))
         except BaseException:
@@ -141,16 +140,21 @@ class Workers:
             release(worker)
 
     async def _start(self) -> None:
+        start_imports(self._preload)
         worker = await asyncio.to_thread(_Worker, self._preload, self._settings.log_level)
         self._workers.add(worker)
         self._idle.put_nowait(worker)
 
     async def _stop(self, worker: _Worker) -> None:
+        self._workers.remove(worker)
         worker.process.kill()
-        self._workers.discard(worker)
         await asyncio.shield(asyncio.to_thread(worker.process.join))
+        # If the process that forked it has died, `kill` does nothing. This ends `exit_with_parent`.
+        worker.process.close()
 
     def _replace(self, worker: _Worker) -> None:
+        if worker not in self._workers:  # all have been stopped
+            return
         replacement = asyncio.create_task(self._restart(worker))
         self._replacements.add(replacement)
         replacement.add_done_callback(self._replacements.discard)
@@ -165,9 +169,8 @@ class Workers:
                 await asyncio.sleep(1)
 
 
-@cache
 def start_imports(preload: str) -> None:
-    """Start the process that workers are forked from, without waiting for it."""
+    """Start the process that workers are forked from, unless it runs, without waiting for it."""
     if _FORK is not SPAWN:
         _FORK.set_forkserver_preload([__name__, preload, "app.datasets.upload"])
         with chdir(Path(__file__).parents[1]):  # it looks for `app` in the working folder first

@@ -37,7 +37,7 @@ def run(count: int, database: Postgres | None, seed: int = 0) -> dict[str, Any]:
             database.start()
 
         faults = [
-            (doomed, lambda: _busiest_child(doomed).kill()),
+            (doomed, lambda: _busiest_worker(doomed).kill()),
             (server, restart_server),
             (doomed, doomed.kill),
             *([(server, restart_database)] if database else []),
@@ -79,8 +79,10 @@ def _idle(client: httpx.Client) -> bool:
     return client.get("/v1/jobs?status=queued&limit=1").json().get("jobs") == []
 
 
-def _busiest_child(node: Node) -> psutil.Process:
-    return max(node.process.children(), key=lambda child: child.cpu_times().user)
+def _busiest_worker(node: Node) -> psutil.Process:
+    """Workers are the children of the process that did their imports."""
+    workers = [worker for child in node.process.children() for worker in child.children()]
+    return max(workers, key=lambda worker: worker.cpu_times().user)
 
 
 if __name__ == "__main__":

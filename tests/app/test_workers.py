@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from app.errors import BUG
@@ -113,6 +114,17 @@ def test_a_disconnect_kills_the_worker(single, tmp_path):
     assert perform(single).status_code == 200
 
 
+def test_replacing_workers_leaks_no_descriptors(single):
+    def after_crashes(count):
+        for _ in range(count):
+            assert outcome(perform(single, "crash")) == (503, "worker_lost")
+        worker = psutil.Process(perform(single).json()["pid"])
+        return [each.num_fds() for each in (psutil.Process(), worker.parent(), worker)]
+
+    before = after_crashes(1)
+    assert all(now <= then + 2 for then, now in zip(before, after_crashes(12), strict=True))
+
+
 def test_the_time_limit_kills_the_worker(serve, tmp_path):
     with serve(stunt_app(workers=1, time_limit=1)) as client:
         assert outcome(perform(client, "hang", tmp_path)) == (422, "time_limit")
@@ -174,3 +186,35 @@ def test_a_busy_worker_exits_when_its_parent_is_killed(tmp_path):
     parent.kill()
     parent.communicate(timeout=30)  # the worker shares these pipes, which close when it exits
     assert hanging(tmp_path), "The work should have been cut short."
+
+
+IMPORTER_DIES = """
+import asyncio, os, sys, psutil
+from app.settings import Settings
+from app.workers import Workers
+from tests.app.stunts import hang
+
+async def main():
+    async with Workers(Settings(workers=2), preload="app") as workers:
+        busy = asyncio.create_task(workers.run(hang, sys.argv[1]))
+        while not (marks := [name for name in os.listdir(sys.argv[1]) if name.isdigit()]):
+            await asyncio.sleep(0.01)
+        orphan = psutil.Process(int(marks[0]))
+        importer = orphan.parent()
+        importer.kill()
+        while importer.status() != psutil.STATUS_ZOMBIE or importer.num_threads() > 1:
+            await asyncio.sleep(0.01)
+        await workers.run(os.getpid)
+        busy.cancel()
+        while orphan.is_running() and orphan.status() != psutil.STATUS_ZOMBIE:
+            await asyncio.sleep(0.01)
+
+asyncio.run(asyncio.wait_for(main(), 45))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked only on Linux.")
+def test_workers_still_start_and_stop_once_the_process_that_forks_them_is_killed(tmp_path):
+    (tmp_path / "app.py").write_text("raise SystemExit('the wrong module')")
+    script = f"import sys; sys.path[0] = {str(Path(__file__).parents[2])!r}\n{IMPORTER_DIES}"
+    subprocess.run([sys.executable, "-c", script, tmp_path], cwd=tmp_path, check=True, timeout=120)
