@@ -116,9 +116,10 @@ def _explain(arms: dict[str, Arm], parameter: str) -> list[Notice]:
     notices = []
     for name, arm in arms.items():
         notices += explain_nulls(arm.posterior, f"The posterior of arm '{name}'")
-        if not all(map(math.isfinite, (arm.lift.median, *arm.lift.interval))):
-            message = f"The lift of arm '{name}' has a quantile too large for floating point."
-            notices.append(Notice("out_of_range", message))
+        for kind, gap in (("lift", arm.lift), ("difference", arm.difference)):
+            if not all(map(math.isfinite, (gap.median, *gap.interval))):
+                message = f"The {kind} of arm '{name}' has a tail too long for floating point."
+                notices.append(Notice("out_of_range", message))
     if not all(math.isfinite(arms[name].lift.mean) for name in others):
         message = (
             f"Lift has no mean, because it divides by the {parameter} of arm '{first}', whose "

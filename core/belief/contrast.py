@@ -29,6 +29,8 @@ class Contrast:
     def __init__(self, arm: Curve, baseline: Curve) -> None:
         self.arm, self.baseline = arm, baseline
         self._arm_edges, self._baseline_edges = _bulk(arm), _bulk(baseline)
+        # A very heavy tail goes on past the last edge that floating point allows.
+        self._beyond = max(math.exp(each.log_tail(each.edges[:1])[0]) for each in (arm, baseline))
 
     def difference(self, level: float) -> Gap:
         """Of arm − baseline."""
@@ -82,15 +84,18 @@ class Contrast:
         def solve(probability: float, upper: bool) -> float:
             # In normal scores the function is nearly straight, so few steps are needed.
             target, side = float(special.ndtri(probability)), -1 if upper else 1
+            if self._beyond > 1e-5 * probability:
+                return -side * math.inf
 
             def gap(step: float) -> float:
                 return centre + side * width * (target + math.sinh(step))
 
             def excess(step: float) -> float:
                 tail = self._probability(move, undo, gap(step), upper)
-                return float(special.ndtri(min(max(tail, 1e-300), 1 - 1e-16))) - target
+                miss = float(special.ndtri(min(max(tail, 1e-300), 1 - 1e-16))) - target
+                return 0 if abs(miss) < 1e-11 else miss  # which ends the search a step sooner
 
-            return gap(root_near_zero(excess, 512, 1e-10))
+            return gap(root_near_zero(excess, 512, 1e-10, slope=0.8))
 
         tail = (1 - level) / 2
         with np.errstate(over="ignore"):

@@ -24,7 +24,7 @@ _MOST_STEPS = 20
 _STEPS = np.linspace(0, 1, 400)
 _DEEPEST_DROP = 700.0  # of the log density below its peak; exp underflows soon after
 _SMALLEST_SHAPE, _SMALLEST_TAIL = 0.01, 1e-10  # at which SciPy's quantiles have been checked
-FARTHEST_SCORE = 1e150  # Student's t squares its argument
+_FARTHEST_SCORE = 1e150  # Student's t squares its argument
 
 
 def gauss_rule(left: Array, right: Array) -> tuple[Array, Array]:
@@ -302,7 +302,7 @@ class StudentT(Curve):
     def edges(self) -> Array:
         # Steps of one normal deviation, or of a factor of about three where the tails are heavy.
         scores = [0.0]
-        while scores[-1] < FARTHEST_SCORE and self._drop(np.array(scores[-1])) < _DEEPEST_DROP:
+        while scores[-1] < _FARTHEST_SCORE and self._drop(np.array(scores[-1])) < _DEEPEST_DROP:
             reach = min(self.nu, 1) + scores[-1] ** 2 / max(self.nu, 1)
             scores.append(scores[-1] + min(math.sqrt(reach), 1 + 2 * scores[-1]))
         return self.mu - self.origin + self.sigma * np.r_[np.negative(scores[:0:-1]), scores]
@@ -328,8 +328,12 @@ class StudentT(Curve):
 
     def quantile(self, probability: float, upper: bool = False) -> float:
         score = float(special.stdtrit(self.nu, probability))
-        if abs(score) > FARTHEST_SCORE:  # SciPy stops searching near here
-            score *= math.inf
+        if abs(score) > 1e100:  # SciPy soon stops searching, but the tail is now a power law
+            tail = min(probability, 1 - probability)
+            height = 2 * tail * math.sqrt(math.pi) * special.poch((1 + self.nu) / 2, 0.5)
+            bits = math.log2(self.sigma * math.sqrt(self.nu)) - math.log2(height) / self.nu
+            size = math.copysign(scalar.exp2(bits), probability - 0.5)
+            return self.mu + (-size if upper else size)
         return self.mu + self.sigma * (-score if upper else score)
 
     def value(self, z: Array) -> Array:

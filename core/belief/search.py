@@ -24,10 +24,16 @@ def first_whole(reached: Callable[[int], bool], guess: float) -> int | None:
     return bisect_left(range(high), True, low, key=reached)
 
 
-def root_near_zero(rising: Callable[[float], float], reach: float, tolerance: float) -> float:
-    """Infinite, with its sign, if it is farther than `reach`; NaN if the function fails."""
+def root_near_zero(
+    rising: Callable[[float], float], reach: float, tolerance: float, slope: float = 0
+) -> float:
+    """Infinite, with its sign, if it is farther than `reach`; NaN if the function fails.
+
+    A low guess at the `slope` makes the first bracket a tight one.
+    """
     excess = cache(rising)
-    near, far = 0.0, -math.copysign(0.25, excess(0.0))
+    first = abs(excess(0.0)) / slope if abs(excess(0.0)) < slope / 4 else 0.25
+    near, far = 0.0, -math.copysign(first, excess(0.0))
     while excess(near) * excess(far) > 0:
         if abs(far) == reach:
             return far * math.inf

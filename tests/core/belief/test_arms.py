@@ -175,3 +175,15 @@ def test_refusals():
         arms_of("normal", *["normal_inverse_gamma(0, 1, 0.001, 0.001)"] * 2)
     with pytest.raises(TooLargeError):
         arms_of("binomial", *["beta(1, 1)"] * (MAX_ARMS + 1))
+
+
+def test_a_gap_whose_tail_outruns_the_quadrature_has_no_interval_and_says_why():
+    prior, arms = "normal_inverse_gamma(0, 1, 0.03, 1)", {"a": Sample(), "b": Sample()}
+    result = compare_arms(prior, "normal", arms, level=1 - 1e-9)
+    assert result.arms["b"].difference.interval == (-np.inf, np.inf)
+    assert any("difference of arm 'b'" in each.message for each in result.warnings)
+
+    # So far out, the two tails add, and each falls as a power of 0.06.
+    arm = compare_arms(prior, "normal", arms, level=0.99).arms["b"]
+    expected = arm.posterior.interval[1] * 2 ** (1 / 0.06)
+    assert arm.difference.interval[1] == approx(expected, rel=0.1)

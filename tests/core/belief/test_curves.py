@@ -6,7 +6,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 from scipy import special
 
-from core.belief.curves import Beta, Gamma, PositiveCurve
+from core.belief.curves import Beta, Gamma, PositiveCurve, StudentT
 
 SHAPES = [1e-9, 0.001, 0.5, 1, 7, 1000, 1e9]
 
@@ -55,3 +55,27 @@ def test_scipys_quantiles_are_taken_only_where_they_match_the_quadrature(upper):
         for curve in (Beta(a, b), Gamma(a, b)):
             integrated = PositiveCurve.quantile(curve, probability, upper)
             assert curve.quantile(probability, upper) == approx(integrated, rel=1e-11, abs=1e-290)
+
+
+@pytest.mark.parametrize(
+    ("nu", "tail", "sigma"),
+    [
+        (0.002, 0.25, 1),
+        (0.008, 0.025, 1),
+        (0.05, 5e-10, 3),
+        (0.004, 0.025, 1e-40),
+        (2e-9, 0.4999998, 1),
+    ],
+)
+def test_student_quantiles_past_the_end_of_scipys_search(nu, tail, sigma):
+    curve = StudentT(nu, 0, sigma)
+    assert curve.quantile(tail) == -curve.quantile(tail, upper=True) < 0
+    with mp.workdps(40):
+        x = nu / (nu + (mp.mpf(curve.quantile(tail)) / sigma) ** 2)
+        reached = mp.betainc(nu / 2, 0.5, 0, x, regularized=True) / 2
+    assert float(reached) == approx(tail, rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize("nu", [2e-9, 2e-8, 1e-6, 0.002])
+def test_a_student_quantile_past_the_largest_float_is_infinite(nu):
+    assert StudentT(nu, 0, 1).interval(0.95) == (-math.inf, math.inf)
