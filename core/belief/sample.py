@@ -93,15 +93,13 @@ def _refusal(
 
 
 def _refuse_past(limit: float, values: Values, name: str) -> None:
-    if not _all(np.fabs(values) <= limit):
-        fault = f"is past the limit of {limit:g}"
-        raise _refusal(np.asarray(~(np.fabs(values) <= limit)), name, fault, TooLargeError)
+    if not _all(within := abs(values) <= limit):
+        raise _refusal(~np.asarray(within), name, f"is past the limit of {limit:g}", TooLargeError)
 
 
 def _whole(values: Values, name: str) -> Values:
-    if not _all(
-        np.minimum(np.floor(np.fabs(values)), MAX_COUNT) == values
-    ):  # one test for the three below
+    # For an array, one test stands for the three below.
+    if isinstance(values, float) or not _all(np.floor(np.fmin(abs(values), MAX_COUNT)) == values):
         _refuse_past(MAX_MAGNITUDE, values, name)
         refuse_where((values < 0) | (values % 1 != 0), name, "must be a whole number, 0 or more")
         _refuse_past(MAX_COUNT, values, name)
@@ -110,7 +108,7 @@ def _whole(values: Values, name: str) -> Values:
 
 def _all(holds: Any) -> bool:
     """Five times as quick as NumPy's own on a few values."""
-    return bool(np.count_nonzero(holds) == holds.size if holds.ndim else holds)
+    return holds if isinstance(holds, bool) else bool(np.count_nonzero(holds) == holds.size)
 
 
 def _paired(values: Values, sizes: Values, name: str) -> Values:
@@ -136,9 +134,12 @@ def read_trials(sample: Sample, family: str) -> tuple[Values, Values]:
         name = "observations"
         sample.require(usage, name, "trials" if family == "binomial" else "")
     successes = sample.whole_numbers(name)
-    trials = _paired(successes, sample.whole_numbers("trials", name == "observations"), "trials")
-    fault = "must be 0 or 1" if sample.trials is None else "is more than its `trials`"
-    refuse_where(successes > trials, name, f"{fault}. {usage[:-1]}")
+    if sample.observations is not None and sample.trials is None:  # only their tally matters
+        refuse_where(successes > 1.0, name, f"must be 0 or 1. {usage[:-1]}")
+        ones = float(np.count_nonzero(successes))
+        return ones, len(sample.observations) - ones
+    trials = _paired(successes, sample.whole_numbers("trials"), "trials")
+    refuse_where(successes > trials, name, f"is more than its `trials`. {usage[:-1]}")
     return successes, trials - successes
 
 
