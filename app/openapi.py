@@ -1,5 +1,6 @@
 """Adds to the OpenAPI document what FastAPI cannot read from the routes."""
 
+from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
@@ -12,6 +13,7 @@ _KEY = {"type": "http", "scheme": "bearer", "description": "Needed where the ser
 def complete_openapi(app: FastAPI) -> None:
     generate = app.openapi
 
+    @cache
     def openapi() -> dict[str, Any]:
         document = generate()
         # Given `Problem` as a response's model, FastAPI would call it application/json.

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from app.main import app
+from app.main import app, create_app
+from app.settings import Settings
 
 OPENAPI = app.openapi()
 SCHEMAS = OPENAPI["components"]["schemas"]
@@ -48,3 +49,9 @@ def test_docs_load_only_from_the_service(client):
 
 def test_health(client):
     assert client.get("/health").json()["status"] == "ok"
+
+
+def test_the_openapi_document_is_made_before_the_first_request(serve):
+    fresh = create_app(Settings(workers=1))
+    with serve(fresh):
+        assert fresh.openapi_schema
