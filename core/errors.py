@@ -7,7 +7,7 @@ from heapq import nlargest
 
 Path = tuple[str | int, ...]
 
-_LONGEST_MISSPELT, _SHORTLIST = 64, 8
+_LONGEST_COMPARED, _LETTERS_COMPARED = 64, 512
 
 
 @dataclass(eq=False)
@@ -39,8 +39,6 @@ class Notice:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to a misspelt one, or nothing."""
-    if len(name) > _LONGEST_MISSPELT:
-        return ""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     matcher = SequenceMatcher(b=name.casefold())
 
@@ -49,6 +47,9 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return matcher.quick_ratio()
 
     # A full comparison can take cubic time, and some refusals are made on the server's event loop.
-    shortlist = nlargest(_SHORTLIST, by_folded, key=shared_letters)
-    nearest = get_close_matches(name.casefold(), shortlist, n=1, cutoff=0.5)
+    shortlist = nlargest(1 + _LETTERS_COMPARED // (1 + len(name)), by_folded, key=shared_letters)
+    if len(name) > _LONGEST_COMPARED:
+        nearest = [candidate for candidate in shortlist if shared_letters(candidate) > 0.9]
+    else:
+        nearest = get_close_matches(name.casefold(), shortlist, n=1, cutoff=0.5)
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
