@@ -57,7 +57,7 @@ class _RowObjects(Mapping[str, list[Any]]):
         self.rows = rows
         self.names: dict[str, Any] = {}
         for position, row in enumerate(rows):
-            if not isinstance(row, dict | Mapping):
+            if type(row) is not dict and not isinstance(row, Mapping):
                 detail = f"Row {position + 1} is not an object of names and values."
                 raise InputError("bad_data", detail, (*field, position), row=position + 1)
             self.names.update(row)
