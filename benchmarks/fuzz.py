@@ -9,6 +9,7 @@ failure, as is a hang or a crash. A case follows from its target and number, so
 
 import argparse
 import datetime as dt
+import faulthandler
 import gzip
 import io
 import itertools
@@ -20,13 +21,13 @@ import time
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 from random import Random
 from typing import Any
 
 import openpyxl
 import pyarrow as pa
-from pebble import ProcessPool
 from pyarrow import parquet
 
 from app.datasets.reading import ReadLimits, ReadOptions, read_table
@@ -196,8 +197,14 @@ def run_case(target: str, number: int) -> str:
     return "accepted"
 
 
-def _cap_memory(megabytes: int) -> None:
+def _run_within(megabytes: int, patience: float, target: str, number: int) -> str:
+    """A case that hangs prints where, and ends its process."""
     resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
+    faulthandler.dump_traceback_later(patience, exit=True)
+    try:
+        return run_case(target, number)
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def fuzz(
@@ -206,18 +213,18 @@ def fuzz(
     """The count of each target's outcomes, and a line for each failure."""
     outcomes: Counter[tuple[str, str]] = Counter()
     failures = []
-    spawn: Any = multiprocessing.get_context("spawn")
-    with ProcessPool(1, initializer=_cap_memory, initargs=[megabytes], context=spawn) as pool:
-        for target, number in cases:
-            try:
-                outcome = pool.schedule(run_case, [target, number], timeout=patience).result()
-            except BaseException as error:
-                if isinstance(error, KeyboardInterrupt):
-                    raise
-                outcome = "failed"
-                failures.append(f"{target} {number}: {type(error).__name__}: {str(error)[:200]}")
-            outcomes[target, outcome] += 1
-    return outcomes, failures
+    spawn, left = multiprocessing.get_context("spawn"), iter(cases)
+    while True:
+        with ProcessPoolExecutor(1, spawn) as pool:
+            for target, number in left:
+                case = pool.submit(_run_within, megabytes, patience, target, number)
+                outcomes[target, "failed" if (error := case.exception()) else case.result()] += 1
+                if error:
+                    failures.append(f"{target} {number}: {type(error).__name__}: {error!s:.200}")
+                if isinstance(error, BrokenExecutor):
+                    break
+            else:
+                return outcomes, failures
 
 
 def main() -> None:

@@ -11,3 +11,9 @@ def test_mangled_input_is_accepted_or_refused():
 
 def test_any_other_error_is_a_failure():
     assert fuzz([("unknown", 0)])[1] == ["unknown 0: KeyError: 'unknown'"]
+
+
+def test_a_case_that_outlasts_the_patience_fails_and_the_rest_still_run():
+    outcomes, failures = fuzz([("files", 0), ("files", 1)], patience=1e-6)
+    assert outcomes == {("files", "failed"): 2}
+    assert failures[1].startswith("files 1: BrokenProcessPool")
