@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _TABLE_CELLS = 100_000  # derivatives × rows
 _SLOPE_CELLS = 110_000  # directions × rows: several such arrays stay in cache
-_MANY_CELLS = 50_000  # directions × rows, from which it pays to look at the basis
+_MANY_CELLS = 50_000  # of slopes and their sums, from which it pays to look at the basis
 _HARMLESS = 100  # a basis's condition number; rounding grows by its square
 
 
@@ -33,8 +33,11 @@ class _Route(NamedTuple):
     outside: Array | None
 
     @classmethod
-    def of(cls, predictor: Predictor, basis: Array) -> "_Route":
-        if predictor.rows * basis.shape[1] < _MANY_CELLS:
+    def of(cls, predictor: Predictor, basis: Array, others: int) -> "_Route":
+        """Among `others`, a predictor gets no more directions than it has parameters: there is a
+        sum for each pair of predictors."""
+        size = basis.shape[1]
+        if (predictor.rows + others * size) * size * (1 + others) < _MANY_CELLS:
             return cls(basis, None)
         own = basis[predictor.reads]
         moving = own.any(axis=0)
@@ -44,13 +47,18 @@ class _Route(NamedTuple):
             spectrum = eigenvalues(units @ units.T)
             if spectrum[-1] < _HARMLESS**2 * spectrum[0]:
                 return cls(None, own)
-        return cls(basis[:, moving], np.eye(basis.shape[1])[moving])
+        if others and len(own) < np.count_nonzero(moving):
+            rotation = np.linalg.qr(own.T)[0]
+            return cls(basis @ rotation, rotation.T)
+        return cls(basis[:, moving], 1.0 * (np.flatnonzero(moving)[:, None] == np.arange(size)))
 
     def outwards(self, sums: Array) -> Array:
         return sums if self.outside is None else sums @ self.outside
 
 
 class Curvature:
+    """Inputs are numbered with the single parameters first, and then the predictors."""
+
     def __init__(self, rows: "RowSum", kernel: "type[Kernel]") -> None:
         sources = {name: simplest(each) for name, each in rows.variables.items()}
         self.scalars = [each for each in sources.values() if isinstance(each, int)]
@@ -64,8 +72,8 @@ class Curvature:
 
     @np.errstate(all="ignore")
     def expand(self, point: Array, basis: Array) -> Expansion:
-        routes = [_Route.of(each, basis) for each in self.predictors]
-        rows = len(self.weights)
+        routes = [_Route.of(each, basis, len(self.predictors) - 1) for each in self.predictors]
+        rows = len(self.weights)  # in blocks that fit the cache, and enough for the cores
         most = min(max(_TABLE_CELLS // (len(self.pairs) + 2), 256), max(-(-rows // 4), 4096))
         totals, gradient, *wide = add_up(partial(self._block, point, routes), rows, most)
 

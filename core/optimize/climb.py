@@ -82,7 +82,7 @@ def climb(
     point, converged, iteration = np.array(start, float), False, 0
     here = expand(surface, point, basis)
     while math.isfinite(here.value) and np.isfinite(slopes := here.gradient @ basis).all():
-        newton, promised, concave = _newton(here, slopes, basis)
+        newton, promised, concave = newton_step(here, slopes, basis)
         converged = concave and promised <= tolerance
         if converged or iteration == max_iterations:
             break
@@ -127,7 +127,7 @@ def coast(
     return point, promised
 
 
-def _newton(here: Expansion, slopes: Array, basis: Array) -> tuple[Array, float, bool]:
+def newton_step(here: Expansion, slopes: Array, basis: Array) -> tuple[Array, float, bool]:
     """Newton's step, the rise that it promises, and whether no direction curves upwards."""
     stiffness = -here.hessian
     root = cholesky(stiffness)
@@ -167,7 +167,7 @@ def _coasted(
     there = expand(surface, reached, basis)
     if not np.isfinite(there.value + there.gradient.sum()):
         return None
-    nearer = _newton(there, there.gradient @ basis, basis)[1] < promised / 4
+    nearer = newton_step(there, there.gradient @ basis, basis)[1] < promised / 4
     return (reached, there) if nearer or there.value - here.value > 0.1 * promised else None
 
 

@@ -34,13 +34,15 @@ class Regression:
             rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
             self.mean, target = self.mean.take(rows, model.weights[rows]), target[rows]
         self.target, self.roots = target, np.sqrt(self.mean.weights)
+        self._weighted = bool((self.roots != 1).any())
         self.linear = _linear_positions(self.mean, problem.joint)
         is_curved, self._is_placed = np.zeros((2, len(model.names)), bool)
         is_curved[positions_of([mean], model.inputs)] = True
         is_curved[self.linear], self._is_placed[self.linear] = False, True
         (self.curved,) = is_curved[problem.positions].nonzero()  # as coordinates
         self._scale = scale_position(model)
-        self._is_placed[[] if self._scale is None else self._scale] = True
+        if self._scale is not None:
+            self._is_placed[self._scale] = True
         self._units = np.eye(len(self.linear) + 1, len(self.linear))
 
     @classmethod
@@ -140,9 +142,8 @@ class Regression:
         units[:, :, self.linear] = self._units
         means = self.mean.pointwise(units.reshape(-1, theta.shape[1]))
         means = means.reshape(len(theta), count + 1, -1)
-        return (means[:, :-1] - means[:, -1:]) * self.roots, (
-            self.target - means[:, -1]
-        ) * self.roots
+        columns, rest = means[:, :-1] - means[:, -1:], self.target - means[:, -1]
+        return (columns * self.roots, rest * self.roots) if self._weighted else (columns, rest)
 
     def _inside(self, values: Array) -> Array:
         model = self.problem.model

@@ -9,6 +9,7 @@ from core.arrays import Array
 from core.kernel.surface import Expansion, Rescaled
 from core.model.shape import single_peaked
 from core.optimize.climb import Summit, climb, coast
+from core.optimize.linear import linear_least_squares
 from core.optimize.methods import SCALED_METHODS, textbook
 from core.optimize.methods.task import Task
 from core.optimize.options import OptimizerOptions
@@ -21,7 +22,7 @@ from core.optimize.spikes import unbounded
 _NEWTON_ITERATIONS = 200
 _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
 _SCALED_ITERATIONS = 2_000
-_MANY_CURVED = 20
+_MANY_CURVED = 20  # from here, Newton's steps up a single peak cost less than least squares
 _ROUNDS = 8
 
 
@@ -41,13 +42,6 @@ class Runner:
     @cached_property
     def regression(self) -> Regression | None:
         return Regression.of(self.problem)
-
-    @cached_property
-    def _least_squares(self) -> Regression | None:
-        """The regression that gives the first leap, unless Newton's steps are sure and cheaper."""
-        regression, model = self.regression, self.problem.model
-        wide = regression and len(regression.curved) > _MANY_CURVED
-        return None if wide and single_peaked(model) else regression
 
     def run(self, start: Array, options: OptimizerOptions, refined: bool = False) -> Run:
         """A `refined` start is a least-squares fit already."""
@@ -89,31 +83,42 @@ class Runner:
             self._peaks.stop_near(path[-1])
             return self.terrain.ascend(path[-1], problem.basis, max(most, 0), tolerance, visit)
 
-        def leap(point: Array) -> None:
-            new, old = problem.height(np.array([point, path[-1]]))
-            if new > old:
-                path.append(point)
-
         if options.method != "auto":
             return ascend(options.max_iterations or _NEWTON_ITERATIONS)
-        if problem.slow:
-            point, promised = self._subsample_fit(path[-1])
-            at_the_peak = promised < 1 and single_peaked(problem.model)
-            (path.append if at_the_peak else leap)(point)
-        if not refined and np.isnan(problem.model.given_start).all() and self._least_squares:
-            leap(self._least_squares.refine(path[-1][None])[0])
+        self._head_start(path, refined)
         summit = ascend(_PATIENCE)
         if summit.converged or not np.isfinite(summit.value):
             return summit
         if unbounded(problem, summit.point, summit.value):
             return summit
         if self.regression:
-            leap(self.regression.refine(path[-1][None])[0])
+            self._leap(path, self.regression.refine(path[-1][None])[0])
         elif summit.iterations < _PATIENCE:
             return summit
         return ascend(
             options.max_iterations or (_PATIENCE if self.regression else _NEWTON_ITERATIONS)
         )
+
+    def _head_start(self, path: list[Array], refined: bool) -> None:
+        """Goes most of the way by a subsample or by least squares, where either applies."""
+        problem, model = self.problem, self.problem.model
+        if problem.slow:
+            point, promised = self._subsample_fit(path[-1])
+            if promised < 1 and single_peaked(model):  # then it is the top
+                path.append(point)
+                return
+            self._leap(path, point)
+        if model.spec.formula:
+            self._leap(path, linear_least_squares(problem, path[-1]))
+        elif not refined and np.isnan(model.given_start).all() and self.regression:
+            wide = len(self.regression.curved) > _MANY_CURVED
+            if not (wide and single_peaked(model)):
+                self._leap(path, self.regression.refine(path[-1][None])[0])
+
+    def _leap(self, path: list[Array], point: Array | None) -> None:
+        if point is not None:
+            new, old = self.problem.height(np.array([point, path[-1]]))
+            path += [point] if new > old else []
 
     def _subsample_fit(self, start: Array) -> tuple[Array, float]:
         """A point near the top, and the rise that was last promised on the way there."""

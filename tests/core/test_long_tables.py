@@ -92,3 +92,11 @@ def test_a_fit_leaves_no_cycle_that_would_keep_its_table_in_memory(spec):
         assert kept() is None
     finally:
         gc.enable()
+
+
+def test_the_slopes_of_many_levels_keep_their_errors_wherever_the_origin_is():
+    rng = np.random.default_rng(0)
+    x, y = rng.integers(-500, 500, 1500) / 256, rng.integers(12, size=1500)
+    near, far = (fit("y ~ x", "categorical", y=y, x=x + origin).parameters for origin in (0, 1e6))
+    for name in (name for name in near if name.endswith(":x")):
+        assert far[name].se == pytest.approx(near[name].se, rel=1e-7)

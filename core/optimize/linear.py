@@ -1,0 +1,30 @@
+"""Ordinary least squares, as a leap to the top that needs no design of its own."""
+
+import numpy as np
+
+from core.arrays import Array
+from core.distributions.law import Single
+from core.kernel.surface import expand
+from core.model.shape import single_peaked
+from core.optimize.climb import newton_step
+from core.optimize.problem import Problem
+from core.optimize.regression import scale_position
+
+
+def linear_least_squares(problem: Problem, point: Array) -> Array | None:
+    """The maximum for a linear mean with normal errors, from the likelihood's expansion anywhere.
+
+    Newton's step is exact with the scale held. The slope along log σ is then RSS / σ² − n.
+    """
+    model, law, scale = problem.model, problem.model.law, scale_position(problem.model)
+    if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
+        return None
+    if model.effects or model.censored or not single_peaked(model):
+        return None
+    if problem.positions[problem.bounded].tolist() != [scale]:
+        return None
+    (at,), basis = problem.bounded, problem.holding(problem.bounded)
+    here = expand(problem.surface, point, basis)
+    step, rise, _ = newton_step(here, here.gradient @ basis, basis)
+    step[at] = np.log(np.maximum(1 + (here.gradient[at] - 2 * rise) / model.n, 1e-8)) / 2
+    return point + step
