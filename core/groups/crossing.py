@@ -78,7 +78,11 @@ class Core:
         fresh[0] = True
         distinct = np.flatnonzero(fresh)
         chunks = cut(len(distinct), KERNEL_CELLS // math.prod(self._shape))
-        parts = in_parallel(lambda some: work(*(array[distinct[some]] for array in arrays)), chunks)
+        parts = in_parallel(
+            lambda some: work(*(array[distinct[some]] for array in arrays)),
+            chunks,
+            large=len(chunks) == len(distinct),
+        )
         return [np.concatenate(each)[fresh.cumsum() - 1] for each in zip(*parts, strict=True)]
 
     def _matrices(self, links: Array) -> Array:

@@ -1,9 +1,10 @@
 """The joint density of the data and the standard effects, given the fixed parameters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from core.groups.blocks import Block
 from core.groups.calculus import calculus_of
 from core.groups.chain import Chain
 from core.groups.elimination import Pattern
-from core.groups.parallel import BLOCK_CELLS, even_cut, summed
+from core.groups.parallel import BLOCK_CELLS, even_cut, in_parallel, summed
 from core.groups.squares import rotate_squares
 from core.groups.standard import Standard
 from core.kernel.cases import split_cases
@@ -27,7 +28,11 @@ from core.model.model import Model
 from core.model.shape import single_peaked
 from core.model.space import Space, Unconstrained
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 CROSSED_EFFECTS = 3_000  # the most in the dense core, whose work grows as their cube
+_LARGE = 6_000  # rows, or cells of a factor
 _BLOCK_ROWS = 12_288
 _FEWEST_WALKERS = 16  # shorter runs waste NumPy's inner loops
 _BATCH_CELLS = 8_000_000
@@ -77,6 +82,10 @@ class Joint:
         for part in other.parts[: -len(self.priors)]:
             part.place_in(self.pattern)
         return other
+
+    def each(self, work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
+        """`work` on each batch of walkers."""
+        return in_parallel(work, batches, large=max(self.rows, self.cells) >= _LARGE)
 
     def walkers_in(self, cells: int) -> int:
         """How many make about so many cells in the largest block, if memory has room for them."""

@@ -9,7 +9,6 @@ from core.distributions.law import Single
 from core.groups.blocks import Block
 from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
-from core.groups.parallel import in_parallel
 from core.groups.quadrature import Rule, is_correctable
 from core.sample.options import Deadline
 
@@ -54,7 +53,7 @@ def _by_leverage(joint: Joint, block: Block, points: Array) -> Array:
         remainder = np.where(1 - leverage > _LEAST_REMAINDER, 1 - leverage, np.nan)
         return value + 0.5 * (np.log(remainder) - pull / remainder)
 
-    return np.hstack(in_parallel(batch, joint.batches(len(points)))).T
+    return np.hstack(joint.each(batch, joint.batches(len(points)))).T
 
 
 def _by_quadrature(

@@ -8,7 +8,6 @@ from core.arrays import Array
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
-from core.groups.parallel import in_parallel
 
 _CROWD = 64  # walkers
 _MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
@@ -55,7 +54,7 @@ class Modes:
             effects[:, some] = mode.effects[: len(effects)]
             return work(own, mode, *(each[:, some] for each in others))
 
-        results = in_parallel(batch, joint.batches(walkers))
+        results = joint.each(batch, joint.batches(walkers))
         if room:
             self._found.update(zip(keys, effects.T, strict=True))
         return np.hstack(results)

@@ -23,9 +23,11 @@ def even_cut(length: int, most: int) -> list[slice]:
     return cut(length, -(-length // (count + (count > 1) * count % 2)))
 
 
-def in_parallel(work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
-    """`work` on each batch, spread over the cores, with floating-point warnings silenced."""
-    return spread(np.errstate(all="ignore")(lambda share: [*map(work, share)]), batches, large=True)
+def in_parallel(work: Callable[[T], R], batches: Sequence[T], large: bool = True) -> list[R]:
+    """`work` on each batch, with floating-point warnings silenced. Only `large` work is spread over
+    the cores: on short arrays, threads spend their gain waiting for the interpreter."""
+    on_share = np.errstate(all="ignore")(lambda share: [*map(work, share)])
+    return spread(on_share, batches, large) if large else on_share(batches)
 
 
 def summed(

@@ -8,7 +8,6 @@ import numpy as np
 from core.arrays import Array
 from core.groups.joint import Joint
 from core.groups.laplace import find_mode, opposed
-from core.groups.parallel import in_parallel
 from core.kernel.tiles import cut
 from core.sample.run import Run
 
@@ -69,7 +68,7 @@ class Completed:
             for (pairs, some), rng in zip(tiles, self._rng.spawn(len(tiles)), strict=True)
         ]
         for first in range(0, len(jobs), _BATCHES_AT_ONCE):
-            in_parallel(fill, jobs[first : first + _BATCHES_AT_ONCE])
+            joint.each(fill, jobs[first : first + _BATCHES_AT_ONCE])
             waiting = jobs[first + _BATCHES_AT_ONCE :]
             if waiting and waiting[0][1].start and run.deadline.passed:
                 count = 2 * waiting[0][1].start

@@ -17,13 +17,12 @@ from core.groups.draws.walkers import Density, Walkers
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
 from core.groups.laplace import find_mode
-from core.groups.parallel import even_cut, in_parallel
+from core.groups.parallel import BLOCK_CELLS, even_cut
 from core.groups.shares import Shares
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.target import Target
 
 _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at all
-_BATCH_CELLS = 64_000  # walkers × a guide's rows
 _GUIDE_WALKERS = 48  # over which a guide is fitted
 _NOISY = 0.8  # nats²
 
@@ -116,7 +115,7 @@ class EffectsMove(emcee.moves.Move):
     def state(self) -> tuple[Array, Array]:
         """The model's own coordinates, and the log density of φ and z."""
         coordinates = self.joint.coordinates
-        effects = in_parallel(lambda b: coordinates(b.theta, b.effects).T, self._batches)
+        effects = self.joint.each(lambda b: coordinates(b.theta, b.effects).T, self._batches)
         log_density = np.concatenate([batch.log_density for batch in self._batches])
         return np.hstack([self.points, np.vstack(effects)]), log_density
 
@@ -144,7 +143,7 @@ class EffectsMove(emcee.moves.Move):
 
     def _follow(self, guide: Joint, points: Array, effects: Array | None) -> None:
         """Takes up a guide. Without `effects`, they start at its modes."""
-        self._slices = even_cut(len(points), guide.walkers_in(_BATCH_CELLS))
+        self._slices = even_cut(len(points), guide.walkers_in(BLOCK_CELLS // 2))
         shares = Shares(self.joint, self._sets, self._slices[0].stop)
         self._density = density = Density(self.joint, self.fixed, shares, guide, self._anchor)
         self._rngs = self.rng.spawn(len(self._slices))
@@ -154,7 +153,7 @@ class EffectsMove(emcee.moves.Move):
                 return density.at(points[some], np.zeros((guide.size, some.stop - some.start)))
             return density.at(points[some], None, effects[:, some])
 
-        self._batches = in_parallel(place, self._slices)
+        self._batches = self.joint.each(place, self._slices)
 
     def _noise(self) -> float:
         """The variance that the deviations give to the log odds of a jump."""
@@ -163,10 +162,10 @@ class EffectsMove(emcee.moves.Move):
             other = self._density.at(np.roll(batch.points, 1, axis=0), batch.deviations)
             return other.log_density - batch.log_density
 
-        before = np.concatenate(in_parallel(log_odds, self._batches))
+        before = np.concatenate(self.joint.each(log_odds, self._batches))
         for _ in range(3):
             self._move_deviations()
-        change = np.concatenate(in_parallel(log_odds, self._batches)) - before
+        change = np.concatenate(self.joint.each(log_odds, self._batches)) - before
         return float(np.fmin(change**2, 100).mean() / 2)
 
     @property
@@ -203,7 +202,7 @@ class EffectsMove(emcee.moves.Move):
             batch.adopt(other, accepted := (log_odds > 0) & np.isfinite(other.log_density))
             return accepted
 
-        return np.concatenate(in_parallel(judge, self._pairs))
+        return np.concatenate(self.joint.each(judge, self._pairs))
 
     def _move_deviations(self) -> None:
         def renew(k: int) -> list[Array]:
@@ -212,7 +211,7 @@ class EffectsMove(emcee.moves.Move):
                 tier.renew(batch, self._density.shares, rng, self._opposite) for tier in self._tiers
             ]
 
-        moved = in_parallel(renew, range(len(self._batches)))
+        moved = self.joint.each(renew, range(len(self._batches)))
         for k, tier in enumerate(self._tiers if self.adapting else ()):
             tier.adapt(np.hstack([each[k] for each in moved]).mean(axis=1))
 
@@ -232,4 +231,4 @@ class EffectsMove(emcee.moves.Move):
             other = self._density.at(points[some], None, np.ascontiguousarray(effects[some].T))
             batch.adopt(other, accepted[some] & np.isfinite(other.log_density))
 
-        in_parallel(settle, self._pairs)
+        self.joint.each(settle, self._pairs)

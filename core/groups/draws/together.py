@@ -9,7 +9,6 @@ import numpy as np
 from core.arrays import Array
 from core.groups.elimination import factorise
 from core.groups.joint import Joint
-from core.groups.parallel import in_parallel
 from core.sample.moves.hamiltonian import leapfrog
 
 _NUDGE = 1e-3  # posterior sds
@@ -78,7 +77,7 @@ class Together:
         """The log posterior at the places, and its gradient by the shifts."""
         joint, points = self.joint, places[:, : self.size]
         theta, effects = joint.parameters(points), np.ascontiguousarray(places.T[self.size :])
-        parts = in_parallel(
+        parts = joint.each(
             lambda some: joint.gradient(theta[:, some], effects[:, some]),
             joint.batches(len(places)),
         )

@@ -299,7 +299,8 @@ def test_a_value_depends_on_neither_its_batch_nor_the_cores(name, build, monkeyp
     model = build(DATA, **LAPLACE[name])
     surface, points = integrated(model).likelihood, near_start(model, 450)
     points[7] = np.nan
-    monkeypatch.setattr(tiles, "_TILES_PER_THREAD", 1)
+    monkeypatch.setattr("core.groups.joint._LARGE", 0)
+    monkeypatch.setattr("core.groups.joint.BLOCK_CELLS", 10_000)
     monkeypatch.setattr(tiles, "cores", lambda: 1)
     together = surface.value(points)
     assert np.flatnonzero(~np.isfinite(together)).tolist() == [7]

@@ -219,3 +219,22 @@ def test_four_large_groups_reach_the_mouth_of_their_funnel(build):
     assert 0.005 < share < 0.03
     assert (drawn > far).sum() / counted.sum() == pytest.approx(share, rel=0.4)
     assert found.diagnostics.draws < 15_000  # no walker was stuck there
+
+
+def test_many_batches_and_blocks_give_the_same_draws_on_any_cores(build, monkeypatch):
+    rng, g = np.random.default_rng(0), np.arange(400) % 40
+    data = {"g": g, "h": rng.integers(5, size=400), "x": rng.normal(size=400)}
+    data["y"] = rng.poisson(np.exp(rng.normal(size=40)[g] + 0.3 * data["h"]))
+    model = build(data, formula="y ~ x + (1 | g) + (1 | h)", family="poisson")
+    for name in (
+        "joint._LARGE",
+        "draws.move.BLOCK_CELLS",
+        "shares.BLOCK_CELLS",
+        "joint._BLOCK_ROWS",
+    ):
+        monkeypatch.setattr(f"core.groups.{name}", 4000 if "CELLS" in name else 50)
+    found = []
+    for count in (1, 3):
+        monkeypatch.setattr("core.kernel.tiles.cores", lambda count=count: count)
+        found.append(sample(model, 2, walkers=32)[1].points)
+    assert np.array_equal(*found)
