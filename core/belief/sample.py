@@ -93,7 +93,7 @@ def _refusal(
 
 
 def _refuse_past(limit: float, values: Values, name: str) -> None:
-    if not _all(within := abs(values) <= limit):
+    if not _all(within := (values <= limit) & (values >= -limit)):
         raise _refusal(~np.asarray(within), name, f"is past the limit of {limit:g}", TooLargeError)
 
 
