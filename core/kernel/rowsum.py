@@ -114,24 +114,11 @@ class RowSum:
         return values
 
     def gradient(self, points: Array) -> tuple[Array, Array]:
-        def tile(
-            theta: Array, rows: slice, buffers: list[Array], take_limits: bool = False
-        ) -> tuple[Array, Array]:
-            values, *firsts = self._firsts(theta, rows, buffers, take_limits)
-            gradient = np.zeros(theta.shape)
-            for source, first in zip(self.variables.values(), firsts, strict=True):
-                if isinstance(source, int):
-                    gradient[:, source] += self._total(first, rows)
-                else:
-                    source.pull_back(self._weighted(first, rows, len(theta)), rows, gradient)
-            total = self._total(values, rows)
-            if not take_limits and (np.isfinite(total) & np.isnan(gradient.sum(axis=1))).any():
-                return total, tile(theta, rows, [], take_limits=True)[1]
-            return total, gradient
-
         values, gradients = np.zeros(len(points)), np.zeros(points.shape)
         with np.errstate(all="ignore"):
-            for walkers, (value, gradient) in self._over_tiles(self._firsts.buffers, points, tile):
+            for walkers, (value, gradient) in self._over_tiles(
+                self._firsts.buffers, points, self._sloped
+            ):
                 values[walkers] += value
                 gradients[walkers] += gradient
         return values, gradients
@@ -181,6 +168,21 @@ class RowSum:
     @cached_property
     def _curvature(self) -> Curvature:
         return Curvature(self, Kernel)
+
+    def _sloped(
+        self, theta: Array, rows: slice, buffers: list[Array], take_limits: bool = False
+    ) -> tuple[Array, Array]:
+        values, *firsts = self._firsts(theta, rows, buffers, take_limits)
+        gradient = np.zeros(theta.shape)
+        for source, first in zip(self.variables.values(), firsts, strict=True):
+            if isinstance(source, int):
+                gradient[:, source] += self._total(first, rows)
+            else:
+                source.pull_back(self._weighted(first, rows, len(theta)), rows, gradient)
+        total = self._total(values, rows)
+        if not take_limits and (np.isfinite(total) & np.isnan(gradient.sum(axis=1))).any():
+            return total, self._sloped(theta, rows, [], take_limits=True)[1]
+        return total, gradient
 
     def _total(self, values: Array, rows: slice) -> Array:
         weights = self.weights[rows]

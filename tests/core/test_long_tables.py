@@ -81,15 +81,16 @@ def test_a_few_rows_among_many_are_judged_as_by_all_rows(fault, expected, seed, 
         ModelSpec(likelihood="y ~ normal(a * exp(k * x), sigma)", parameters=["a", "k"]),
     ],
 )
-def test_a_fit_leaves_no_cycle_that_would_keep_its_table_in_memory(spec):
+def test_a_fit_leaves_no_cycle_that_would_keep_its_rows_in_memory(spec):
     x, noise = np.random.default_rng(0).normal(size=(2, ROWS))
     gc.disable()
     try:
         table = Table({"x": x, "y": np.exp(x / 3) + noise})
-        kept = weakref.ref(table)
-        assert fit_mle(build_model(spec, table)).converged
-        del table
-        assert kept() is None
+        model = build_model(spec, table)
+        kept = [weakref.ref(each) for each in (table, model.rows, model.weights)]
+        assert fit_mle(model).converged
+        del table, model
+        assert [each() for each in kept] == [None] * 3
     finally:
         gc.enable()
 
