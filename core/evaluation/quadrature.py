@@ -18,7 +18,7 @@ from core.model import Model
 from core.sample.options import Deadline
 from core.sample.run import Run
 
-_FEWEST_DRAWS = 200
+_FEWEST_DRAWS, _DRAWS_IF_LATE = 200, 25
 
 
 def correction(
@@ -29,7 +29,7 @@ def correction(
     if not is_correctable(integrated.joint):
         return 0.0, 0.0
     draws, beta = np.concatenate(run.points), run.target.beta
-    stride = -(-len(draws) // _FEWEST_DRAWS)
+    stride = -(-len(draws) // (_DRAWS_IF_LATE if deadline.passed else _FEWEST_DRAWS))
     while True:
         points = draws[::stride]
         gain = gains(integrated.joint, points).sum(axis=0)
