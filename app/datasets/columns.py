@@ -34,33 +34,39 @@ def store_table(db: Database, owner: str, dataset: Dataset, table: pa.Table) -> 
             write_blob(connection, dataset.id, position, content)
 
 
-def stored_table(caller: Caller, id: str, field: Path) -> Table:
-    db = connect(caller.database)
-    detail = "There is no dataset with this id. Upload the file to /v1/datasets."
-    unknown = InputError("unknown_dataset", detail, field)
-    with db.transaction() as connection:
+def described(caller: Caller, id: str, field: Path) -> Dataset:
+    with connect(caller.database).transaction() as connection:
         row = connection.execute(
             sa.select(datasets).where(owned(datasets, caller.owner, id))
         ).first()
     if row is None:
-        raise unknown
+        raise _unknown(field)
     if row.format > FORMAT:
         detail = "A newer Credence stored this dataset. Upgrade every server and worker."
         raise ServiceError(503, "newer_format", detail)
+    return Dataset.model_validate_json(row.description)
+
+
+def stored_table(caller: Caller, id: str, field: Path) -> Table:
+    db, dataset = connect(caller.database), described(caller, id, field)
 
     def load(position: int) -> pa.ChunkedArray:
         with db.transaction() as connection:
             content = read_blob(connection, id, position)
         if content is None:  # deleted since
-            raise unknown
+            raise _unknown(field)
         return _decode(content)
 
-    dataset = Dataset.model_validate_json(row.description)
     cells = {
         column.name: Cells(dataset.rows, partial(load, position))
         for position, column in enumerate(dataset.columns)
     }
     return Table(cells, field)
+
+
+def _unknown(field: Path) -> InputError:
+    detail = "There is no dataset with this id. Upload the file to /v1/datasets."
+    return InputError("unknown_dataset", detail, field)
 
 
 def _encode(column: pa.ChunkedArray) -> bytes:

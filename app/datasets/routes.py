@@ -45,7 +45,8 @@ async def upload_dataset(request: Request, options: Annotated[ReadOptions, Query
         expanded_bytes=state.settings.max_expanded_bytes,
     )
     async with state.bodies.hold(request) as body:
-        work = state.workers.run(ingest, caller, body, content_type, options, limits)
+        disposition = request.headers.get("content-disposition", "")
+        work = state.workers.run(ingest, caller, body, content_type, disposition, options, limits)
         outcome = await while_connected(request, work)
     if isinstance(outcome, Problem):
         return outcome.response()

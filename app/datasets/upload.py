@@ -1,6 +1,9 @@
 """Reads an uploaded file and stores its table. It runs in a worker, which can be killed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from email.message import Message
+from hashlib import sha256
 from io import BytesIO
 from typing import Any
 
@@ -13,14 +16,16 @@ from app.caller import Caller
 from app.computing import outcome_of
 from app.datasets.columns import store_table
 from app.datasets.reading import ReadLimits, ReadOptions, read_table
-from app.datasets.schemas import ColumnType, Dataset, DatasetColumn
+from app.datasets.schemas import ColumnType, Dataset, DatasetColumn, Source
 from app.errors import Problem
+from app.reports.content import printable
 from app.schemas import Warning
 from app.storage.database import connect
 from app.storage.tables import new_id
 from core.errors import InputError
 
 MULTIPART = "multipart/form-data"
+_LONGEST_NAME = 255
 # HTTP clients state these of their own accord, whatever the file holds.
 _UNINFORMATIVE_CHARSETS = {"", "utf-8", "utf8", "us-ascii", "iso-8859-1", "binary", "unknown-8bit"}
 _TYPES: dict[Any, ColumnType] = {
@@ -31,13 +36,21 @@ _TYPES: dict[Any, ColumnType] = {
 
 
 def ingest(
-    caller: Caller, body: bytes, content_type: str, options: ReadOptions, limits: ReadLimits
+    caller: Caller,
+    body: bytes,
+    content_type: str,
+    disposition: str,
+    options: ReadOptions,
+    limits: ReadLimits,
 ) -> bytes | Problem:
     def store() -> Dataset:
         if content_type.lower().startswith(MULTIPART):
-            parsed = read_table(_only_file(body, content_type), options, limits)
+            (content, name), how = _only_file(body, content_type), options
         else:
-            parsed = read_table(body, _with_charset(options, content_type), limits)
+            content, name, how = body, _name_in(disposition), _with_charset(options, content_type)
+        with ThreadPoolExecutor(1) as beside:
+            digest = beside.submit(sha256, content)
+            parsed = read_table(content, how, limits)
         table = parsed.table
         dataset = Dataset(
             id=new_id(),
@@ -49,6 +62,11 @@ def ingest(
             ],
             read_as=parsed.how,
             warnings=[Warning.model_validate(notice) for notice in parsed.notices],
+            source=Source(
+                name=_base_name(name),
+                sha256=digest.result().hexdigest(),
+                options=how.model_dump(exclude_defaults=True),
+            ),
         )
         store_table(connect(caller.database), caller.owner, dataset, table)
         return dataset
@@ -59,6 +77,18 @@ def ingest(
         pa.default_memory_pool().release_unused()
 
 
+def _name_in(disposition: str) -> str:
+    headers = Message()
+    headers["Content-Disposition"] = disposition
+    return headers.get_filename("")
+
+
+def _base_name(name: str) -> str | None:
+    """A report's command reads this file, so it names no folder and hides no character."""
+    name = name.rpartition("/")[2]
+    return name if name and len(name) <= _LONGEST_NAME and printable(name) == name else None
+
+
 def _with_charset(options: ReadOptions, content_type: str) -> ReadOptions:
     charset = parse_options_header(content_type)[1].get(b"charset", b"").decode("latin-1").lower()
     if options.encoding or charset in _UNINFORMATIVE_CHARSETS:
@@ -66,9 +96,10 @@ def _with_charset(options: ReadOptions, content_type: str) -> ReadOptions:
     return options.model_copy(update={"encoding": charset})
 
 
-def _only_file(body: bytes, content_type: str) -> bytes:
-    """The part named `file`. Any other is refused, as an option sent there would go unheeded."""
-    contents: list[bytes] = []
+def _only_file(body: bytes, content_type: str) -> tuple[bytes, str]:
+    """The part named `file`, and its file's name. Any other part is refused, as an option sent
+    there would go unheeded."""
+    contents: list[tuple[bytes, str]] = []
     ended: list[bool] = []
 
     def refusal(fault: str) -> InputError:
@@ -79,7 +110,8 @@ def _only_file(body: bytes, content_type: str) -> bytes:
         if part.field_name != b"file" or contents:
             raise refusal("has a part too many, or one of another name")
         file: BytesIO | None = getattr(part, "file_object", None)
-        contents.append(file.getvalue() if file else part.value or b"")
+        name = (getattr(part, "file_name", None) or b"").decode(errors="replace")
+        contents.append((file.getvalue() if file else part.value or b"", name))
 
     try:
         boundary = parse_options_header(content_type)[1].get(b"boundary")

@@ -5,6 +5,8 @@ import { Problem, call, discard } from "./api.js";
 
 const SMALL_BYTES = 2 ** 23; // cheap to hold in memory, and to send again
 
+const percentEncoded = (character) => `%${character.charCodeAt().toString(16)}`;
+
 export class Upload {
   #content = null;
   #stored = null;
@@ -47,7 +49,10 @@ export class Upload {
       const body = await this.#readable();
       // A small upload is let finish: cut short, it might be stored under an id that nobody knows.
       const signal = this.isSmall ? undefined : released;
-      const dataset = await (await call(this.path, { method: "POST", body, signal })).json();
+      const name = encodeURIComponent(this.file.name).replace(/['()*]/g, percentEncoded);
+      const headers = { "Content-Disposition": `attachment; filename*=UTF-8''${name}` };
+      const response = await call(this.path, { method: "POST", headers, body, signal });
+      const dataset = await response.json();
       if (released.aborted) discard(`v1/datasets/${dataset.id}`);
       released.throwIfAborted();
       this.#id = dataset.id;
