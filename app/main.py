@@ -51,7 +51,7 @@ def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI
             stack.callback(state.db.close)
             await stack.enter_async_context(expiring(state.db, settings))
             if settings.job_workers:
-                await stack.enter_async_context(embedded_node(settings, preload))
+                state.jobs.wake = await stack.enter_async_context(embedded_node(settings, preload))
             # Made while the workers start, or the first 404 would hold up every other request.
             documenting = asyncio.create_task(asyncio.to_thread(app.openapi))
             state.workers = await stack.enter_async_context(Workers(settings, preload))

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from app.caller import CALLER
+from app.reports.keeping import being_kept
 from app.schemas import Data, Integer, RequestSchema, ResponseSchema, Warning
 from core.errors import InputError
 from core.model import Model, ModelSpec, build_model
@@ -65,8 +66,10 @@ def open_table(data: Data | None, dataset: str | None, prefix: str = "") -> Tabl
         return None if data is None else Table(data, (inline,))
     if data is not None:
         raise InputError("conflicting_fields", f"Give {inline} or {stored}, not both.", (stored,))
-    from app.datasets.columns import stored_table  # the command line needs no database
+    from app.datasets.columns import described, stored_table  # the command line needs no database
 
+    if kept := being_kept():
+        kept.uploads[stored] = described(CALLER.get(), dataset, (stored,)).model_dump(mode="json")
     return stored_table(CALLER.get(), dataset, (stored,))
 
 

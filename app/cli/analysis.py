@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from app.cli.arguments import flag
-from app.cli.files import STDIN, ReportFile, read_content, write_out
+from app.cli.files import STDIN, ReportFile, read_content, refusing, write_out
 from app.cli.terminal import progress_bar, summary
 from app.reports.content import Caution, printable
 from core.errors import InputError
@@ -30,6 +31,9 @@ def analyse(given: Namespace, argv: list[str], settings: "Settings") -> None:
         if not is_path and re.search("[\udc80-\udcff]", argument):
             detail = f"The argument '{argument}' is not UTF-8. Check the terminal's encoding."
             raise InputError("bad_encoding", detail)
+    if given.file != STDIN:  # before the model is read, in case the two were swapped
+        with refusing("read", given.file):
+            Path(given.file).stat()
     with _loading():
         from app.cli.request import files_named, request_of
         from app.local import Question

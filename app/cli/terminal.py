@@ -53,14 +53,20 @@ def summary(report: Report) -> str:
         _prose(console, finding.headline, "bold green" if finding.sure else "bold")
         _prose(console, finding.detail)
     for caution in report.warnings:
-        console.line()
-        _prose(console, f"Warning: {caution.message}", "yellow")
+        if not caution.aside:
+            console.line()
+            _prose(console, f"Warning: {caution.message}", "yellow")
     for table in report.tables:
         if not table.detail:
             console.line()
             _prose(console, table.title, "bold")
             _table(console, table)
             _prose(console, table.note, "dim")
+    if asides := [caution for caution in report.warnings if caution.aside]:
+        console.line()
+        _prose(console, "Warnings about criteria that the conclusion does not use", "bold")
+        for caution in asides:
+            _prose(console, f"- {caution.message}")
     return text.getvalue()
 
 

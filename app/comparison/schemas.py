@@ -1,5 +1,6 @@
 """Requests and responses for comparing models."""
 
+from functools import partial
 from typing import get_args
 
 from pydantic import Field
@@ -43,10 +44,12 @@ class CompareRequest(DataRequest):
     pointwise: bool = Field(default=False, description="Whether to return each row's share.")
 
     def answer(self) -> "CompareResponse":
-        kept, fits, by_group = being_kept(), {}, self.leave_out is not None
+        kept = being_kept()
 
         def keep(name: str, model: Model, found: Evaluation) -> None:
-            fits[name] = Fitted.of_evaluation(model, self.level, found, by_group, traced=False)
+            assert kept
+            make = partial(Fitted.of_evaluation, by_group=self.leave_out is not None, traced=False)
+            kept.add(name, make, model, self.level, found)
 
         result = compare(
             [model.spec() for model in self.models],
@@ -60,7 +63,7 @@ class CompareRequest(DataRequest):
             on_evaluated=keep if kept else None,
         )
         if kept:
-            kept.fits = {name: fits[name] for name in _leaders(result) if name in fits}
+            kept.fits = {name: kept.fits[name] for name in _leaders(result) if name in kept.fits}
         return CompareResponse.model_validate(result)
 
 

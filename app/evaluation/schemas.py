@@ -1,5 +1,6 @@
 """Requests and responses for the criteria of one model."""
 
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -44,8 +45,8 @@ class EvaluateRequest(ModelRequest):
             pointwise=self.pointwise,
         )
         if kept := being_kept():
-            by_group = self.leave_out is not None
-            kept.fits[ONLY] = Fitted.of_evaluation(model, self.level, result, by_group, traced=True)
+            make = partial(Fitted.of_evaluation, by_group=self.leave_out is not None, traced=True)
+            kept.add(ONLY, make, model, self.level, result)
         return EvaluateResponse.model_validate(result)
 
 

@@ -65,7 +65,7 @@ class MleRequest(ModelRequest):
         traced = replace(options, trace=True) if kept else options
         fit = fit_mle(model, traced, interval=self.interval, level=self.level, seed=self.seed)
         if kept:
-            kept.fits[ONLY] = Fitted.of_mle(model, self.level, fit)
+            kept.add(ONLY, Fitted.of_mle, model, self.level, fit)
         return MleResponse.model_validate(fit if options.trace else replace(fit, trace=None))
 
 

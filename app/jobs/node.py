@@ -7,12 +7,13 @@ and polling never takes the server's interpreter.
 import asyncio
 import logging
 import signal
+import socket
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from multiprocessing.process import BaseProcess
 
-from dbos import DBOS
+from dbos import DBOS, error
 
 from app.errors import ServiceError
 from app.jobs.membership import MISSED_BEATS, Membership, drop_finished_workflows
@@ -23,7 +24,7 @@ from app.settings import Settings
 from app.storage.database import Database
 from app.workers import SPAWN, Workers, exit_with_parent
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # a poll takes some 2 ms, so more of them would keep an idle node busy
 logger = logging.getLogger(__name__)
 
 
@@ -40,7 +41,7 @@ async def _work(settings: Settings, preload: str, signals: list[int]) -> None:
     db, left = Database(settings.database), threading.Event()
     membership = Membership(db)
     async with Workers(settings, preload, for_jobs=True) as workers:
-        runner = Runner(db, settings.database, workers)
+        runner = Runner(db, settings, workers)
         membership.beat()
         interval = settings.node_timeout / MISSED_BEATS
         heart = threading.Thread(target=_beat, args=(membership, interval, left), daemon=True)
@@ -95,11 +96,17 @@ def _beat(membership: Membership, interval: float, left: threading.Event) -> Non
 
 
 @asynccontextmanager
-async def embedded_node(settings: Settings, preload: str) -> AsyncIterator[None]:
-    """A node in a child process, started again whenever it dies."""
+async def embedded_node(settings: Settings, preload: str) -> AsyncIterator[Callable[[], None]]:
+    """A node in a child process, started again whenever it dies. Gives a function to wake it."""
+    bell, ear = socket.socketpair()
+    bell.setblocking(False)
+
+    def wake() -> None:
+        with suppress(OSError):  # it has yet to hear the earlier ones
+            bell.send(b"!")
 
     def start() -> BaseProcess:
-        process = SPAWN.Process(target=_run_as_child, args=(settings, preload))
+        process = SPAWN.Process(target=_run_as_child, args=(settings, preload, ear))
         process.start()
         return process
 
@@ -115,7 +122,8 @@ async def embedded_node(settings: Settings, preload: str) -> AsyncIterator[None]
 
     supervising = asyncio.create_task(supervise())
     try:
-        yield
+        with bell, ear:
+            yield wake
     finally:
         supervising.cancel()
         node.terminate()
@@ -123,6 +131,12 @@ async def embedded_node(settings: Settings, preload: str) -> AsyncIterator[None]
         node.kill()
 
 
-def _run_as_child(settings: Settings, preload: str) -> None:
+def _run_as_child(settings: Settings, preload: str, ear: socket.socket) -> None:
+    def listen() -> None:
+        while ear.recv(4096):
+            with suppress(error.DBOSException):  # it is starting or stopping
+                DBOS.wake_queue(QUEUE)
+
     exit_with_parent()
+    threading.Thread(target=listen, daemon=True).start()
     run_node(settings, preload)

@@ -16,5 +16,4 @@ def job_report(origin: Origin, caller: Caller, id: str) -> bytes | Problem:
         )
     except ServiceError as error:
         return error.problem
-    outcome = Exhibited(result, exhibits or b"{}")
-    return page_of(outcome, origin, job.endpoint, body, job.media_type, id)
+    return page_of(Exhibited(result, exhibits), origin, job.endpoint, body, job.media_type, id)

@@ -14,6 +14,7 @@ from app.errors import BUG, Problem, ServiceError
 from app.jobs.attempt import Attempt
 from app.logs import REQUEST_ID, event
 from app.reports.serving import Exhibited, exhibited
+from app.settings import Settings
 from app.storage.database import Database
 from app.workers import Watch, Workers
 
@@ -36,8 +37,8 @@ class _Abandoned(BaseException):
 
 
 class Runner:
-    def __init__(self, db: Database, url: str, workers: Workers) -> None:
-        self._db, self._url, self._workers = db, url, workers
+    def __init__(self, db: Database, settings: Settings, workers: Workers) -> None:
+        self._db, self._settings, self._workers = db, settings, workers
         self._loop = asyncio.get_running_loop()
         self._leaving = threading.Event()
         self._threads: set[int] = set()
@@ -80,13 +81,13 @@ class Runner:
     def _compute(self, attempt: Attempt) -> Exhibited | Problem | None:
         """None if the job was cancelled or taken over."""
         job, watch = attempt.job, Watch()
-        task = (
-            Caller(job.owner, self._url, is_job=True),
-            job.endpoint,
-            attempt.body,
-            job.media_type,
-        )
-        work = self._workers.run(exhibited, answer, *task, watch=watch)
+        caller = Caller(job.owner, self._settings.database, is_job=True)
+        task = (caller, job.endpoint, attempt.body, job.media_type)
+        if job.attempts < MOST_ATTEMPTS:
+            limit = self._settings.job_time_limit
+            work = self._workers.run(exhibited, answer, *task, limit, watch=watch)
+        else:  # in case it is the plots that kill the worker
+            work = self._workers.run(_unexhibited, *task, watch=watch)
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             while not futures.wait([future], _REPORT_SECONDS).done:
@@ -113,6 +114,11 @@ class Runner:
                 return action(*args)
             if self._leaving.wait(_RETRY_SECONDS):
                 raise _Abandoned
+
+
+def _unexhibited(caller: Caller, path: str, body: bytes, media_type: str) -> Exhibited | Problem:
+    outcome = answer(caller, path, body, media_type)
+    return outcome if isinstance(outcome, Problem) else Exhibited(outcome)
 
 
 def _record(attempt: Attempt, outcome: Exhibited | Problem) -> bool:

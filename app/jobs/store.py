@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from hashlib import sha256
 from typing import get_args
 
@@ -25,6 +26,7 @@ UNFINISHED = jobs.c.status.in_(["queued", "running"])
 class Jobs:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.wake: Callable[[], None] = lambda: None  # spares a node the wait for its next poll
         self._queue = DBOSClient(
             system_database_engine=db.engine,
             application_name=APPLICATION,
@@ -67,6 +69,7 @@ class Jobs:
                 },
                 id,
             )
+        self.wake()
         return _summary(row)
 
     def get(self, owner: str, id: str) -> JobSummary:

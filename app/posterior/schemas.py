@@ -71,7 +71,7 @@ class PosteriorRequest(ModelRequest):
             seed=self.seed,
         )
         if kept := being_kept():
-            kept.fits[ONLY] = Fitted.of_posterior(model, self.level, result)
+            kept.add(ONLY, Fitted.of_posterior, model, self.level, result)
         return PosteriorResponse.model_validate(
             result if self.return_draws else replace(result, draws=None)
         )

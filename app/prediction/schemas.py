@@ -40,7 +40,7 @@ class PredictRequest(PosteriorRequest):
             seed=self.seed,
         )
         if kept := being_kept():
-            kept.fits[ONLY] = Fitted.of_posterior(model, self.level, result)
+            kept.add(ONLY, Fitted.of_posterior, model, self.level, result)
         return PredictResponse.model_validate(
             result if self.return_draws else replace(result, draws=None)
         )

@@ -38,6 +38,7 @@ class Finding:
 class Caution:
     code: str
     message: str
+    aside: bool = False  # whether it is only about criteria that the conclusion does not use
 
 
 @dataclass(frozen=True)

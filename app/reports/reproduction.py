@@ -6,6 +6,7 @@ from hashlib import sha256
 from itertools import islice
 from shlex import quote
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from app.reports import HTML
 from app.reports.content import clipped, printable
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 LARGEST_INLINE = 2**16  # bytes; Linux takes twice as many in one argument
 _FILES = {"application/x-npy": "request.npy", "application/x-npz": "request.npz"}
+_IF_DELETED = "If the dataset is deleted, upload its file again and use the new id."
+_ID_IN = r"""sed 's/.*"id":"\([^"]*\)".*/\1/'"""
 _SHOWN_ITEMS, _SHOWN_NUMBERS, _LONGEST_OUTLINE = 100, 3, 20_000
 
 
@@ -31,28 +34,42 @@ def as_curl(
     media_type: str,
     body: bytes,
     request: dict[str, Any],
+    uploads: dict[str, dict[str, Any]],
     job: str | None = None,
 ) -> Reproduction:
-    """`request` is the body as parsed, and empty for a binary one."""
+    """`request` is the body as parsed, and empty for a binary one. `uploads` describes the dataset
+    in each field that names one."""
     key = ['-H "Authorization: Bearer $CREDENCE_API_KEY"'] if origin.needs_key else []
 
-    def curl(path: str, *options: str) -> str:
-        return " \\\n  ".join([f"curl {quote(origin.url + path)}", *key, *options])
+    def curl(path: str, *options: str, variable: str = "") -> str:
+        url = quote(origin.url + path) + (variable and f'"${variable}"')
+        return " \\\n  ".join([f"curl {url}", *key, *options])
 
     options = [f"-H {quote(f'Content-Type: {media_type}')}", f"-H 'Accept: {HTML}' -o report.html"]
-    notes = ["Without the Accept header, the answer is JSON."]
+    notes = [_about(field, dataset) for field, dataset in uploads.items()]
+    if not uploads and (request.get("dataset") or request.get("new_dataset")):
+        notes.append(_IF_DELETED)
+    notes.append("Without the Accept header, the answer is JSON.")
     if key:
         notes.append("Set CREDENCE_API_KEY to your key.")
-    if request.get("dataset") or request.get("new_dataset"):
-        notes.append("If the dataset is deleted, upload its file again and use the new id.")
     if job:
         notes.append("This ran as a job: if it takes long, send it with 'Prefer: respond-async'.")
 
     # Indentation may be most of a body, and is dropped.
     text = _json(request) if request and len(body) <= 8 * LARGEST_INLINE else ""
     if 0 < len(text.encode()) <= LARGEST_INLINE:
-        return Reproduction(curl(path, *options, f"-d {quote(text)}"), " ".join(notes))
+        # A dataset may be deleted at any time, so the command uploads its file again.
+        before, after, words = [], [], quote(text)
+        for field, dataset in uploads.items():
+            name, query = _file_of(field, dataset)
+            send = curl(f"/v1/datasets{query}", f"-fsS --data-binary @- < {quote(name)}")
+            before += [f"upload=$({send})", f'{field}=$(printf %s "$upload" | {_ID_IN})']
+            after.append(curl("/v1/datasets/", "-fsS -X DELETE", variable=field))
+            words = words.replace(f'"{field}": "{dataset["id"]}"', f'"{field}": "\'"${field}"\'"')
+        command = " &&\n".join([*before, curl(path, *options, f"-d {words}"), *after])
+        return Reproduction(command, " ".join(notes))
 
+    notes += [_IF_DELETED] * bool(uploads)
     file = _FILES.get(media_type, "request.json")
     command = curl(path, *options, f"--data-binary @{file}")
     source = f"Save it as {file}."
@@ -63,6 +80,20 @@ def as_curl(
     notes.insert(0, f"The body is not in this page. {source} {size}")
     outline = clipped(_json(_abridged(request)), _LONGEST_OUTLINE) if request else ""
     return Reproduction(command, " ".join(notes), outline)
+
+
+def _file_of(field: str, dataset: dict[str, Any]) -> tuple[str, str]:
+    """The name of its file, and the query with which that was read."""
+    source = dataset["source"] or {"name": None, "options": {}}
+    query = urlencode(source["options"], doseq=True)
+    return source["name"] or f"{field}-file", query and f"?{query}"
+
+
+def _about(field: str, dataset: dict[str, Any]) -> str:
+    source, name = dataset["source"], _file_of(field, dataset)[0]
+    digest = f" and the SHA-256 {source['sha256']}" if source else ""
+    which = f"'{name}'" if source and source["name"] else f"a file, here called '{name}'"
+    return f"The {field.replace('_', ' ')} is {which}, with {dataset['rows']:,} rows{digest}."
 
 
 def _json(request: dict[str, Any]) -> str:

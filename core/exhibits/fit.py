@@ -1,7 +1,7 @@
 """The fit over the data."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -20,6 +20,8 @@ from core.prediction.means import conditional_mean
 from core.prediction.rows import Fields, Forecaster
 from core.prediction.scale import scale_of
 from core.table import Table
+
+Against = Literal["number", "levels", "fitted"]
 
 _GRID = 60
 _MOST_POINTS = 400
@@ -55,12 +57,13 @@ class Series:
 class Fit:
     """`against` a numeric column, the levels of a factor (a series each), or the fitted value."""
 
-    against: Literal["number", "levels", "fitted"]
+    against: Against
     x: str
     y: str
     series: list[Series]
     pooled: bool  # whether the points are shares of many rows
     sampled: bool  # whether they come from only some of the rows
+    weighted: bool  # whether some rows count more than once
     shrunk: bool = False  # whether the fitted values hold group effects
 
 
@@ -85,9 +88,7 @@ def fit_over_data(fitted: Fitted, layout: Layout | None) -> Fit | None:
         points = sample.points(x[sample.rows], codes[sample.rows] == code)
         label = f"{layout.by} = {label}" if layout.x and layout.by else label
         series.append(Series(label, points, _curve(fitted, at, trials, forecasts, layout)))
-    against: Literal["number", "levels"] = "number" if layout.x else "levels"
-    name = layout.x or layout.by or ""
-    return Fit(against, name, sample.name, series, sample.pooled, sample.partial)
+    return sample.fit("number" if layout.x else "levels", layout.x or layout.by or "", series)
 
 
 class _Sample:
@@ -106,6 +107,10 @@ class _Sample:
             self.y = 1.0 * (self.y == levels.codes[level])
         elif trials:
             self.name, self.y = f"{self.name} / {trials}", self.y / self.trials
+
+    def fit(self, against: Against, x: str, series: list[Series]) -> Fit:
+        weighted = bool((self.weights != 1).any())
+        return Fit(against, x, self.name, series, self.pooled, self.partial, weighted)
 
     def points(self, x: Array, own: Array | slice = slice(None)) -> Points:
         x, y, weights = x[own], self.y[own], self.weights[own]
@@ -132,9 +137,7 @@ def _against_fitted(fitted: Fitted) -> Fit:
     if sample.pooled or np.ndim(sample.trials):
         name = "Fitted probability"
     series = Series(None, sample.points(centre / sample.trials, np.isfinite(centre)))
-    return Fit(
-        "fitted", name, sample.name, [series], sample.pooled, sample.partial, bool(model.effects)
-    )
+    return replace(sample.fit("fitted", name, [series]), shrunk=bool(model.effects))
 
 
 def _by_level(fitted: Fitted, layout: Layout) -> Fit:
@@ -149,11 +152,13 @@ def _by_level(fitted: Fitted, layout: Layout) -> Fit:
         shares = [each.get("probabilities", {}).get(label) for each in forecasts]
         series.append(Series(label, sample.points(x[sample.rows]), Curve(at.tolist(), shares)))
     name = f"Share of each level of {response_of(model)[0]}"
-    return Fit("number", layout.x, name, series, True, sample.partial)
+    return replace(sample.fit("number", layout.x, series), y=name)
 
 
 def _anchors(x: Array, rows: Array) -> Array:
     """Some of the rows, with distinct values of x that are spread over its range."""
+    ends = rows[[x[rows].argmin(), x[rows].argmax()]]
+    rows = np.append(ends, rows[:: len(rows) // _MOST_ROWS + 1])  # sorting all would outlast a fit
     distinct, first = np.unique(x[rows], return_index=True)
     wanted = np.linspace(distinct[0], distinct[-1], _GRID)
     return rows[first[np.unique(distinct.searchsorted(wanted).clip(max=len(distinct) - 1))]]

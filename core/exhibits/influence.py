@@ -1,6 +1,6 @@
 """Pareto k, by row or by group."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +16,8 @@ class Influence:
     positions: list[int]  # from 1
     k: list[float]
     count: int  # of all that have a k
-    without: int = 0  # those whose importance ratios are too even to need one
+    without: int  # those whose importance ratios are too even to need one
+    infinite: int  # those whose ratios are too uneven for one to be estimated
 
 
 def influence_of(fitted: Fitted) -> Influence | None:
@@ -24,16 +25,14 @@ def influence_of(fitted: Fitted) -> Influence | None:
     if k is None:
         return None
     if fitted.by_group:
-        found = influence_among("group", k, np.arange(len(k)))
-    else:
-        found = influence_among("row", k := k[model.distinct_row], model.frame.positions)
-    return replace(found, without=int(np.isnan(k).sum()))
+        return influence_among("group", k, np.arange(len(k)))
+    return influence_among("row", k[model.distinct_row], model.frame.positions)
 
 
 def influence_among(unit: str, k: Array, positions: Array) -> Influence:
     """Of very many, the highest and an even spread of the others."""
-    if not len(known := np.flatnonzero(np.isfinite(k))):
-        return Influence(unit, [], [], 0)
+    known = np.flatnonzero(np.isfinite(k))
     highest = known[np.argsort(k[known])[-_HIGHEST:]]
-    shown = np.union1d(highest, known[np.linspace(0, len(known) - 1, _OTHERS).round().astype(int)])
-    return Influence(unit, (positions[shown] + 1).tolist(), k[shown].tolist(), len(known))
+    shown = np.union1d(highest, known[:: len(known) // _OTHERS + 1])
+    counts = len(known), int(np.isnan(k).sum()), int(np.isinf(k).sum())
+    return Influence(unit, (positions[shown] + 1).tolist(), k[shown].tolist(), *counts)

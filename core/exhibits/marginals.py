@@ -16,7 +16,7 @@ _PRIOR_DRAWS, _FEWEST_PRIOR_DRAWS, _PRIOR_CELLS = 10_000, 500, 2**21
 class Marginal:
     edges: list[float]
     density: list[float]
-    prior: list[float] | None  # its density at each edge, estimated from draws
+    prior: list[float] | None  # its density at each edge, estimated from draws; NaN at a bound
     draws: list[int]  # which of each chain's are in `traces`
     traces: list[list[float]]
 
@@ -37,7 +37,7 @@ def marginals_of(fitted: Fitted) -> dict[str, Marginal]:
         prior = None
         if priors is not None:
             values = model.derived[name].value(priors) if at is None else priors[:, at]
-            prior = _smoothed(values, edges)
+            prior = _density(values, edges, *ends)
         draws = np.unique(np.linspace(0, chains.shape[1] - 1, _TRACE_DRAWS).astype(int))
         found[name] = Marginal(
             edges.tolist(), density.tolist(), prior, draws.tolist(), chains[:, draws].tolist()
@@ -54,7 +54,22 @@ def _prior_draws(fitted: Fitted) -> Array | None:
     return fitted.model.priors.draw(np.random.default_rng(0), np.full((count, size), np.nan))
 
 
-def _smoothed(draws: Array, at: Array) -> list[float] | None:
+@np.errstate(all="ignore")
+def _density(draws: Array, at: Array, lower: float, upper: float) -> list[float] | None:
+    """Smoothed on a scale without bounds, since a prior may pile up against one."""
+
+    def unbounded(x: Array) -> Array:
+        above = np.log(x - lower) if lower > -np.inf else 0
+        below = np.log(upper - x) if upper < np.inf else 0
+        return np.asarray(above - below) if is_bounded else x
+
+    is_bounded = lower > -np.inf or upper < np.inf
+    slope = 1 / (at - lower) + 1 / (upper - at) if is_bounded else 1
+    found = _smoothed(unbounded(draws), unbounded(at))
+    return None if found is None else list((found * slope).tolist())
+
+
+def _smoothed(draws: Array, at: Array) -> Array | None:
     """A Gaussian kernel estimate, corrected for the mass that it would put past the draws' ends."""
     if np.isnan(draws).any():
         return None
@@ -65,4 +80,4 @@ def _smoothed(draws: Array, at: Array) -> list[float] | None:
     density = np.exp(-0.5 * ((at[:, None] - centres) / width) ** 2).mean(axis=1)
     inside = ndtr((draws.max() - at) / width) - ndtr((draws.min() - at) / width)
     within = (at > draws.min() - width / 20) & (at < draws.max() + width / 20)
-    return list(np.where(within, density / (width * np.sqrt(2 * np.pi) * inside), 0).tolist())
+    return np.where(within, density / (width * np.sqrt(2 * np.pi) * inside), 0)

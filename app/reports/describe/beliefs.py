@@ -5,13 +5,15 @@ from heapq import nlargest
 import numpy as np
 
 from app.reports.content import GREY, Chart, Finding, Mark, Report, Section, Table
+from app.reports.describe.warnings import cautions
 from app.reports.describe.wording import (
     ABSENT,
     Json,
-    cautions,
     clipped,
     counted,
+    foremost,
     level_of,
+    listed,
     moments,
     number,
     percent,
@@ -38,10 +40,11 @@ def update(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     best, lines = ranked[0], ranked[:_MOST_LINES]
     headline = f"{quoted(best)} is the most probable, at {percent(after[best])}."
     detail = f"Before the evidence it had {percent(before[best])}."
-    if len(ranked) > 1:
+    if len(tied := foremost(after)) > 1:
+        headline = f"{_all_of(tied)} tie for the most probable, at {percent(after[best])} each."
+        detail = f"Before the evidence they had {listed([percent(before[x]) for x in tied])}."
+    elif len(ranked) > 1:
         detail += f" Next is {quoted(ranked[1])}, at {percent(after[ranked[1]])}."
-        if after[ranked[1]] == after[best]:
-            headline = f"{quoted(best)} ties for the most probable, at {percent(after[best])}."
 
     def hypothesis(name: str) -> list[str]:
         logarithm = answer["log_posterior"][name]
@@ -100,10 +103,11 @@ def conjugate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     if "categories" in found:
         means, labels = found["mean"], found["categories"]
         top = nlargest(_MOST_BARS, range(len(means)), means.__getitem__)
-        headline = (
-            f"{quoted(labels[top[0]])} has the largest share, about {percent(means[top[0]])}."
-        )
-        detail = f"Its {level} interval is {span(found['interval'][top[0]], found['sd'][top[0]])}."
+        share, ends = percent(means[top[0]]), map(percent, found["interval"][top[0]])
+        headline = f"{quoted(labels[top[0]])} has the largest share, about {share}."
+        if len(tied := foremost(dict(zip(labels, means, strict=True)))) > 1:
+            headline = f"{_all_of(tied)} tie for the largest share, about {share} each."
+        detail = f"The {level} interval of that share is {' to '.join(ends)}."
         before = prior_shares(prior, family)
         charts = [
             _shares_chart(
@@ -139,28 +143,8 @@ def conjugate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
 
 
 def arms(request: Json, answer: Json, exhibits: Exhibits) -> Report:
-    level, found, best, name = (
-        level_of(request),
-        answer["arms"],
-        answer["best"],
-        answer["parameter"],
-    )
-    first, chance = next(iter(found)), found[best]["probability_best"]
-    if chance >= _SURE:
-        headline = f"{quoted(best)} is best, with a probability of {percent(chance)}."
-    else:
-        headline = (
-            f"{quoted(best)} leads, but its probability of being best is only {percent(chance)}."
-        )
-    detail = []
-    if best != first and (lift := found[best]["lift"])["median"] is not None:
-        detail.append(
-            f"Its {_MEANINGS[name]} differs from that of {quoted(first)}"
-            f" by {_change(lift['median'])}"
-            f" ({level} interval {' to '.join(map(_change, lift['interval']))})."
-        )
-    if (loss := found[best]["expected_loss"]) is not None:
-        detail.append(f"Choosing it has an expected loss of {number(loss)} in {_MEANINGS[name]}.")
+    level, found, name = level_of(request), answer["arms"], answer["parameter"]
+    first = next(iter(found))
 
     def standing(arm: str) -> list[str]:
         each = found[arm]
@@ -192,7 +176,7 @@ def arms(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     ]
     return Report(
         "A/B test",
-        [Finding(headline, " ".join(detail), chance >= _SURE)],
+        [_arms_finding(answer, ranked, level)],
         cautions(answer["warnings"]),
         [
             counted(len(found), "arm"),
@@ -201,6 +185,30 @@ def arms(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         ],
         [Section("Arms", blocks)],
     )
+
+
+def _arms_finding(answer: Json, ranked: list[str], level: str) -> Finding:
+    found, best, meaning = answer["arms"], answer["best"], _MEANINGS[answer["parameter"]]
+    first, chance = next(iter(found)), found[best]["probability_best"]
+    if len(tied := foremost({arm: each["probability_best"] for arm, each in found.items()})) > 1:
+        headline = f"{_all_of(tied)} tie: each is best with a probability of {percent(chance)}."
+    elif chance >= _SURE:
+        headline = f"{quoted(best)} is best, with a probability of {percent(chance)}."
+    else:
+        headline = f"{quoted(best)} leads, but its probability of being best is only"
+        headline += f" {percent(chance)}."
+    detail = []
+    other = next(arm for arm in (best, *ranked) if arm != first)  # lifts are over the first
+    if (lift := found[other]["lift"])["median"] is not None:
+        detail.append(
+            f"The lift of {quoted(other)} over {quoted(first)}, a relative change in the {meaning},"
+            f" is {_change(lift['median'])}"
+            f" ({level} interval {' to '.join(map(_change, lift['interval']))})."
+        )
+    if (loss := found[best]["expected_loss"]) is not None:
+        detail.append(f"Choosing {quoted(best)} has an expected loss of {number(loss)}")
+        detail.append(f"in the {meaning}.")
+    return Finding(headline, " ".join(detail), chance >= _SURE)
 
 
 @optional
@@ -309,6 +317,10 @@ def _change(share: float | None) -> str:
     if share is None:
         return "unbounded"
     return f"{share:+.1%}" if 0.001 <= abs(share) < 100 else f"{100 * share:+.3g}%"
+
+
+def _all_of(names: list[str]) -> str:
+    return listed(list(map(quoted, names)))
 
 
 def _some(shown: int, count: int) -> str:

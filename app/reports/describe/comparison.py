@@ -1,17 +1,18 @@
 """The report of a comparison."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from math import hypot
 
 from app.reports.content import GREY, Caution, Chart, Finding, Mark, Report, Section, Table
 from app.reports.describe import estimates, model_charts
 from app.reports.describe.fits import model_text
+from app.reports.describe.warnings import cautions, of_model
 from app.reports.describe.wording import (
     ABSENT,
     Json,
-    cautions,
     clipped,
     counted,
+    criterion_in_prose,
     criterion_name,
     fixed,
     level_of,
@@ -21,10 +22,12 @@ from app.reports.describe.wording import (
     yes_no,
 )
 from app.reports.keeping import Exhibits
+from core.comparison.leads import LEAST_LEAD
 from core.criteria.names import EVIDENCE, PREDICTION
 
 _MOST_RANKED = 12
 _MOST_DETAILED = 6
+_TIE = 0.5  # a lead in deviance that another seed could reverse, at the default precision
 _CRITERIA = {"prediction": PREDICTION, "evidence": EVIDENCE}
 _CLAIMS = {"prediction": "predicts best", "evidence": "has the most evidence"}
 
@@ -49,7 +52,7 @@ def compare(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     return Report(
         "Model comparison",
         [_finding(question, verdicts[question]) for question in asked],
-        _cautions(answer),
+        _cautions(answer, judged.values()),
         [counted(len(models), "model"), counted(answer["n"], "row")],
         [
             Section("Ranking", [*charts, *of_data[:1], *tables]),
@@ -81,35 +84,32 @@ def _finding(question: str, verdict: Json) -> Finding:
     summary = clipped(verdict["summary"], 3000)
     if verdict["model"] is None:
         return Finding(f"There is no verdict on {question}.", summary, sure=False)
-    doubt = "" if verdict["decisive"] else ", but not decisively"
-    headline = f"{quoted(verdict['model'])} {_CLAIMS[question]}{doubt}."
+    best, lead = quoted(verdict["model"]), verdict["lead"]
+    if verdict["decisive"]:
+        headline = f"{best} {_CLAIMS[question]}."
+    elif not verdict["reliable"]:
+        name = criterion_in_prose(verdict["criterion"])
+        headline = f"There is no reliable verdict on {question}. By {name}, {best} leads."
+    elif lead["delta"] <= _TIE:
+        headline = f"{best} and {quoted(lead['rival'])} tie on {question}."
+    else:
+        headline = f"{best} {_CLAIMS[question]}, but not decisively."
     return Finding(headline, summary, verdict["decisive"])
 
 
-def _cautions(answer: Json) -> list[Caution]:
-    def about() -> Iterator[tuple[str, Json]]:
-        for name, model in answer["models"].items():
-            doubted: dict[tuple[str, str], list[str]] = {}
-            for key, criterion in model["criteria"].items():
-                for reason in criterion["reasons"]:
-                    doubted.setdefault((reason["code"], reason["message"]), []).append(
-                        criterion_name(key)
-                    )
-            for each in model["warnings"]:
-                if (
-                    each["code"] != "rows_dropped"
-                    and (each["code"], each["message"]) not in doubted
-                ):
-                    yield quoted(name), each
-            for (code, message), keys in doubted.items():
-                yield f"{quoted(name)} ({listed(keys)})", {"code": code, "message": message}
-
-    return cautions(answer["warnings"], about())
+def _cautions(answer: Json, used: Collection[str]) -> list[Caution]:
+    about = [
+        (quoted(name), each)
+        for name, model in answer["models"].items()
+        for each in of_model(model, used or model["criteria"])
+        if each.code != "rows_dropped"
+    ]
+    return cautions(answer["warnings"], about)
 
 
 def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, int]) -> Chart:
     ranks = [each for each in answer["rankings"][key] if each["delta"] is not None]
-    shown, marks = ranks[:_MOST_RANKED], [Mark("upright", [0], colour=GREY)]
+    shown, marks = ranks[:_MOST_RANKED], [Mark("upright", [0, LEAST_LEAD], colour=GREY)]
     errors = _sampling_errors(key, answer["rankings"], answer["verdict"][question]["lead"])
     for row, each in enumerate(shown):
         delta, colour = each["delta"], colours.get(each["model"], GREY)
@@ -117,12 +117,15 @@ def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, 
             error = 2 * hypot(se, each["mcse"] or 0)
             marks.append(Mark("spans", [delta - error], [row], [delta + error], colour))
         marks.append(Mark("points" if each["reliable"] else "rings", [delta], [row], colour=colour))
-    caption = "Further left is better. Bars reach twice the error of each difference"
+    caption = f"Further left is better, and a gap within the ticks at 0 and {LEAST_LEAD:g} is never"
+    caption += " decisive. Bars reach twice the error of each difference"
     if any(each["model"] not in errors for each in shown[1:]):
         caption += ", where that is known"
     caption += "." + " Hollow points are unreliable." * (not all(x["reliable"] for x in shown))
     if len(ranks) > len(shown):
         caption += f" These are the best {len(shown)} of {len(ranks)}."
+    if absent := [quoted(x["model"]) for x in answer["rankings"][key] if x["delta"] is None]:
+        caption += f" It does not exist for {listed(absent)}."
     return Chart(
         f"{question.capitalize()}: {criterion_name(key)}",
         caption,
@@ -159,7 +162,7 @@ def _ranking(question: str, key: str, answer: Json) -> list[Table]:
         ]
 
     columns = ["Model", "Δ", "SE", "MCSE", "Weight", "Stacking", "Deviance", "Reliable"]
-    title = f"{question.capitalize()}, by {criterion_name(key).replace('Free', 'the free')}"
+    title = f"{question.capitalize()}, by {criterion_in_prose(key)}"
     note = "Δ is the deviance above the best; SE and MCSE are its sampling and Monte Carlo errors."
     note *= question == "prediction" or not answer["verdict"]["prediction"]["criterion"]
     return table(title, columns, answer["rankings"][key], row, text=(0, 7), note=note)

@@ -1,10 +1,9 @@
 """Information criteria, in words and tables."""
 
-from collections.abc import Iterator
-
 from app.reports.content import Finding, Table
 from app.reports.describe.wording import (
     Json,
+    criterion_in_prose,
     criterion_name,
     fixed,
     listed,
@@ -49,9 +48,10 @@ def criteria_findings(criteria: Json, rlct: Json | None, d: int | None = None) -
         detail = [f"Not reliable here: {listed(doubted)}."] if doubted else []
         if trusted:
             best = criteria[trusted[0]]
-            name = criterion_name(trusted[0]).replace("Free", "the free")
+            name = criterion_in_prose(trusted[0])
             headline = f"For {question}, use {name}: a deviance of {fixed(best['deviance'])}."
-            detail.append(f"Reliable here: {listed(list(map(criterion_name, trusted)))}.")
+            if others := list(map(criterion_name, trusted[1:])):
+                detail.append(f"Also reliable: {listed(others)}.")
             detail.append("Among models of the same rows, the lowest is best.")
         else:
             headline = f"No criterion of {question} is reliable for this model."
@@ -65,7 +65,10 @@ def criteria_findings(criteria: Json, rlct: Json | None, d: int | None = None) -
     return findings
 
 
-def reasons_of(criteria: Json, rlct: Json | None = None) -> Iterator[tuple[str, Json]]:
-    for key, each in criteria.items():
-        yield from ((criterion_name(key), reason) for reason in each["reasons"])
-    yield from (("λ", reason) for reason in (rlct["reasons"] if rlct else ()))
+def relied_on(criteria: Json) -> list[str]:
+    """For each question, the first criterion that is reliable; or all, if none is."""
+    found = []
+    for order in (PREDICTION, EVIDENCE):
+        asked = [key for key in order if key in criteria]
+        found += [key for key in asked if criteria[key]["reliable"]][:1] or asked
+    return found

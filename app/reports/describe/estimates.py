@@ -61,7 +61,9 @@ def in_words(own: Json, derived: Json, level: str) -> str:
     ]
     rest = f" The other {len(known) - len(said):,} are below." * (len(known) > len(said) + 1)
     rest = rest or " One more is below." * (len(known) > len(said))
-    return f"With {level} intervals: {'; '.join(said)}.{rest}" if said else ""
+    has_intervals = any(each.interval for each in known[:_MOST_SAID])
+    opening = f"With {level} intervals" if has_intervals else "Without intervals"
+    return f"{opening}: {'; '.join(said)}.{rest}" if said else ""
 
 
 def estimate_table(title: str, found: Json, level: str, detail: bool = False) -> list[Table]:

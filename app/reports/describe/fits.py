@@ -2,27 +2,31 @@
 
 from app.reports.content import Chart, Finding, Report, Section, Table
 from app.reports.describe import estimates, model_charts
-from app.reports.describe.criteria import criteria_table, reasons_of
+from app.reports.describe.criteria import criteria_table
+from app.reports.describe.warnings import bounded, cautions, of_model
 from app.reports.describe.wording import (
     ABSENT,
     Json,
-    cautions,
     clipped,
     counted,
     fixed,
     level_of,
+    listed,
     number,
     percent,
+    quoted,
     span,
     table,
 )
 from app.reports.keeping import ONLY, Exhibits
 from core.exhibits.fitted import thinned_path
 
+_FORECASTS = ("mean", "median", "most_likely", "log_density")
+
 
 def mle(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     level, shown = level_of(request), exhibits.get(ONLY, {})
-    missing = sum(each["estimate"] is None for each in answer["parameters"].values())
+    missing = [quoted(name) for name, x in answer["parameters"].items() if x["estimate"] is None]
     if not answer["converged"]:
         headline = "No maximum of the likelihood was confirmed. Do not rely on these estimates."
     else:
@@ -30,12 +34,14 @@ def mle(request: Json, answer: Json, exhibits: Exhibits) -> Report:
             f"The best fit was found, with a log-likelihood of {fixed(answer['log_likelihood'])}."
         )
     detail = estimates.in_words(answer["parameters"], answer["derived"], level)
-    detail += f" No estimate exists for {counted(missing, 'parameter')}." * bool(missing)
+    detail += f" No estimate exists for {listed(missing)}." * bool(missing)
+    if request["model"].get("priors") and not answer["group_effects"]:
+        detail += " The priors only bound these estimates; the posterior gives them their weight."
     steps = shown.get("path") or thinned_path(answer["trace"] or [])
     return Report(
         titled("Maximum likelihood", answer),
         [Finding(headline, detail.strip(), answer["converged"] and not missing)],
-        cautions(answer["warnings"], reasons_of(answer["criteria"])),
+        bounded(of_model(answer, answer["criteria"])),
         [*model_facts(request["model"], answer), counted(answer["iterations"], "iteration")],
         [
             Section("Estimates", [*fit_charts(shown, answer, level), *mle_tables(answer, level)]),
@@ -53,7 +59,7 @@ def posterior(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         facts.append(f"inverse temperature {answer['inverse_temperature']:g}")
     return Report(
         titled("Posterior", answer),
-        [posterior_finding(answer, answer, level)],
+        [_posterior_finding(answer, level)],
         cautions(answer["warnings"]),
         facts,
         posterior_sections(answer, answer, exhibits.get(ONLY, {}), level),
@@ -61,11 +67,8 @@ def posterior(request: Json, answer: Json, exhibits: Exhibits) -> Report:
 
 
 def predict(request: Json, answer: Json, exhibits: Exhibits) -> Report:
-    of_fit, level, rows = (
-        posterior(request, answer, exhibits),
-        level_of(request),
-        answer["predictions"],
-    )
+    of_fit, level = posterior(request, answer, exhibits), level_of(request)
+    rows = answer["predictions"]
     findings = [_predictions_finding(answer, level)] if rows else []
     return Report(
         titled("Prediction", answer),
@@ -124,18 +127,17 @@ def effects_section(parameters: Json, answer: Json, level: str) -> Section:
     return Section("Group effects", [*estimates.effect_charts(effects, level), *tables])
 
 
-def posterior_finding(summary: Json, answer: Json, level: str) -> Finding:
-    if summary["diagnostics"] is None:
+def _posterior_finding(answer: Json, level: str) -> Finding:
+    if answer["diagnostics"] is None:
         return Finding("The posterior does not exist.", "The warnings say why.", sure=False)
-    own = estimates.split_effects(summary["parameters"], answer["group_effects"])[0]
-    draws = counted(summary["diagnostics"]["draws"], "draw")
-    if summary["converged"]:
-        headline = f"Sampling converged, with {draws} from the posterior."
+    own = estimates.split_effects(answer["parameters"], answer["group_effects"])[0]
+    draws = counted(answer["diagnostics"]["draws"], "draw")
+    if answer["converged"]:
+        tempered = "tempered " * (answer["inverse_temperature"] != 1)
+        headline = f"Sampling converged, with {draws} from the {tempered}posterior."
     else:
         headline = f"Sampling did not converge in {draws}. Do not rely on these summaries."
-    return Finding(
-        headline, estimates.in_words(own, summary["derived"], level), summary["converged"]
-    )
+    return Finding(headline, estimates.in_words(own, answer["derived"], level), answer["converged"])
 
 
 def posterior_sections(summary: Json, answer: Json, shown: Json, level: str) -> list[Section]:
@@ -181,8 +183,10 @@ def _predictions_finding(answer: Json, level: str) -> Finding:
             f"On {counted(answer['held_out_n'], 'row')} with a response, the mean log loss is"
             f" {number(answer['held_out_loss'])}."
         )
-    headline = f"Predictions for {counted(len(rows), 'new row')}."
-    return Finding(headline, " ".join(detail), answer["converged"])
+    made = sum(any(each[key] is not None for key in _FORECASTS) for each in rows)
+    some = f"{made:,} of " * (made < len(rows))
+    headline = f"Predictions for {some}{counted(len(rows), 'new row')}."
+    return Finding(headline, " ".join(detail), answer["converged"] and not some)
 
 
 def _predictions_table(rows: list[Json], level: str) -> list[Table]:
@@ -202,7 +206,7 @@ def _predictions_table(rows: list[Json], level: str) -> list[Table]:
 
     columns = ["Row", "Mean", f"{level} interval of the mean", "Median", f"{level} interval"]
     columns += ["Most likely", "Its probability", "Log density", "Note"]
-    return table("Predictions", columns, range(len(rows)), row, text=(0, 5, 8))
+    return table("Predictions", columns, range(len(rows)), row, text=(0, 5, 8), always=1)
 
 
 def _checks_table(checks: Json | None, level: str) -> list[Table]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from app.reports.content import GREY, Chart, Mark, MarkKind
-from app.reports.describe.wording import Json, counted, number
+from app.reports.describe.wording import Json, counted, percent
 from app.reports.optional import optional
 
 _TRUSTED_K = 0.7
@@ -49,7 +49,7 @@ def replicate_charts(exhibits: Json, level: str, title: str = "Predictive check"
         return []
     x, observed, ends = found["x"], found["observed"], (found["lower"], found["upper"])
     shape = "bars" if found["kind"] == "levels" else "band"
-    caption = f"Data simulated from the fit falls within the {shape} {level} of the time."
+    caption = f"At any one place, {level} of data sets simulated from the fit are in the {shape}."
     caption += _SAMPLED * found["sampled"]
     if found["kind"] == "levels":
         rows = range(len(levels := found["levels"][:_MOST_LEVELS]))
@@ -151,20 +151,24 @@ def trace_charts(exhibits: Json) -> list[Chart]:
 
 
 @optional
-def influence_charts(influence: Json | None, title: str = "Pareto k") -> list[Chart]:
+def influence_charts(
+    influence: Json | None, title: str = "Pareto k", limit: float = _TRUSTED_K
+) -> list[Chart]:
     if not influence or not influence["k"]:
         return []
     unit, at, k = influence["unit"], np.array(influence["positions"]), np.array(influence["k"])
-    high = k > _TRUSTED_K
+    high = k > limit
     marks = [
-        Mark("across", y=[_TRUSTED_K], colour=GREY),
+        Mark("across", y=[limit], colour=GREY),
         Mark("cloud", at[~high].tolist(), k[~high].tolist()),
         Mark("points", at[high].tolist(), k[high].tolist(), colour=1),
     ]
     caption = (
-        f"Above {_TRUSTED_K}, a {unit} sways the fit too much for LOO to do without a refit. The"
-        f" highest is {number(k.max())}, in {unit} {at[k.argmax()]:,}."
+        f"Above {limit:.2g}, a {unit} sways the fit too much for LOO to do without a refit. The"
+        f" highest drawn is {k.max():.2f}, in {unit} {at[k.argmax()]:,}."
     )
+    if influence["infinite"]:
+        caption += f" It is too high to estimate for {counted(influence['infinite'], unit)}."
     if influence["without"]:
         caption += f" No k is needed for {counted(influence['without'], unit)} of slight influence."
     if influence["count"] > len(k):
@@ -280,6 +284,8 @@ def _points(points: Json, pooled: bool, colour: int) -> list[Mark]:
 
 def _about_points(fit: Json) -> str:
     text = "Each point pools neighbouring rows." if fit["pooled"] else "Each point is a row."
+    if fit["weighted"] and not fit["pooled"]:
+        text = "Each point is a row, whatever its weight."
     if any(any(each["points"]["censored"]) for each in fit["series"]):
         text += " Hollow ones are censored."
     return text + _SAMPLED * fit["sampled"]
@@ -301,6 +307,8 @@ def _room(marks: list[Mark]) -> tuple[float | None, float | None]:
 
 
 def _histogram(title: str, caption: str, marks: list[Mark], found: Json) -> Chart:
+    if (beyond := 1 - sum(found["observed"])) > 1e-9:
+        caption += f" Far outliers, {percent(beyond)} of the rows, are off the chart."
     whole = all(edge % 1 == 0.5 for edge in found["x"])
     return Chart(
         title, caption, marks, found["name"], "Share of rows", y_range=(0, None), whole_x=whole

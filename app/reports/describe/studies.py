@@ -6,13 +6,15 @@ from math import floor, inf, log10
 
 from app.reports.content import Caution, Chart, Finding, Mark, Numbers, Report, Section, Table
 from app.reports.describe.fits import model_text
+from app.reports.describe.warnings import cautions
 from app.reports.describe.wording import (
     ABSENT,
     Json,
-    cautions,
     counted,
+    criterion_in_prose,
     criterion_name,
     fixed,
+    foremost,
     level_of,
     listed,
     number,
@@ -60,11 +62,12 @@ def _findings(size: Json, complete: bool) -> list[Finding]:
     for key, picks in size["picks"].items():
         shares = {name: x["mean"] for name, x in picks["shares"].items() if x["mean"] is not None}
         if shares and key != _LOSS and len(size["models"]) > 1:
-            name = max(shares, key=shares.__getitem__)
-            favourites.setdefault(name, []).append(f"{criterion_name(key)} ({shares[name]:.0%})")
+            for name in (tied := foremost(shares)):
+                share = f"{shares[name]:.0%}{', tied' * (len(tied) > 1)}"
+                favourites.setdefault(name, []).append(f"{criterion_in_prose(key)} ({share})")
     if favourites:
         agree = len(favourites) == 1
-        headline = f"{at}, the criteria favour different models."
+        headline = f"{at}, the criteria have no one favourite."
         if agree:
             headline = f"{at}, every criterion picks {quoted(next(iter(favourites)))} most often."
         detail = [
@@ -86,11 +89,11 @@ def _findings(size: Json, complete: bool) -> list[Finding]:
 
 
 def _cautions(answer: Json) -> list[Caution]:
-    def about() -> Iterator[tuple[str, Json]]:
+    def about() -> Iterator[tuple[str, Caution]]:
         messages: dict[tuple[str, str], str] = {}  # those of one cause differ only in their figures
         for size in answer["sizes"]:
             for name, model in size["models"].items():
-                yield from ((quoted(name), each) for each in model["warnings"])
+                yield from ((quoted(name), Caution(**each)) for each in model["warnings"])
                 for key, quantity in model["criteria"].items():
                     for cause in quantity["causes"]:
                         message = messages.setdefault(
@@ -98,7 +101,7 @@ def _cautions(answer: Json) -> list[Caution]:
                         )
                         often = f"{counted(cause['count'], 'time')} at n = {size['n']:,}"
                         subject = f"{criterion_name(key)} of {quoted(name)} ({often})"
-                        yield subject, {"code": cause["code"], "message": message}
+                        yield subject, Caution(cause["code"], message)
 
     return cautions(answer["warnings"], about())
 

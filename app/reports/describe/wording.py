@@ -1,11 +1,11 @@
-"""How reports write numbers, lists and warnings."""
+"""How reports write numbers, lists and tables."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from app.reports.content import Caution, Table, clipped
+from app.reports.content import Table, clipped
 
 T = TypeVar("T")
 Json = Mapping[str, Any]
@@ -13,7 +13,7 @@ Json = Mapping[str, Any]
 ABSENT = "—"
 MOST_ROWS = 200
 _DIGITS = 4
-_MOST_CAUTIONS, _LONGEST_MESSAGE, _LONGEST_CELL = 30, 1500, 400
+_LONGEST_CELL = 400
 
 
 def number(value: float | None, error: float | None = None) -> str:
@@ -66,6 +66,12 @@ def level_of(request: Json) -> str:
     return f"{100 * request.get('level', 0.95):.10g}%"
 
 
+def foremost(values: Mapping[str, float]) -> list[str]:
+    """The name of the highest, and of any that differ from it by rounding alone."""
+    highest = max(values.values())
+    return [name for name, value in values.items() if math.isclose(value, highest, rel_tol=1e-6)]
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -80,7 +86,13 @@ def listed(words: Collection[str], most: int = 7) -> str:
 
 
 def criterion_name(key: str) -> str:
+    if key == "rlct":
+        return "λ"
     return key.replace("_", " ").capitalize() if "_" in key else key.upper()
+
+
+def criterion_in_prose(key: str) -> str:
+    return criterion_name(key).replace("Free", "the free")
 
 
 def yes_no(holds: bool | None) -> str:
@@ -96,13 +108,13 @@ def table(
     text: tuple[int, ...] = (0,),
     note: str = "",
     detail: bool = False,
-    most: int = MOST_ROWS,
+    always: int = 2,
 ) -> list[Table]:
-    """Of bounded size, without the columns that hold nothing; and none if there are no items."""
-    rows = [[clipped(cell, _LONGEST_CELL) for cell in row(each)] for each in islice(items, most)]
-    if len(items) > most:
-        note += f" These are the first {most:,} rows of {len(items):,}; the JSON answer has all."
-    used = [i for i in range(len(columns)) if i < 2 or any(each[i] != ABSENT for each in rows)]
+    """Of bounded size, and none without items. Past the first `always`, no column is empty."""
+    rows = [[clipped(x, _LONGEST_CELL) for x in row(each)] for each in islice(items, MOST_ROWS)]
+    if len(items) > MOST_ROWS:
+        note += f" These are the first {MOST_ROWS} rows of {len(items):,}; the JSON answer has all."
+    used = [i for i in range(len(columns)) if i < always or any(each[i] != ABSENT for each in rows)]
     found = Table(
         title,
         [clipped(columns[i], _LONGEST_CELL) for i in used],
@@ -112,20 +124,3 @@ def table(
         detail,
     )
     return [found] if rows else []
-
-
-def cautions(warnings: Iterable[Json], about: Iterable[tuple[str, Json]] = ()) -> list[Caution]:
-    """`about` pairs further warnings with their subjects. Each is given once, naming them all."""
-    subjects: dict[tuple[str, str], dict[str, None]] = {}
-    general = dict.fromkeys((each["code"], each["message"]) for each in warnings)
-    for subject, each in about:
-        subjects.setdefault((each["code"], each["message"]), {})[subject] = None
-    said = [*general] + [
-        (code, f"{listed(names)}: {message}")
-        for (code, message), names in subjects.items()
-        if (code, message) not in general
-    ]
-    found = [Caution(code, clipped(text, _LONGEST_MESSAGE)) for code, text in said[:_MOST_CAUTIONS]]
-    if (rest := len(said) - len(found)) > 0:
-        found.append(Caution("more", f"The JSON answer has {counted(rest, 'further warning')}."))
-    return found

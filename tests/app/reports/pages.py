@@ -39,6 +39,10 @@ class Page(HTMLParser):
         return " ".join(self.texts("*[@id='conclusion']//p"))
 
     @property
+    def warnings(self):
+        return " ".join(self.texts("*[@id='warnings']//li"))
+
+    @property
     def plots(self):
         return set(self.texts("figure/h3"))
 

@@ -26,8 +26,7 @@ def test_every_kind_of_model_has_its_plots_and_its_estimates(name):
         cell = page.table("Parameters")[parameter]["Estimate"]
         assert cell == "—" if found["estimate"] is None else rounds(cell, found["estimate"])
     assert ("Do not rely" in page.conclusion) == (not answer["converged"])
-    shown = "".join(page.texts("*[@id='warnings']"))
-    assert all(each["message"] in shown for each in answer["warnings"])
+    assert all(page.warnings.count(each["message"]) == 1 for each in answer["warnings"])
 
 
 @pytest.mark.parametrize("name", ["line", "ordinal", "groups", "mixture", "density"])
@@ -80,6 +79,45 @@ def test_a_comparison_without_a_verdict_says_so():
     models = [{"formula": each, "family": "bernoulli"} for each in ("split ~ x", "split ~ x + z")]
     page, _ = report("compare", models=models, data=DATA, criteria=["bic"])
     assert page.texts("*[@class='headline']") == ["There is no verdict on evidence."]
+
+
+def test_reasons_of_unused_criteria_stand_aside_and_none_is_lost():
+    data = {"x": [1, 2, 3, 4, 5, 6, None], "y": [1, 2.2, 2.9, 4.4, 4.8, 6.3, 7]}
+    models = [{"formula": each} for each in ("y ~ 1", "y ~ x")]
+    page, answer = report("compare", models=models, data=data)
+    assert page.texts("*[@id='warnings']/ul/li/code") == ["rows_dropped"]
+    criteria = [each for x in answer["models"].values() for each in x["criteria"].values()]
+    causes = [x["message"].split(" Use ")[0] for each in criteria for x in each["reasons"]]
+    assert causes
+    assert all(cause in page.warnings for cause in causes)
+
+    page, _ = report("compare", models=models, data=data, criteria=["aic"])
+    assert page.conclusion.startswith("There is no reliable verdict on prediction.")
+    assert page.texts("*[@id='warnings']/ul/li/code").count("small_sample") == 2
+
+
+def test_a_tie_is_called_one():
+    arm, evidence = {"successes": 3, "trials": 10}, [{"likelihood": {"a": 0.9, "b": 0.3}}]
+    models = [{"name": "a", "formula": "y ~ x"}, {"name": "b", "formula": "y ~ I(2 * x)"}]
+    shares = {"prior": "dirichlet(1, 1)", "family": "categorical", "counts": {"a": 4, "b": 4}}
+    for page, _ in (
+        report("bayes/update", prior={"a": 0.25, "b": 0.75}, evidence=evidence),
+        report("bayes/conjugate", **shares),
+        report("bayes/arms", prior="beta(1, 1)", family="binomial", arms={"a": arm, "b": arm}),
+        report("compare", models=models, data=DATA, criteria=["aic"]),
+    ):
+        assert page.conclusion.startswith(("'a' and 'b' tie", "'b' and 'a' tie"))
+
+
+def test_pareto_k_is_drawn_against_the_limit_for_so_many_draws():
+    draws = np.random.default_rng(0).normal(-1, 0.1, (100, 4))
+    page, _ = report("criteria", log_likelihood=draws.tolist())
+    assert "Above 0.5, a row" in page.texts("figcaption")[0]  # 1 - 1 / log10(100)
+
+
+def test_a_check_owns_up_to_the_outliers_that_it_leaves_out():
+    page, _ = report("mle", model={"formula": "y ~ 1"}, data={"y": [*range(49), 10_000]})
+    assert "2.0% of the rows, are off the chart" in page.html
 
 
 @pytest.mark.parametrize("request_", CONJUGATES)
@@ -172,6 +210,13 @@ def test_a_plot_that_fails_is_left_out(step, monkeypatch, caplog):
     page, _ = report("mle", model={"formula": "y ~ x"}, data=DATA)
     assert len(ALL - page.plots) == 1
     assert caplog.messages == ["A plot was left out."]
+    caplog.clear()
+
+
+def test_a_fit_that_cannot_be_kept_still_has_its_answer(monkeypatch, caplog):
+    monkeypatch.setattr("core.exhibits.fitted._estimate", None)
+    page, answer = report("mle", model={"formula": "y ~ x"}, data=DATA)
+    assert (answer["converged"], page.plots) == (True, {"Intervals"})
     caplog.clear()
 
 

@@ -1,19 +1,20 @@
 import json
+import os
 import subprocess
 import sys
+import threading
 from hashlib import sha256
 
 import pytest
 
-from app.computing import COMPUTATIONS
-from app.jobs.parts import EXHIBITS
+from app.caller import Caller
+from app.computing import COMPUTATIONS, JSON, answer
 from app.main import app, create_app
+from app.reports.serving import exhibited
 from app.settings import Settings
-from app.storage.database import Database
-from app.storage.tables import blobs
 from benchmarks.service.cluster import AS_JOB
 from benchmarks.service.work import csv_file, ended, logistic, upload
-from tests.app.reports.cases import ALL, AWKWARD, INTERVALS
+from tests.app.reports.cases import ALL, AWKWARD
 from tests.app.reports.pages import AS_HTML, Page
 
 PATHS = app.openapi()["paths"]
@@ -126,7 +127,7 @@ def test_a_large_body_is_left_to_its_job(client):
         assert client.get(job + part, headers=stranger).status_code == 404
 
 
-def test_a_job_keeps_its_plots_without_its_dataset(client, settings):
+def test_a_job_keeps_its_plots_without_its_dataset(client):
     request = logistic(dataset := upload(client, csv_file(200)))
     plain = Page(client.post("/v1/posterior", json=request, headers=AS_HTML).text)
     job = finished(client, "/v1/posterior", request)
@@ -136,13 +137,32 @@ def test_a_job_keeps_its_plots_without_its_dataset(client, settings):
     assert page.plots >= ALL
     assert page.html.split('id="reproduce"')[0] == plain.html.split('id="reproduce"')[0]
 
-    # Before there were reports, a job stored a request and a result alone.
-    db = Database(settings.database)
-    with db.transaction() as connection:
-        connection.execute(blobs.delete().filter_by(parent=job.rpartition("/")[2], part=EXHIBITS))
-    db.close()
-    older = Page(client.get(job, headers=AS_HTML).text)
-    assert (older.plots, older.conclusion) == ({INTERVALS}, plain.conclusion)
+
+def test_the_command_uploads_a_deleted_dataset_again(client, tmp_path):
+    name, content = "Bob's 値 $(x).csv", b"x;y\n1;2,5\n2;-99\n3;3,5\n4;n/a\n5;6,5\n6;7\n"
+    (tmp_path / name).write_bytes(content)
+    stored = client.post("/v1/datasets?missing=-99", files={"file": (name, content)}).json()
+    request = {"model": {"formula": "y ~ x"}, "dataset": stored["id"], "new_dataset": stored["id"]}
+    page = Page(client.post("/v1/predict", json=request, headers=AS_HTML).text)
+    client.delete(f"/v1/datasets/{stored['id']}")
+    assert sha256(content).hexdigest() in page.html
+    assert all(each["message"] in page.warnings for each in stored["warnings"])
+
+    environment = {"PATH": os.environ["PATH"], "CREDENCE_API_KEY": KEY}
+    subprocess.run(["sh", "-c", page.command], cwd=tmp_path, env=environment, check=True)
+    again = (tmp_path / "report.html").read_text()
+    assert again.split('id="reproduce"')[0] == page.html.split('id="reproduce"')[0]
+    assert client.get("/v1/datasets").json()["datasets"] == []
+
+
+def test_slow_plots_give_way_to_the_time_limit(monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr("core.exhibits.catalogue.replicates_of", lambda _: released.wait(60))
+    body = b'{"model": {"formula": "y ~ 1"}, "data": {"y": [1, 3]}}'
+    outcome = exhibited(answer, Caller("", ""), "/v1/mle", body, JSON, time_limit=1)
+    released.set()
+    assert json.loads(outcome.answer)["converged"]
+    assert b"replicates" not in outcome.exhibits
 
 
 def test_plotting_loads_only_when_asked_for():

@@ -89,7 +89,17 @@ def test_sampled_densities_match_the_conjugate_ones():
     found = exhibit("marginals", {"y": [1, 4, 2]}, sampled=True, **spec)["rate"]
     below = np.cumsum(found.density * np.diff(found.edges))
     assert_allclose(below, stats.gamma.cdf(found.edges[1:], 10, scale=1 / 4), atol=0.06)
-    assert_allclose(found.prior, stats.gamma.pdf(found.edges, 3), atol=0.04)
+    assert_allclose(found.prior[1:], stats.gamma.pdf(found.edges[1:], 3), atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("text", "truth"),
+    [("gamma(0.5, 0.1)", stats.gamma(0.5, scale=10)), ("lognormal(0, 2)", stats.lognorm(2))],
+)
+def test_a_prior_that_piles_up_against_its_bound(text, truth):
+    spec = {"likelihood": "y ~ poisson(k)", "priors": {"k": text}}
+    found = exhibit("marginals", {"y": [0, 1, 0]}, sampled=True, **spec)["k"]
+    assert_allclose(found.prior[1:], truth.pdf(found.edges[1:]), rtol=0.12)
 
 
 def test_an_improper_prior_is_not_drawn():
