@@ -83,9 +83,14 @@ class Joint:
             part.place_in(self.pattern)
         return other
 
+    @property
+    def large(self) -> bool:
+        """Whether batches of walkers gain from running on threads."""
+        return max(self.rows, self.cells) >= _LARGE
+
     def each(self, work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
         """`work` on each batch of walkers."""
-        return in_parallel(work, batches, large=max(self.rows, self.cells) >= _LARGE)
+        return in_parallel(work, batches, large=self.large)
 
     def walkers_in(self, cells: int) -> int:
         """How many make about so many cells in the largest block, if memory has room for them."""

@@ -143,7 +143,8 @@ class EffectsMove(emcee.moves.Move):
 
     def _follow(self, guide: Joint, points: Array, effects: Array | None) -> None:
         """Takes up a guide. Without `effects`, they start at its modes."""
-        self._slices = even_cut(len(points), guide.walkers_in(BLOCK_CELLS // 2))
+        most = -(-len(points) // 2) if self.joint.large else len(points)  # a batch for each core
+        self._slices = even_cut(len(points), min(most, guide.walkers_in(BLOCK_CELLS // 2)))
         shares = Shares(self.joint, self._sets, self._slices[0].stop)
         self._density = density = Density(self.joint, self.fixed, shares, guide, self._anchor)
         self._rngs = self.rng.spawn(len(self._slices))
