@@ -3,7 +3,7 @@
 import numpy as np
 
 from core.arrays import Array
-from core.sample.peaks import Peak
+from core.sample.peaks import NEGLIGIBLE, Peak
 from core.sample.population import Population
 from core.sample.target import Target
 
@@ -13,37 +13,40 @@ _SLACK = 4  # a factor, in variance
 _CORRELATIONS = (0.82, 0.6)
 _SUSPECTS = 16  # of each kind
 _STEPS = 12
+_UNFINISHED = 0.1  # of its way up, which a climb to a rival may still have before it
+_MOST_RIVALS = 8
 _HOME = 2.5  # in the target's sds
 
 
 @np.errstate(all="ignore")
-def suspects(population: Population, beta: float, peak: Peak) -> Array | None:
+def suspects(population: Population, beta: float, peak: Peak) -> Array:
     """The points likeliest to belong to another mode: the farthest, and those that stand highest.
 
-    None unless the population is about the peak, which is at `beta`, and as wide in every direction
-    as its curvature foretells. Then the likelihood has the same shape from afar as from near.
+    There are none unless the population is about the peak, which is at `beta`, and as wide in every
+    direction as its curvature foretells, so that the likelihood has one shape from near and far.
     """
     heat = population.target.beta / beta
-    standard = (population.points - peak.point) @ peak.normal.whitening[0][0]
+    standard = peak.standard(population.points)
     mean = standard.mean(axis=0)
     moments = heat * (standard - mean).T @ (standard - mean) / len(standard)
     if not (np.isfinite(moments).all() and heat * mean @ mean < _SLACK + len(mean) / 2):
-        return None
+        return population.points[:0]
     variances = np.linalg.eigvalsh(moments)
     if not 1 / _SLACK < variances[0] <= variances[-1] < _SLACK:
-        return None
+        return population.points[:0]
     drops = heat / 2 * np.vecdot(standard, standard)
     if not np.corrcoef(drops, -population.log_density)[0, 1] > np.interp(
         heat, [0, 1], _CORRELATIONS
     ):
-        return None
+        return population.points[:0]
     ranks = (np.argsort(each)[-_SUSPECTS:] for each in (drops, population.log_density + drops))
     return population.points[np.union1d(*ranks)]
 
 
 @np.errstate(all="ignore")
-def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array]:
-    """The positions of the points that do not soon climb to the peak, and where they got to.
+def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array, Array]:
+    """Whether each point fails to climb soon to the peak, where it gets to, and whether it is one
+    of the few strays that get so high that they may be near a rival.
 
     All climb at once, by BFGS from the peak's curvature, in steps no longer than the way home.
     """
@@ -52,9 +55,10 @@ def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array]:
         heights, slopes = target.surface.gradient(peak.point + places @ peak.root.T)
         return heights, slopes @ peak.root
 
-    places = (points - peak.point) @ peak.normal.whitening[0][0]
+    places = peak.standard(points)
     (heights, slopes), (count, size) = look(places), places.shape
     inverses, trust = np.tile(np.eye(size), (count, 1, 1)), np.ones(count)
+    first_gaps = peak.height - heights
     for _ in range(_STEPS):
         distances = np.linalg.norm(places, axis=1)
         if not len(away := np.flatnonzero(~(distances <= _HOME))):
@@ -70,8 +74,10 @@ def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array]:
         moved = away[rose]
         places[moved] += steps[rose]
         heights[moved], slopes[moved] = reached[rose], ahead[rose]
-    lost = np.flatnonzero(~(np.linalg.norm(places, axis=1) <= _HOME))
-    return lost, peak.point + places[lost] @ peak.root.T
+    lost = ~(np.linalg.norm(places, axis=1) <= _HOME)
+    hopeful = lost & (peak.height - heights < 2 * NEGLIGIBLE + _UNFINISHED * first_gaps)
+    hopeful[np.flatnonzero(hopeful)[np.argsort(-heights[hopeful])[_MOST_RIVALS:]]] = False
+    return lost, peak.point + places @ peak.root.T, hopeful
 
 
 def _updated(inverses: Array, steps: Array, falls: Array, wanted: Array) -> Array:

@@ -42,31 +42,41 @@ class Exploration:
         target = folding.confine(self.target)
         # Climbs from the best prior draws are for a mode too narrow for annealing to meet.
         scouts = [start, *self.annealing.best_draws[:CLIMBS], *(each.point for each in self.hints)]
-        starts, peaks = (
-            folding.fold(np.array(scouts)),
-            self._inside(folding, distinct([peak]), deadline),
-        )
+        starts = folding.fold(np.array(scouts))
+        peaks = self._inside(folding, distinct([peak]), deadline)
 
         def climb() -> None:
             nonlocal starts, peaks
             found = climb_from(starts, peaks, target, folding.model.basis, deadline)
             starts, peaks = starts[:0], self._inside(folding, found, deadline)
 
+        seen = 0  # stages whose clusters have been climbed
         for population in self.annealing.stages(target, deadline):
+            cold = population.target.beta == target.beta
             # The climbs wait for the chance to join a batch, unless the first peak leads nowhere.
-            if not peaks or population.target.beta == target.beta:
+            if cold or not peaks:
                 climb()
-            if deadline.passed or not self._alone(peaks, folding):
+            if deadline.passed or not peaks or not folding.model.smooth:
                 continue
-            if (points := suspects(population, target.beta, peaks[0])) is None:
+            alone = self._alone(peaks, folding)
+            points = suspects(population, target.beta, peaks[0]) if alone else starts[:0]
+            if not (cold or len(points)):
                 continue
-            lost, reached = strays(np.vstack([starts, points]), target, peaks[0])
-            scouting = lost < len(starts)
-            starts = reached[scouting]
-            if scouting.all():
+            # Chance can empty a mode of its points, so each cluster that ever formed is climbed.
+            clusters = np.vstack([starts[:0], *(each.means for each in population.trail[seen:])])
+            batch, seen = np.vstack([starts, points, clusters]), len(population.trail)
+            if not len(batch):
+                continue
+            lost, reached, hopeful = strays(batch, target, peaks[0])
+            scouting, doubted = (
+                np.arange(len(batch)) < len(starts),
+                lost[len(starts) :][: len(points)],
+            )
+            starts = reached[(lost & scouting) | hopeful]
+            if cold or not doubted.any():
                 climb()
-                if self._alone(peaks, folding):
-                    return Terrain(target, folding, peaks, annealed=True)
+            if len(points) and not doubted.any() and self._alone(peaks, folding):
+                return Terrain(target, folding, peaks, annealed=True)
         return self.complete(peaks, deadline)
 
     def complete(self, peaks: list[Peak], deadline: Deadline) -> Terrain:
@@ -78,8 +88,7 @@ class Exploration:
         return Terrain(population.target, folding, peaks, True, population)
 
     def _alone(self, peaks: list[Peak], folding: Folding) -> bool:
-        one = len(peaks) == 1 and len(distinct(peaks + self._hints(folding))) == 1
-        return one and folding.model.smooth
+        return len(peaks) == 1 and len(distinct(peaks + self._hints(folding))) == 1
 
     def _hints(self, folding: Folding) -> list[Peak]:
         return [] if folding.log_images else self.hints

@@ -37,8 +37,14 @@ class Peak:
         """False where its width is only the rounding of a perfect fit."""
         return bool((np.linalg.norm(self.root, axis=1) > 1e-14 * np.abs(self.point)).all())
 
+    def standard(self, points: Array) -> Array:
+        return (points - self.point) @ self.normal.whitening[0][0]
+
+    def distances(self, points: Array) -> Array:
+        return np.linalg.norm(self.standard(points), axis=-1)
+
     def covers(self, point: Array) -> bool:
-        return bool(np.linalg.norm(np.linalg.solve(self.root, point - self.point)) < 0.5)
+        return bool(self.distances(point) < 0.5)
 
 
 def find_peak(
@@ -60,9 +66,11 @@ def climb_from(
     starts: Array, known: list[Peak], target: Target, basis: Array, deadline: Deadline
 ) -> list[Peak]:
     """The `distinct` peaks among the known ones and those that the starts lead to."""
-    fresh = [start for start in starts if not any(peak.covers(start) for peak in known)]
-    found = [find_peak(target, start, basis, 40) for start in fresh if not deadline.passed]
-    return distinct([*known, *found])
+    peaks = list(known)
+    for start in starts:
+        if not deadline.passed and not any(peak.covers(start) for peak in peaks):
+            peaks += filter(None, [find_peak(target, start, basis, iterations=40)])
+    return distinct(peaks)
 
 
 def distinct(peaks: Iterable[Peak | None]) -> list[Peak]:

@@ -101,7 +101,10 @@ class Search:
         """Moves the start to where the data points, if the posterior is higher there."""
         if not len(self._other_starts):
             return peak
-        elsewhere = strays(self._other_starts, target, peak)[1] if peak else self._other_starts
+        elsewhere = self._other_starts
+        if peak:
+            lost, reached, _ = strays(elsewhere, target, peak)
+            elsewhere = reached[lost]
         peaks = climb_from(elsewhere, distinct([peak]), target, self.model.basis, self.deadline)
         starts = np.vstack([self._start, self._other_starts])
         heights = target.log_density(starts)

@@ -59,7 +59,19 @@ def test_only_the_points_in_another_well_stray():
     peak = find_peak(target, np.ones(2), model.basis)
     m = np.array([0.4, -0.6, 1.8, -1.2])
     points = np.where(np.array(model.names) == "m", m[:, None], 1.3)
-    assert strays(points, target, peak)[0].tolist() == [1, 3]
+    assert strays(points, target, peak)[0].tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize("rows", [150, 300])
+def test_the_luck_of_a_sample_of_the_rows_does_not_decide_between_modes(rows):
+    """Two lines fit equally well, so their odds are the prior's."""
+    x, y = X[:rows], 3 * X[:rows] + 0.3 * NOISE[:rows]
+    priors = {"a": "normal(0, 2)", "b": "normal(1, 3)"}
+    data = {"x": np.append(x, x), "y": np.append(y, -y)}
+    model = built(data, likelihood="y ~ cauchy(a + b * x, 0.5)", priors=priors)
+    for seed in range(20):
+        b = sample_posterior(model, seed=seed).draws["b"]
+        assert (b > 0).mean() == pytest.approx(special.expit(2 * abs(b).mean() / 9), abs=0.08)
 
 
 def test_a_faint_ripple_is_not_hidden_by_a_strong_trend():
