@@ -33,13 +33,25 @@ def reach(problem: Problem, point: Array, basis: Array, drop: float) -> Array:
     These lengths follow the units of the data, even where the curvature has vanished.
     """
     floor = problem.height(point[None])[0] - drop
+    exponents, fell = _bisect(problem, point, basis, floor, 16)
+    # Absurd values are slow to evaluate with group effects, so few directions should try them.
+    if (far := np.abs(exponents) > 31).any():
+        exponents[far], fell[far] = _bisect(problem, point, basis[:, far], floor, 256)
+    lengths = np.where(fell, 2**exponents, np.maximum(np.abs(point) @ (basis != 0), 1))
+    # On a log scale, a few units already span all that is plausible.
+    return basis * np.minimum(lengths, 4 / np.abs(basis[problem.bounded]).max(axis=0, initial=0))
+
+
+def _bisect(
+    problem: Problem, point: Array, basis: Array, floor: float, stride: float
+) -> tuple[Array, Array]:
+    """The binary exponent of each length, within twice `stride`, and whether it ever fell."""
     exponents, fell = np.zeros(basis.shape[1]), np.zeros(basis.shape[1], bool)
-    for stride in 2.0 ** np.arange(8, -2, -1):  # bisects each length's binary exponent
+    while stride >= 0.5:
         steps = (basis * 2**exponents).T
         heights = problem.height(np.vstack([point + steps, point - steps]))
         falls = heights.reshape(2, -1).min(axis=0) < floor
         exponents += np.where(falls, -stride, stride)
         fell |= falls
-    lengths = np.where(fell, 2**exponents, np.maximum(np.abs(point) @ (basis != 0), 1))
-    # On a log scale, a few units already span all that is plausible.
-    return basis * np.minimum(lengths, 4 / np.abs(basis[problem.bounded]).max(axis=0, initial=0))
+        stride /= 2
+    return exponents, fell
