@@ -117,8 +117,8 @@ def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, 
             error = 2 * hypot(se, each["mcse"] or 0)
             marks.append(Mark("spans", [delta - error], [row], [delta + error], colour))
         marks.append(Mark("points" if each["reliable"] else "rings", [delta], [row], colour=colour))
-    caption = f"Further left is better, and a gap within the ticks at 0 and {LEAST_LEAD:g} is never"
-    caption += " decisive. Bars reach twice the error of each difference"
+    caption = f"Further left is better; a point left of the tick at {LEAST_LEAD:g} is too near the"
+    caption += " best to tell apart. Bars reach twice the error of each difference"
     if any(each["model"] not in errors for each in shown[1:]):
         caption += ", where that is known"
     caption += "." + " Hollow points are unreliable." * (not all(x["reliable"] for x in shown))
@@ -164,6 +164,8 @@ def _ranking(question: str, key: str, answer: Json) -> list[Table]:
     columns = ["Model", "Δ", "SE", "MCSE", "Weight", "Stacking", "Deviance", "Reliable"]
     title = f"{question.capitalize()}, by {criterion_in_prose(key)}"
     note = "Δ is the deviance above the best; SE and MCSE are its sampling and Monte Carlo errors."
+    note += " Weight goes as exp(−Δ/2), and ignores them."
+    note += " Stacking is the share in the best blend of forecasts." * bool(stacking)
     note *= question == "prediction" or not answer["verdict"]["prediction"]["criterion"]
     return table(title, columns, answer["rankings"][key], row, text=(0, 7), note=note)
 

@@ -76,11 +76,12 @@ def _findings(size: Json, complete: bool) -> list[Finding]:
         findings.append(Finding(headline, " ".join(detail), agree and complete))
     losses = {name: x[_LOSS]["value"] for name, x in size["models"].items() if x[_LOSS]}
     if losses := {name: each for name, each in losses.items() if each["mean"] is not None}:
-        best = min(losses, key=lambda name: losses[name]["mean"])
+        best, *others = sorted(losses, key=lambda name: losses[name]["mean"])
         headline = f"{at}, {quoted(best)} has the lowest mean loss on new rows."
         detail = [f"Its generalization loss G is {_average(losses[best])} per row."]
         if excess := size["models"][best][_LOSS]["excess"]:
             detail.append(f"That is {_average(excess)} above the truth's own.")
+        detail += [f"Next is {quoted(x)}, at {_average(losses[x])}." for x in others[:1]]
         findings.append(Finding(headline, " ".join(detail), complete))
     done = f"{at}, the study completed {counted(size['replications'], 'replication')}."
     return findings or [

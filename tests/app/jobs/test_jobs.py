@@ -98,6 +98,20 @@ def test_the_listing_pages_from_the_newest(client):
     assert client.get("/v1/jobs?limit=0").json()["field"] == ["limit"]
 
 
+def test_the_last_attempt_can_still_succeed(client, tmp_path):
+    id = submit(client, act="hang", note=str(tmp_path)).json()["id"]
+    killed = set()
+    for attempt in range(4):
+        eventually(lambda: set(tmp_path.iterdir()) - killed)
+        (mark,) = set(tmp_path.iterdir()) - killed
+        if attempt < 3:
+            killed.add(mark)
+            psutil.Process(int(mark.name)).kill()
+    mark.unlink()
+    job = ended(client, id)
+    assert (job["status"], job["attempts"]) == ("succeeded", 4)
+
+
 def test_a_job_that_keeps_killing_its_worker_fails(client):
     job = ended(client, submit(client, act="crash").json()["id"])
     assert (job["status"], job["attempts"], job["error"]["code"]) == ("failed", 4, "worker_lost")
