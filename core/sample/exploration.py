@@ -42,6 +42,7 @@ class Exploration:
         target = folding.confine(self.target)
         # Climbs from the best prior draws are for a mode too narrow for annealing to meet.
         scouts = [start, *self.annealing.best_draws[:CLIMBS], *(each.point for each in self.hints)]
+        scouts += list(folding.relabellings(start))
         starts = folding.fold(np.array(scouts))
         peaks = self._inside(folding, distinct([peak]), deadline)
 

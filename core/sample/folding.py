@@ -14,6 +14,7 @@ from core.model.symmetry import COMPLEMENT
 from core.sample.labels import Labels, permute, unit_values
 from core.sample.target import Target
 
+_MOST_ORDERS = 24
 _MOST_NAMES = 9  # whose signs are tried in every combination
 
 
@@ -45,6 +46,19 @@ class Folding:
         if self.sets:
             points = to_points(self.model, self.labels.order(to_theta(self.model, points)))
         return self._flipped(points, [points[:, flip[0]] < 0 for flip in self.flips])
+
+    def relabellings(self, point: Array) -> Array:
+        """The point with its units in other orders, where unlike priors make those no mirror
+        images. The likelihood is as high there, so each may be near a mode."""
+        model, images = self.model, [np.empty((0, len(point)))]
+        unlike = len(self.sets) < len(model.exchangeable) and not model.effects
+        for units in model.exchangeable if unlike else []:
+            others = itertools.islice(itertools.permutations(range(len(units))), 1, _MOST_ORDERS)
+            orders = np.array(list(others))
+            theta = to_theta(model, np.tile(point, (len(orders), 1)))
+            images.append(self.fold(to_points(model, permute(theta, units, orders))))
+        points = np.vstack(images)
+        return points[np.isfinite(points).all(axis=1)]
 
     def unfold_signs(self, points: Array, rng: np.random.Generator) -> Array:
         """Labels stay in order, but signs are part of the posterior as the user wrote it."""

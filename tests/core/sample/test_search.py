@@ -74,6 +74,19 @@ def test_the_luck_of_a_sample_of_the_rows_does_not_decide_between_modes(rows):
         assert (b > 0).mean() == pytest.approx(special.expit(2 * abs(b).mean() / 9), abs=0.08)
 
 
+def test_labels_that_only_the_priors_tell_apart_are_found_in_both_orders():
+    """The likelihood is the same either way, so the odds are the priors' at the clusters' means."""
+    low, high = NOISE[:600], 6 + NOISE[600:1200]
+    priors = {"a": "normal(2.5, 2)", "b": "normal(3.5, 2)", "w": "beta(2, 2)"}
+    likelihood = "y ~ mixture(w, normal(a, s), normal(b, u))"
+    priors |= dict.fromkeys("su", "lognormal(0, 1)")
+    model = built({"y": np.append(low, high)}, likelihood=likelihood, priors=priors)
+    swapped = special.expit((low.mean() - high.mean()) / 4)
+    for seed in range(4):
+        a = sample_posterior(model, seed=seed).draws["a"]
+        assert (a > 3).mean() == pytest.approx(swapped, abs=0.06)
+
+
 def test_a_faint_ripple_is_not_hidden_by_a_strong_trend():
     """While hot, the posterior is a clean normal: the trend's likelihood times the prior of f."""
     t = np.linspace(0, 30, len(X))
