@@ -22,7 +22,6 @@ from app.reports.describe.wording import (
     yes_no,
 )
 from app.reports.keeping import Exhibits
-from core.comparison.leads import LEAST_LEAD
 from core.criteria.names import EVIDENCE, PREDICTION
 
 _MOST_RANKED = 12
@@ -108,6 +107,8 @@ def _cautions(answer: Json, used: Collection[str]) -> list[Caution]:
 
 
 def _ranking_chart(question: str, key: str, answer: Json, colours: Mapping[str, int]) -> Chart:
+    from core.comparison.leads import LEAST_LEAD  # loads the sampler, which a fit does without
+
     ranks = [each for each in answer["rankings"][key] if each["delta"] is not None]
     shown, marks = ranks[:_MOST_RANKED], [Mark("upright", [0, LEAST_LEAD], colour=GREY)]
     errors = _sampling_errors(key, answer["rankings"], answer["verdict"][question]["lead"])
