@@ -151,7 +151,11 @@ def _remarks(
             " which the models share, or compare fewer.",
         )
     predictor, explainer = verdict.prediction.model, verdict.evidence.model
-    if predictor and explainer and predictor != explainer:
+    tied = any(
+        lead and lead.delta <= 2 * (lead.mcse or 0)
+        for lead in (verdict.prediction.lead, verdict.evidence.lead)
+    )
+    if predictor and explainer and predictor != explainer and not tied:
         yield Notice(
             "verdicts_differ",
             f"'{predictor}' predicts best, but '{explainer}' has the most evidence. These are"

@@ -14,8 +14,8 @@ def small_sample(model: Model) -> Iterator[Notice]:
     if trials < _ROWS_PER_PARAMETER * model.d:
         yield Notice(
             "small_sample",
-            f"It rests on a large-sample approximation, but there are only {trials:.0f}"
-            f" observations for d = {model.d}: fewer than {_ROWS_PER_PARAMETER} a parameter.",
+            f"It rests on a large-sample approximation, but the sample is only {trials:.0f} for"
+            f" d = {model.d}: fewer than {_ROWS_PER_PARAMETER} observations a parameter.",
         )
 
 

@@ -241,3 +241,12 @@ def test_leaving_out_groups_pairs_the_groups(grouped):
     assert behind.delta == pytest.approx(differences.sum(), rel=0.03)
     assert behind.se == pytest.approx(paired_error(differences), rel=0.05)
     assert "new groups of 'g'" in result.verdict.prediction.summary
+
+
+def test_verdicts_differ_only_where_neither_is_a_tie():
+    def warned(specs):
+        found = compare(specs, Table({"y": NOISE + 0.35}), ["loo", "free_energy"], FINE)
+        return "verdicts_differ" in [each.code for each in found.warnings]
+
+    assert warned([NULL, shift(100)])  # a wide prior costs evidence, and no prediction
+    assert not warned([shift(2), shift(2.0001, "twin")])
