@@ -58,10 +58,14 @@ def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array, Arr
     places = peak.standard(points)
     (heights, slopes), (count, size) = look(places), places.shape
     inverses, trust = np.tile(np.eye(size), (count, 1, 1)), np.ones(count)
-    first_gaps = peak.height - heights
-    for _ in range(_STEPS):
+    high = peak.height - 2 * NEGLIGIBLE - _UNFINISHED * (peak.height - heights)
+    for step in range(3 * _STEPS):
         distances = np.linalg.norm(places, axis=1)
-        if not len(away := np.flatnonzero(~(distances <= _HOME))):
+        going = ~(distances <= _HOME)
+        if step >= _STEPS:  # those high on a ridge that still rises cost less here than one by one
+            promised = np.vecdot(np.vecdot(inverses, slopes[:, None]), slopes)
+            going &= (heights > high) & (promised > 1e-3)
+        if not len(away := np.flatnonzero(going)):
             break
         steps = np.vecdot(inverses[away], slopes[away, None])
         steps *= (trust[away] * np.fmin(1, distances[away] / np.linalg.norm(steps, axis=1)))[
@@ -75,7 +79,7 @@ def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array, Arr
         places[moved] += steps[rose]
         heights[moved], slopes[moved] = reached[rose], ahead[rose]
     lost = ~(np.linalg.norm(places, axis=1) <= _HOME)
-    hopeful = lost & (peak.height - heights < 2 * NEGLIGIBLE + _UNFINISHED * first_gaps)
+    hopeful = lost & (heights > high)
     hopeful[np.flatnonzero(hopeful)[np.argsort(-heights[hopeful])[_MOST_RIVALS:]]] = False
     return lost, peak.point + places @ peak.root.T, hopeful
 

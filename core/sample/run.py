@@ -14,7 +14,6 @@ from core.sample.proposal import Proposal
 from core.sample.target import Target
 
 CHAINS = 4  # the walkers form this many independent ensembles
-_MOST_AHEAD = 8_192  # proposals in one batch
 
 Moves = Sequence[tuple[emcee.moves.Move, float]]
 
@@ -56,7 +55,10 @@ def as_chains(values: Array) -> Array:
 
 
 class Run:
-    """`Draws` from a target. With `ensembles` above 1, the walkers interact only within each."""
+    """`Draws` from a target. With `ensembles` above 1, the walkers interact only within each.
+
+    Up to `batch` proposals are evaluated at once, between looks at the deadline.
+    """
 
     def __init__(
         self,
@@ -70,11 +72,12 @@ class Run:
         log_prob: Array | None = None,
         efficiency: float = 0.2,
         ensembles: int = 1,
+        batch: int = 8_192,
     ) -> None:
         self.target, self.deadline, self.efficiency = target, deadline, efficiency
         self.proposal = proposal  # fitted to the target, whether or not a move uses it
         self.weighted_moves = moves
-        self._stride = 1
+        self._stride, self._batch = 1, batch
         self._points = np.empty((len(start), 0, start.shape[1]))
         self._log_prob = np.empty((len(start), 0))
         log_prob = target.log_density(start) if log_prob is None else log_prob
@@ -117,7 +120,7 @@ class Run:
         for remaining in range(steps, 0, -1):
             for move, share in ahead:
                 wanted = round(remaining * self._stride * share)
-                move.ahead = max(1, min(wanted, _MOST_AHEAD // walkers))
+                move.ahead = max(1, min(wanted, self._batch // walkers))
             for _ in range(self._stride):
                 states = [next(walk) for walk in self._walks]
             points[:, done] = np.concatenate([state.coords for state in states])

@@ -35,7 +35,7 @@ class Tuner:
     options: SamplerOptions
     rng: np.random.Generator
     deadline: Deadline
-    frugal: bool  # where further climbs would cost too much
+    frugal: bool  # where each point, and so each further climb, costs much
 
     @property
     def walkers(self) -> int:
@@ -124,6 +124,7 @@ class Tuner:
             self.deadline,
             pilot.proposal,
             log_prob=pilot.log_density[chosen],
+            batch=1024 if self.frugal else 8192,
             efficiency=pilot.acceptance / (2 - pilot.acceptance) * moves[0][1] ** 2,
         )
 
