@@ -143,3 +143,15 @@ def test_rows_alone_in_their_groups_with_counts():
     whole = rows.prod(axis=0)
     assert found.pointwise.refitted
     assert_near(found.criteria["loo"], -2 * np.log(whole @ prior / (whole / rows @ prior)).sum())
+
+
+def test_the_slight_biases_of_many_small_groups_do_not_add_up():
+    rng, grid = np.random.default_rng(0), np.linspace(-7, 7, 700)
+    y = rng.poisson(np.exp(rng.normal(0.7, 1, 120)))
+    priors = {"a": "normal(mu, 1)", "mu": "normal(0, 1)"}
+    model = {"likelihood": "y ~ poisson(exp(a[g]))", "priors": priors}
+    found = run(model, {"y": y, "g": np.arange(len(y))}, "loo", 0.5)
+    effects = special.softmax(stats.norm.logpdf(grid[:, None], grid), axis=0)
+    rows = stats.poisson.pmf(y[:, None], np.exp(grid)) @ effects
+    posterior = special.softmax(np.log(rows).sum(axis=0) + stats.norm.logpdf(grid))
+    assert_near(found.criteria["loo"], 2 * np.log(1 / rows @ posterior).sum())
