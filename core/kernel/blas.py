@@ -9,12 +9,25 @@ from functools import cache
 from threading import Lock
 
 import scipy.linalg  # noqa: F401 - loads the second of the two libraries
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 
 @cache
-def _libraries() -> list[LibController]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _exchange(counts: list[int]) -> list[int]:
+    """Sets each library's number of threads, and returns what they were."""
+    libraries = _libraries().lib_controllers
+    before = [library.get_num_threads() for library in libraries]
+    if before != counts:
+        for library, count in zip(libraries, counts, strict=True):
+            library.set_num_threads(count)
+        # threadpoolctl now ignores every other thread, until this one leaves one of its blocks.
+        with _libraries().limit():
+            pass
+    return before
 
 
 class _OneThread(ContextDecorator):
@@ -27,16 +40,13 @@ class _OneThread(ContextDecorator):
         with self._lock:
             self._inside += 1
             if self._inside == 1:
-                self._before = [library.get_num_threads() for library in _libraries()]
-                for library in _libraries():
-                    library.set_num_threads(1)
+                self._before = _exchange([1] * len(_libraries()))
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                for library, threads in zip(_libraries(), self._before, strict=True):
-                    library.set_num_threads(threads)
+                _exchange(self._before)
 
 
 one_blas_thread = _OneThread()

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -18,10 +20,18 @@ def test_only_a_positive_definite_matrix_has_a_root(corner):
     assert cholesky(np.diag([1.0, corner])) is None
 
 
-def test_blas_gets_its_threads_back_from_the_last_to_leave():
-    def threads():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+def threads():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
+
+def test_blas_is_held_for_one_thread_after_another():
+    before, held = threads(), one_blas_thread(threads)
+    with ThreadPoolExecutor(1) as pool:
+        assert [held(), pool.submit(held).result(), held()] == [{1}] * 3
+    assert threads() == before
+
+
+def test_blas_gets_its_threads_back_from_the_last_to_leave():
     with threadpool_limits(2):
         before = threads()
         with one_blas_thread:
