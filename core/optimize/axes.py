@@ -25,8 +25,15 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     # One axis that runs off to an asymptote spoils a step along all of them together.
     shares = 1.5 + np.cos(np.arange(axes.shape[1]))
     step = 0.1 * axes @ shares / (math.sqrt(shares @ shares) or 1)
-    drops = summit.value - problem.height(summit.point + np.array([step, -step]))
-    return axes if not len(shares) or (np.abs(drops / 0.005 - 1) < 0.3).all() else None
+    sides = summit.point + np.array([step, -step])
+    drops = summit.value - problem.height(sides)
+    if not len(shares) or (np.abs(drops / 0.005 - 1) < 0.3).all():
+        return axes
+    if not (problem.model.smooth and np.isfinite(drops).all()):
+        return None
+    # Huge counts or weights hide so small a drop in rounding, but not the change of slope.
+    bends = (summit.gradient - problem.surface.gradient(sides)[1]) @ step / [0.01, -0.01]
+    return axes if (np.abs(bends - 1) < 0.01).all() else None
 
 
 def settle(problem: Problem, summit: Summit, axes: Array) -> tuple[Array, Array]:

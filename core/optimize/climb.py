@@ -104,6 +104,23 @@ def climb(
     )
 
 
+@np.errstate(all="ignore")
+def finish_by_slopes(surface: Surface, stalled: Summit) -> Summit:
+    """The top of a smooth surface whose values round too coarsely to show a rise, if Newton's steps
+    plainly close in on one."""
+    point, basis, before = stalled.point, stalled.basis, math.inf
+    here = Expansion(stalled.value, stalled.gradient, stalled.hessian)
+    while math.isfinite(here.value) and np.isfinite(slopes := here.gradient @ basis).all():
+        newton, promised, concave = newton_step(here, slopes, basis)
+        if not (concave and promised < before / 1e4):
+            break
+        if promised < 1e-10:
+            return Summit(point, *here, basis, True, stalled.iterations)
+        point, before = point + newton, promised
+        here = expand(surface, point, basis)
+    return stalled
+
+
 def coast(
     surface: Surface, point: Array, basis: Array, here: Expansion, enough: float
 ) -> tuple[Array, float]:

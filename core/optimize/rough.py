@@ -16,7 +16,7 @@ from core.kernel.rowsum import RowSum
 from core.kernel.scores import score_root
 from core.kernel.surface import Surface, expand
 from core.model.domains import positions_of
-from core.optimize.climb import Quadratic, Summit, climb
+from core.optimize.climb import Quadratic, Summit, climb, finish_by_slopes
 from core.optimize.problem import Problem
 
 _WIDTHS = 10.0 ** -np.arange(1, 11)
@@ -58,7 +58,9 @@ class Terrain:
         if not (self.kinks or self.walls or self.jumps):
             model = self.problem.model
             dear = bool(model.effects) and model.rows.rows >= _DEAR_ROWS
-            return climb(surface, start, basis, iterations, tolerance, visit, dear)
+            summit = climb(surface, start, basis, iterations, tolerance, visit, dear)
+            stalled = not summit.converged and summit.iterations < iterations
+            return finish_by_slopes(surface, summit) if stalled else summit
         summit = climb(
             surface, start, basis, 0 if self.kinks else min(iterations, 30), tolerance, visit
         )

@@ -215,3 +215,15 @@ def test_a_curve_that_is_best_as_a_line_has_no_height(fit, seed):
     assert found.parameters["a"].estimate is None
     squares = y @ y - (x @ y) ** 2 / (x @ x)
     assert found.log_likelihood == pytest.approx(-squares / 2 - 25 * np.log(2 * np.pi), abs=1e-5)
+
+
+@pytest.mark.parametrize(("rate", "weight"), [(3, 1e11), (3, 1e12), (1e11, 1), (1e12, 1)])
+def test_a_maximum_is_found_where_values_round_too_coarsely_to_show_it(fit, rng, rate, weight):
+    group = rng.random(3000) < 0.4
+    y = rng.poisson(rate * (1 + group))
+    data = {"x": 1.0 * group, "y": y, "w": np.full(3000, weight)}
+    result = fit("y ~ x", data, family="poisson", weights="w")
+    slope, se = result.parameters["x"], np.sqrt((1 / y[group].sum() + 1 / y[~group].sum()) / weight)
+    assert result.converged
+    assert slope.se == pytest.approx(se, rel=1e-6, abs=0)
+    assert abs(slope.estimate - np.log(y[group].mean() / y[~group].mean())) < 1e-3 * se
