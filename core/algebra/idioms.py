@@ -5,12 +5,16 @@ from core.algebra.functions import apply, logistic
 
 
 def steady_sum(total: Expr) -> Expr:
-    """eˣ − 1 and 1 − eˣ by `expm1`."""
+    """eˣ − 1 and 1 − eˣ by `expm1`, and 1 − p as the other tail where p is a link's probability."""
     if len(total.terms) == 2:
         first, second = total.terms
         for sign in (1, -1):
             if first == constant(-sign) and (sign * second).op == "exp":
                 return sign * apply("expm1", (sign * second).args[0])
+        if first == ONE and (-second).op in ("logistic", "normal_cdf"):
+            return apply((-second).op, -(-second).args[0])
+        if first == ONE and second.op == "expm1":
+            return apply("exp", second.args[0])
     return total
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from core.algebra import Expr
+from core.algebra.idioms import steady_sum
 from core.distributions.continuous import NU, SHAPE, SIGMA
 from core.distributions.family import (
     FRACTION,
@@ -44,7 +45,9 @@ FORMULA_FAMILIES = {
     "gamma": FormulaFamily(POSITIVE, (SHAPE,), lambda mean, shape: (shape, shape / mean)),
     "exponential": FormulaFamily(POSITIVE, (), lambda mean: (1 / mean,)),
     "weibull": FormulaFamily(POSITIVE, (SHAPE,), lambda scale, shape: (shape, scale)),
-    "beta": FormulaFamily(FRACTION, (_PHI,), lambda mean, phi: (mean * phi, (1 - mean) * phi)),
+    "beta": FormulaFamily(
+        FRACTION, (_PHI,), lambda mean, phi: (mean * phi, steady_sum(1 - mean) * phi)
+    ),
     "bernoulli": FormulaFamily(FRACTION),
     "binomial": FormulaFamily(FRACTION),
     "poisson": FormulaFamily(POSITIVE),

@@ -15,7 +15,7 @@ from core.optimize.probes import NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
-from core.optimize.starts import least_squares_starts, propose_starts
+from core.optimize.starts import least_squares_starts, propose_starts, start_without_levers
 
 _MOST_HINTS = 3
 
@@ -38,7 +38,8 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
         refined = runner.regression is not None
         runs += [runner.run(start, scouting, refined) for start in _starts(runner, count)]
-        runs += [runner.run(start, scouting) for start in _best_hints(problem, hints)]
+        others = [*start_without_levers(problem), *_best_hints(problem, hints)]
+        runs += [runner.run(start, scouting) for start in others]
     elif not problem.model.exchangeable and np.isfinite(first.summit.value):
         return Search(first)
     best, slack, passed_spike = _choose(problem, runs)

@@ -134,3 +134,20 @@ def test_a_rising_curve_is_not_reported_as_its_mirror_image(fit, seed):
     data = {"x": x, "y": 1 + 2 / (1 + np.exp(4 - x)) + noise}
     found = fit("y ~ normal(c + a * logistic(k * (x - m)), s)", data, parameters=list("ackm"))
     assert found.parameters["k"].estimate > 0
+
+
+@pytest.mark.parametrize(("far", "slope"), [(-999, 0.2), (999, 0.2), (300, 0.5)])
+def test_a_beta_regression_passes_by_a_row_of_high_leverage(fit, rng, far, slope):
+    x = rng.normal(size=1000)
+    y = rng.beta(500 * special.expit(slope * x), 500 * special.expit(-slope * x))
+    x[0], y[0] = far, 0.5
+
+    def loss(p):
+        eta = p[0] + p[1] * x
+        return -stats.beta.logpdf(y, *np.exp(p[2]) * special.expit([eta, -eta])).sum()
+
+    starts = [[0, 0, 4], [0, slope, 6]]
+    least = min(optimize.minimize(loss, each, method="Nelder-Mead").fun for each in starts)
+    result = fit("y ~ x", {"x": x, "y": y}, family="beta")
+    assert result.converged
+    assert result.log_likelihood == pytest.approx(-least, abs=1e-3)
