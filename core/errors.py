@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
 from heapq import nlargest
+from typing import Any, get_args
 
 Path = tuple[str | int, ...]
 
@@ -53,3 +54,16 @@ def suggest(name: str, known: Iterable[str]) -> str:
     else:
         nearest = get_close_matches(name.casefold(), shortlist, n=1, cutoff=0.5)
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+
+
+def require_choice(given: str, choices: Any, field: Path) -> None:
+    """`choices` is a `Literal`."""
+    if given not in (known := get_args(choices)):
+        detail = f"'{given}' is not a choice of '{field[-1]}'.{suggest(str(given), known)}"
+        raise InputError("bad_option", f"{detail} Known: {', '.join(known)}.", field)
+
+
+def check_level(level: float) -> None:
+    if not 0 < level <= 1 - 1e-9:
+        detail = f"`level` is {level:g}; it must be above 0 and at most 0.999999999, such as 0.95."
+        raise InputError("invalid_level", detail, ("level",))

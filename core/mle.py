@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from core.arrays import Array
-from core.belief.summary import check_level
 from core.criteria.criterion import Criterion, finite, sampling_error
 from core.description import Description, describe
-from core.errors import Notice
+from core.errors import Notice, check_level, require_choice
 from core.evaluation.regularity import Regularity, advised, examine, objections
 from core.kernel.blas import one_blas_thread
 from core.model import Model
 from core.optimize.check import check
 from core.optimize.driver import search
 from core.optimize.estimates import Estimate, Estimator, IntervalChoice
-from core.optimize.options import OptimizerOptions, require_choice
+from core.optimize.options import OptimizerOptions
 from core.optimize.outcome import interpret
 from core.optimize.problem import Problem
 from core.optimize.remarks import approximation_notices, remarks, spike_notice

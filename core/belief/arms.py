@@ -10,8 +10,8 @@ from core.belief.pairs import Updated, update_pair
 from core.belief.priors import read_prior
 from core.belief.ranking import rank
 from core.belief.sample import Sample
-from core.belief.summary import Summary, check_level, explain_nulls, summarise
-from core.errors import InputError, Notice, TooLargeError
+from core.belief.summary import Summary, explain_nulls, summarise
+from core.errors import InputError, Notice, TooLargeError, check_level
 
 MAX_ARMS = 1000
 

@@ -10,12 +10,11 @@ from core.belief.priors import read_prior
 from core.belief.sample import MAX_MAGNITUDE, Sample, read_categories
 from core.belief.summary import (
     Summary,
-    check_level,
     explain_nulls,
     summarise,
     summarise_inverse_gamma,
 )
-from core.errors import InputError, Notice, TooLargeError
+from core.errors import InputError, Notice, TooLargeError, check_level
 from core.language.constants import write_call
 
 MAX_FUTURE_TRIALS = 10**6

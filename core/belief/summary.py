@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from core.belief.curves import Curve, Gamma
-from core.errors import InputError, Notice
+from core.errors import Notice
 from core.language.constants import write_call
 
 
@@ -27,12 +27,6 @@ def summarise_inverse_gamma(shape: float, scale: float, level: float) -> Summary
     sd = mean / math.sqrt(shape - 2) if shape > 2 else math.inf
     upper, lower = (1 / end if end else math.inf for end in Gamma(shape, scale).interval(level))
     return Summary(write_call("inverse_gamma", (shape, scale)), mean, sd, (lower, upper))
-
-
-def check_level(level: float) -> None:
-    if not 0 < level <= 1 - 1e-9:
-        detail = f"`level` is {level:g}; it must be above 0 and at most 0.999999999, such as 0.95."
-        raise InputError("invalid_level", detail, ("level",))
 
 
 def explain_nulls(summary: Summary, subject: str) -> list[Notice]:

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Literal, get_args
+from typing import Literal
 
-from core.errors import InputError, Path, suggest
+from core.errors import InputError, require_choice
 
 Method = Literal[
     "auto",
@@ -17,13 +17,6 @@ Method = Literal[
     "nelder_mead",
     "differential_evolution",
 ]
-
-
-def require_choice(given: str, choices: Any, field: Path) -> None:
-    """`choices` is a `Literal`."""
-    if given not in (known := get_args(choices)):
-        detail = f"'{given}' is not a choice of '{field[-1]}'.{suggest(str(given), known)}"
-        raise InputError("bad_option", f"{detail} Known: {', '.join(known)}.", field)
 
 
 @dataclass(frozen=True)

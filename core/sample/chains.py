@@ -6,8 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import Array
-from core.belief.summary import check_level
-from core.errors import Notice
+from core.errors import Notice, check_level
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import Summary, mixing, summarise
 from core.sample.moves import AntitheticMove

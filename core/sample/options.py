@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
 
-from core.errors import InputError
-from core.optimize.options import require_choice
+from core.errors import InputError, require_choice
 
 MoveChoice = Literal["auto", "stretch", "de"]
 
