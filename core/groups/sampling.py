@@ -9,9 +9,8 @@ from core.groups.draws.completed import Completed
 from core.groups.draws.warmup import warm_up
 from core.groups.marginal import Integrated
 from core.model.model import Model
-from core.sample.run import CHAINS, Draws, Run
+from core.sample.run import CHAINS, FEWEST_STEPS, Draws, Run, draws_for
 
-_FEWEST_STEPS = 8
 _FIRST_NUMBERS = 20_000_000  # stored before any diagnostic has asked for more
 _CHEAP_CELLS = 150_000  # walkers × rows; up to here, further walkers cost little time
 _FEWEST_WALKERS = 32  # unless memory is short
@@ -32,16 +31,16 @@ def with_effects(
     # With fewer independent draws, chance alone would put some effect's R-hat above 1.01.
     least = min(160 * math.log(20 * joint.size), 2 * ess, most)
     if joint.exact:
-        some = _whole_chains(most // _FEWEST_STEPS, walkers)
+        some = _whole_chains(most // FEWEST_STEPS, walkers)
         if (lacking := math.ceil(least / len(some)) - steps) > 0:
             fixed.extend(lacking)
-        return Completed(joint, fixed, rng, some, max(most // len(some), _FEWEST_STEPS))
+        return Completed(joint, fixed, rng, some, max(most // len(some), FEWEST_STEPS))
     wanted = max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS, int(ess) // _STEPS_TO_REPAY)
     run = warm_up(
         joint, fixed, _whole_chains(min(wanted, _FIRST_NUMBERS // joint.cells), walkers), rng
     )
-    draws = min(max(1.12 * ess, walkers * steps * fixed.efficiency) / run.efficiency, most)
-    run.extend(max(_FEWEST_STEPS, math.ceil(max(draws, least) / len(run.points))))
+    draws = min(draws_for(run, max(ess, walkers * steps * fixed.efficiency)), most)
+    run.extend(max(FEWEST_STEPS, math.ceil(max(draws, least) / len(run.points))))
     return run
 
 

@@ -16,7 +16,6 @@ from core.sample.sampler import Sampler
 from core.sample.stopping import mixing_shortfall, sample_until
 from core.sample.tails import finite_moments
 
-_LEAST_TAIL_SHARE = 0.75  # of `min_ess`: about what plain independent proposals leave the tails
 _RESOLUTION = 1e-14  # relative; a float64 tells hardly anything smaller apart
 
 
@@ -53,7 +52,7 @@ class Chains:
             own = slice(len(self.model.names))
             ess = self.summary.ess_bulk[own]
             if AntitheticMove.name in self.draws.moves:  # it does nothing for intervals and sds
-                ess = np.fmin(ess, self.summary.ess_tail[own] / _LEAST_TAIL_SHARE)
+                ess = np.fmin(ess, self.summary.ess_tail[own])
             needed = mixing_shortfall(ess, self.summary.r_hat[own], self.sampler.options.min_ess)
             return needed if needed > 1 and not deadline.passed else max(needed, also())
 

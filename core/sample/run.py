@@ -8,12 +8,13 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
-from core.sample.moves import HamiltonianMove, IndependenceMove
+from core.sample.moves import AntitheticMove, HamiltonianMove, IndependenceMove
 from core.sample.options import Deadline
 from core.sample.proposal import Proposal
 from core.sample.target import Target
 
 CHAINS = 4  # the walkers form this many independent ensembles
+FEWEST_STEPS = 8
 
 Moves = Sequence[tuple[emcee.moves.Move, float]]
 
@@ -43,6 +44,12 @@ class Draws(Protocol):
 
     def keep(self, steps: slice) -> None:
         """Drops the other steps. A stride also thins all later ones."""
+
+
+def draws_for(draws: Draws, ess: float) -> float:
+    """Enough to reach `ess`, most times, with no second round of diagnostics. Opposite draws share
+    their squares in part, so an sd needs more of them."""
+    return (1.6 if AntitheticMove.name in draws.moves else 1.12) * ess / draws.efficiency
 
 
 def as_chains(values: Array) -> Array:

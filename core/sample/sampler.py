@@ -11,17 +11,15 @@ from core.groups.marginal import integrated
 from core.model import Model
 from core.sample.exploration import Terrain
 from core.sample.folding import Folding
-from core.sample.moves import AntitheticMove, IndependenceMove
+from core.sample.moves import IndependenceMove
 from core.sample.options import Deadline, SamplerOptions
 from core.sample.proposal import Proposal
 from core.sample.propriety import require_priors
-from core.sample.run import Run
+from core.sample.run import FEWEST_STEPS, Run, draws_for
 from core.sample.search import Search
 from core.sample.target import Target
 from core.sample.tuning import Tuner
 
-_FEWEST_STEPS = 8
-_ROUGH_SD = 1000  # effective draws; up to here, more make up for what pairs lose on an sd
 _CHEAP_ROWS = 500  # for a Laplace integral at each point
 _MANY_COORDINATES = 100
 _HURRIED = Notice(
@@ -114,7 +112,7 @@ class Sampler:
         moves = [(IndependenceMove(target, self.rng, empty), 1.0)]
         start = np.empty((self._tuner.walkers, 0))
         run = Run(target, start, moves, self.rng, self.deadline, empty)
-        run.extend(_FEWEST_STEPS)
+        run.extend(FEWEST_STEPS)
         return Warm(run, Folding(self.model, [], []), annealed=False)
 
     def _begin(self, run: Run, ess: float) -> Run:
@@ -125,9 +123,8 @@ class Sampler:
             run.keep(slice(None, None, stride))
             run.efficiency = min(0.75, stride * run.efficiency)
         walkers, _, size = run.points.shape
-        spare = 0.3 * min(ess, _ROUGH_SD) if AntitheticMove.name in run.moves else 0
-        wanted = (1.12 * ess + spare) / run.efficiency / walkers
-        steps = max(_FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size)))
+        wanted = draws_for(run, ess) / walkers
+        steps = max(FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size)))
         with progress.toward(0.8 * steps / max(wanted, steps)):
             run.extend(steps)
         return run
