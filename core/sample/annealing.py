@@ -39,7 +39,11 @@ class Annealing:
         deadline: Deadline,
     ) -> None:
         self.model, self.folding, self.rng, self.goal = model, folding, rng, target.beta
-        self._rows = max(64, 16 * model.fixed)
+        self._rows, self._around = max(64, 16 * model.fixed), around
+        self._set_out(target, deadline)
+
+    def _set_out(self, target: Target, deadline: Deadline) -> None:
+        model, folding, around, rng = self.model, self.folding, self._around, self.rng
         first, fence = self._next_rung(target), _Fence(model, *around)
         points, heights = _possible_draws(model, first, folding, fence, around, rng, deadline)
         self.best_draws = points[np.argsort(-heights)]
@@ -61,7 +65,11 @@ class Annealing:
             if self._serves == math.inf:
                 return
             rung = self._next_rung(target).tempered(beta)
-            self.population = _carry(self.population, rung, self.rng, deadline)
+            if carried := _carry(self.population, rung, self.rng, deadline):
+                self.population = carried
+            else:  # a row that the samples lacked rules out every point, so start again on all
+                self._rows = self.model.rows.rows
+                self._set_out(target, deadline)
 
     def refolded(self) -> tuple[Population, Folding]:
         """In the mirror image whose walls it stays clearest of."""
@@ -188,11 +196,13 @@ def _rise(
 
 def _carry(
     population: Population, target: Target, rng: np.random.Generator, deadline: Deadline
-) -> Population:
-    """Anneals from the population's target to another one on the same coordinates."""
+) -> Population | None:
+    """Anneals from the population's target to another one, unless that allows none of it."""
     old = population.target.surface
     between = Target(Total([target.surface, old], [1, -1]), old, 0, target.inside)
     change = target.log_density(population.points) - population.log_density
+    if not np.isfinite(change).any():
+        return None
     if effective_share(weights := normalised(change)) > _SURVIVING / 2:
         chosen = resample(weights, len(weights), rng)
         known = (population.log_density + change)[chosen]

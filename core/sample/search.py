@@ -11,6 +11,7 @@ from core.arrays import Array
 from core.distributions.law import Mixture
 from core.model import Model
 from core.model.shape import single_peaked
+from core.optimize.leverage import past_far_rows
 from core.optimize.problem import Problem
 from core.optimize.starts import propose_starts
 from core.sample.annealing import Annealing, prior_points
@@ -45,7 +46,7 @@ class Search:
         peak = find_peak(target, self._start, model.basis)
         one_peak = peak is not None and single_peaked(model) and model.smooth
         if not one_peak:
-            peak = self._better_start(target, peak)
+            peak = self._past_far_rows(target, self._better_start(target, peak))
         around = (peak.point, peak.root) if peak else (self._start, model.basis)
         if model.priors.improper:
             # A statement's hyperparameters can enter in any way, so that the peak has a plateau.
@@ -110,6 +111,17 @@ class Search:
         heights = target.log_density(starts)
         self._start, self._scouted = starts[heights.argmax()], peaks
         return peaks[0] if peaks and peaks[0].height > heights.max() - NEGLIGIBLE else None
+
+    def _past_far_rows(self, target: Target, peak: Peak | None) -> Peak | None:
+        """The heavier of this peak and one that gives up rows of high leverage."""
+        if self.deadline.passed:
+            return peak
+        starts = past_far_rows(self.model, target.surface, self._start)
+        if not len(starts):
+            return peak
+        peaks = climb_from(starts, distinct([peak]), target, self.model.basis, self.deadline)
+        self._scouted = distinct([*self._scouted, *peaks])
+        return peaks[0] if peak else None
 
     def _explore(self, target: Target, peak: Peak | None, around: tuple[Array, Array]) -> Terrain:
         with self._timed(0.5) as deadline:

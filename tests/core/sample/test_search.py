@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from core.groups.marginal import integrated
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
+from core.sample.annealing import Annealing
 from core.sample.basin import strays
+from core.sample.folding import Folding
 from core.sample.options import Deadline
 from core.sample.peaks import find_peak
 from core.sample.search import Search
@@ -95,3 +97,28 @@ def test_a_faint_ripple_is_not_hidden_by_a_strong_trend():
     likelihood = "y ~ normal(b * x + 0.25 * sin(f * t), 1)"
     model = built({"x": X, "t": t, "y": y}, likelihood=likelihood, priors=priors, start={"f": 1.5})
     assert sample_posterior(model).parameters["f"].mean == pytest.approx(2.6, abs=0.03)
+
+
+@pytest.mark.parametrize(("rows", "far"), [(700, 130), (60, 12)])
+def test_heavy_tails_may_give_up_a_cluster_of_high_leverage(rows, far):
+    x = np.append(X[:rows], 8 + 0.3 * X[-far:])
+    y = np.where(x < 5, x, -3) + 0.1 * NOISE[: len(x)]
+    b, s, nu = np.ix_(np.linspace(-0.6, 1.1, 35), *np.geomspace([0.03, 0.3], [3, 60], 10).T)
+    heights = stats.t.logpdf((y - b[..., None] * x), nu[..., None], 0, s[..., None]).sum(axis=-1)
+    assert heights[b.ravel() > 0.9].max() > heights[b.ravel() < 0.5].max() + 15
+    model = built({"x": x, "y": y}, formula="y ~ x", family="student_t")
+    for seed in range(4):
+        assert sample_posterior(model, seed=seed).parameters["x"].interval[0] > 0.9
+
+
+def test_annealing_starts_again_where_a_row_left_out_rules_out_every_point():
+    x = np.append(np.linspace(0, 1, 20_000), 3)
+    y = np.sqrt(np.abs(9 - 8 * x)) + 0.1 * np.resize(NOISE, len(x))
+    priors = {"a": "normal(9, 3)", "b": "normal(0, 5)"}
+    model = built({"x": x, "y": y}, likelihood="y ~ normal(sqrt(a + b * x), 1)", priors=priors)
+    rng, target, deadline = np.random.default_rng(0), target_of(model).tempered(0.1), Deadline(60)
+    around = np.array([9.0, 0]), np.ones(2)
+    annealing = Annealing(model, target, Folding(model, [], []), around, rng, deadline)
+    *_, population = annealing.stages(target, deadline)
+    assert population.target.beta == 0.1
+    assert (population.points @ [1, 3] >= 0).all()
