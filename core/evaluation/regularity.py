@@ -140,6 +140,8 @@ def _shape(problem: Problem, point: Array, axes: Array) -> list[Notice]:
                 f"the data do not pin down '{name}': the log-likelihood falls by only"
                 f" {max(falls.max(), 0):.2g} as it moves {_RUNGS[-1]} standard errors"
             )
+        elif np.isinf(falls[rung]):
+            finding = f"some row becomes impossible as '{name}' moves {distance:g} standard errors"
         elif not 1 / _FAR < falls[rung] / expected < _FAR:
             finding = (
                 f"the log-likelihood falls by {falls[rung]:.2g} as '{name}' moves {distance:g}"

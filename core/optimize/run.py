@@ -102,6 +102,10 @@ class Runner:
     def _head_start(self, path: list[Array], refined: bool) -> None:
         """Goes most of the way by a subsample or by least squares, where either applies."""
         problem, model = self.problem, self.problem.model
+        unguided = not (model.spec.formula or refined) and np.isnan(model.given_start).all()
+        if unguided and not model.effects and single_peaked(model):
+            # A default slope of 1 on a column such as a year puts a link far out on its plateau.
+            self._leap(path, np.where(problem.is_bounded, path[-1], 0))
         if problem.slow:
             point, promised = self._subsample_fit(path[-1])
             if promised < 1 and single_peaked(model):  # then it is the top
@@ -110,7 +114,7 @@ class Runner:
             self._leap(path, point)
         if model.spec.formula:
             self._leap(path, linear_least_squares(problem, path[-1]))
-        elif not refined and np.isnan(model.given_start).all() and self.regression:
+        elif unguided and self.regression:
             wide = len(self.regression.curved) > _MANY_CURVED
             if not (wide and single_peaked(model)):
                 self._leap(path, self.regression.refine(path[-1][None])[0])

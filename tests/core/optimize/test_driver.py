@@ -151,3 +151,17 @@ def test_a_beta_regression_passes_by_a_row_of_high_leverage(fit, rng, far, slope
     result = fit("y ~ x", {"x": x, "y": y}, family="beta")
     assert result.converged
     assert result.log_likelihood == pytest.approx(-least, abs=1e-3)
+
+
+@pytest.mark.parametrize("levels", [3, 40])
+@pytest.mark.parametrize("law", ["poisson(exp({}))", "bernoulli(logistic({}))"])
+def test_a_statement_fits_calendar_years_as_it_does_their_distances(fit, rng, law, levels):
+    x, g = rng.normal(size=2000), rng.integers(levels, size=2000)
+    y = 1 * (rng.random(2000) < special.expit(0.4 * x))
+    text = "y ~ " + law.format("a[g] + b * x")
+    near, far = (
+        fit(text, {"x": x + at, "g": g, "y": y}, parameters=["a", "b"]) for at in (0, 2000)
+    )
+    assert far.converged
+    assert far.log_likelihood == pytest.approx(near.log_likelihood, abs=1e-6)
+    assert far.parameters["b"].se == pytest.approx(near.parameters["b"].se, rel=1e-5)
