@@ -10,12 +10,13 @@ from core.errors import InputError
 from core.model.shape import single_peaked
 from core.optimize.axes import regular_axes
 from core.optimize.images import preferred_image
+from core.optimize.leverage import past_far_rows
 from core.optimize.options import OptimizerOptions
 from core.optimize.probes import NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
-from core.optimize.starts import least_squares_starts, propose_starts, start_without_levers
+from core.optimize.starts import least_squares_starts, propose_starts
 
 _MOST_HINTS = 3
 
@@ -38,7 +39,8 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
         refined = runner.regression is not None
         runs += [runner.run(start, scouting, refined) for start in _starts(runner, count)]
-        others = [*start_without_levers(problem), *_best_hints(problem, hints)]
+        past = past_far_rows(problem.model, problem.surface, problem.start, problem.basis)
+        others = [*past, *_best_hints(problem, hints)]
         runs += [runner.run(start, scouting) for start in others]
     elif not problem.model.exchangeable and np.isfinite(first.summit.value):
         return Search(first)

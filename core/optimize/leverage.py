@@ -19,12 +19,12 @@ _SWAY = 0.3  # of a column's sum of squares, which its far rows must hold
 _ROWS_FOR_MEDIANS = 2000
 
 
-def past_far_rows(model: Model, surface: Surface, start: Array) -> Array:
+def past_far_rows(model: Model, surface: Surface, start: Array, basis: Array) -> Array:
     """Points × fixed coordinates: none, or one from which to climb to the second peak. `surface`
     is the log-likelihood, or a log posterior."""
     if single_peaked(model) or not (near := _without_far_rows(model)):
         return np.empty((0, model.fixed))
-    point = climb(integrated(near).likelihood, start, model.basis, 20, 0.1).point
+    point = climb(integrated(near).likelihood, start, basis, 20, 0.1).point
     # The scales and shapes make room for the far rows first, or those would pull the rest along.
     bounded = np.isfinite(model.lower[model.space.free[: model.fixed]])
     if bounded.any():

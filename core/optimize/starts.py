@@ -9,9 +9,6 @@ from core.arrays import Array
 from core.distributions.law import Mixture
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
-from core.kernel.scores import sway
-from core.model.shape import single_peaked
-from core.optimize.climb import climb
 from core.optimize.probes import reach
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
@@ -19,7 +16,6 @@ from core.optimize.regression import Regression
 _LINEAGES = 16
 _CHILDREN = 12
 _POOL = 2048
-_LEVER, _LEVER_SHARE = 10, 0.02  # a row's leverage, over the mean and over the total
 _SPLITS, _SPLIT_ROUNDS = 400, 5
 
 
@@ -54,21 +50,6 @@ def least_squares_starts(
         fits = np.vstack([fits, regression.refine(splits)])
     fits = fits[problem.distance(fits).argsort(kind="stable")]  # of equal fits, the first is kept
     return _best(fits, problem.height(fits).round(4), count)
-
-
-def start_without_levers(problem: Problem) -> list[Array]:
-    """The fit to all but the rows of high leverage, if there are such. Where tails are heavy, one
-    maximum passes through those rows and another ignores them."""
-    model, rows, start = problem.model, problem.model.rows, problem.start
-    if not model.spec.formula or model.effects or single_peaked(model):
-        return []
-    leverages = sway(rows, problem.theta(start[None])[0], problem.movement(start, problem.basis))[0]
-    levers = leverages > (leverages @ rows.weights) * max(_LEVER / model.n, _LEVER_SHARE)
-    if not levers.any():
-        return []
-    (others,) = (~levers).nonzero()
-    surface = problem.of_points(rows.take(others, rows.weights[others]))
-    return [climb(surface, start, problem.basis, 30, 0.01).point]
 
 
 def _split_units(

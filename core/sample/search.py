@@ -116,7 +116,7 @@ class Search:
         """The heavier of this peak and one that gives up rows of high leverage."""
         if self.deadline.passed:
             return peak
-        starts = past_far_rows(self.model, target.surface, self._start)
+        starts = past_far_rows(self.model, target.surface, self._start, self.model.basis)
         if not len(starts):
             return peak
         peaks = climb_from(starts, distinct([peak]), target, self.model.basis, self.deadline)

@@ -165,3 +165,15 @@ def test_a_statement_fits_calendar_years_as_it_does_their_distances(fit, rng, la
     assert far.converged
     assert far.log_likelihood == pytest.approx(near.log_likelihood, abs=1e-6)
     assert far.parameters["b"].se == pytest.approx(near.parameters["b"].se, rel=1e-5)
+
+
+def test_heavy_tails_give_up_a_cluster_of_high_leverage(fit, rng):
+    x = np.append(rng.normal(size=700), rng.normal(8, 0.3, 130))
+    y = np.where(x < 5, x, -3) + rng.normal(0, 0.1, 830)
+
+    def loss(p):
+        return -stats.t.logpdf(y, np.exp(p[3]), p[0] + p[1] * x, np.exp(p[2])).sum()
+
+    best = optimize.minimize(loss, [0, 1, -2, 0])
+    result = fit("y ~ x", {"x": x, "y": y}, family="student_t")
+    assert result.log_likelihood == pytest.approx(-best.fun, abs=1e-3)
