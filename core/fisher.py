@@ -146,6 +146,8 @@ def _nodes(
     if model.response and model.response.levels and support.lower == 1:
         levels = np.tile(np.arange(1.0, len(model.response.levels) + 1), (rows.rows, 1))
         return levels, np.ones(levels.shape)
+    if single.discrete and support.upper == 1:
+        return np.tile([0.0, 1.0], (rows.rows, 1)), np.ones((rows.rows, 2))
     if single.family.name == "uniform":
         lower, upper = (each[0, :, None] for each in values(list(single.arguments)))
         return lower + (upper - lower) * (np.arange(500) + 0.5) / 500, np.repeat(
