@@ -32,6 +32,7 @@ def measure(bench: Bench, case: Case) -> Row:
         "its ESS": figure(their_ess),
         "its compiling": ms(pilot.setup.build_seconds),
         "lead": figure(row.figure, "×"),
+        "lead with it": figure((seconds + pilot.setup.build_seconds) / our_seconds, "×"),
     }
     if min(map(_ess, answers)) < their_ess:
         row.doubts.append("Credence's ESS is below the peer's")
