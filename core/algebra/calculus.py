@@ -15,7 +15,7 @@ from core.algebra.expression import (
     power,
     split_coefficient,
 )
-from core.algebra.functions import FUNCTIONS, apply, exp, log, weigh, where
+from core.algebra.functions import FUNCTIONS, apply, exp, log, log_terms, weigh, where
 
 Pair = tuple[int, int]
 
@@ -34,23 +34,19 @@ def derivative(expr: Expr, name: str) -> Expr:
 def second_order(expr: Expr, names: Sequence[str]) -> tuple[list[Expr], dict[Pair, Expr]]:
     """The first derivatives, and the second ones that are not 0, for each pair a ≤ b of names."""
     pairs = list(combinations_with_replacement(range(len(names)), 2))
-    sums = [term for term in expr.terms if len(_exponents(split_coefficient(term)[1])) > 2]
+    sums = [term for term in expr.terms if len(log_terms(split_coefficient(term)[1])) > 2]
     rest = add(*(term for term in expr.terms if term not in sums))
     firsts = [derivative(rest, name) for name in names]
     seconds = {(a, b): derivative(firsts[a], names[b]) for a, b in pairs}
     # Through each exponent's share, log Σ eˣ needs a fraction of the operations of its nested form.
     for factor, total in map(split_coefficient, sums):
-        parts = [(exp(x - total), *second_order(x, names)) for x in _exponents(total)]
+        parts = [(exp(x - total), *second_order(x, names)) for x in log_terms(total)]
         means = [add(*(share * own[a] for share, own, _ in parts)) for a in range(len(names))]
         firsts = [first + factor * mean for first, mean in zip(firsts, means, strict=True)]
         for a, b in pairs:
             within = (share * (g[a] * g[b] + h.get((a, b), 0)) for share, g, h in parts)
             seconds[a, b] += factor * (add(*within) - means[a] * means[b])
     return firsts, {pair: second for pair, second in seconds.items() if second != ZERO}
-
-
-def _exponents(expr: Expr) -> list[Expr]:
-    return [x for arg in expr.args for x in _exponents(arg)] if expr.op == "logaddexp" else [expr]
 
 
 @lru_cache(maxsize=1 << 14)

@@ -172,6 +172,11 @@ def log_student(nu: Expr, z: Expr) -> Expr:
     return log_peak - (half + 0.5) * log1p(z**2 / nu)
 
 
+def log_terms(expr: Expr) -> list[Expr]:
+    """a, b, ... such that `expr` is log(eᵃ + eᵇ + ...)."""
+    return [x for arg in expr.args for x in log_terms(arg)] if expr.op == "logaddexp" else [expr]
+
+
 def log_beta(a: Operand, b: Operand) -> Expr:
     return lgamma(a) + lgamma(b) - lgamma(add(a, b))
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from core.algebra import Expr
 from core.algebra.expression import split_coefficient
+from core.algebra.functions import log_terms
 from core.arrays import Array
 from core.kernel.predictor import Input, Predictor, simplest
 
 SCRATCH = 3
+HEAVIEST = 1e4  # a row's weight, which magnifies what 1 + eᵃ rounds away
 _FACTORS = 16
 _NEGLIGIBLE = -40.0  # e to this is lost beside 1, and far below it NumPy's exp is slow
 
@@ -18,11 +20,7 @@ _NEGLIGIBLE = -40.0  # e to this is lost beside 1, and far below it NumPy's exp 
 def exponents(expr: Expr, inputs: Mapping[str, Input]) -> list[Expr]:
     """a, b, ... if `expr` is log(eᵃ + eᵇ + ...), and a alone if it is log(1 + eᵃ). Else none."""
     if expr.op == "logaddexp":
-        return [
-            each
-            for arg in expr.args
-            for each in (exponents(arg, inputs) if arg.op == "logaddexp" else [arg])
-        ]
+        return log_terms(expr)
     if expr.op == "softplus":
         source = inputs.get(split_coefficient(expr.args[0])[1].name, 0)
         return [expr.args[0]] * isinstance(simplest(source), Predictor)

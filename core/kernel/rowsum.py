@@ -11,7 +11,7 @@ from core.algebra import Expr, derivative
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER, compile_program
 from core.arrays import Array
 from core.kernel.curvature import Curvature
-from core.kernel.logs import SCRATCH, exponents, sum_of_logs
+from core.kernel.logs import HEAVIEST, SCRATCH, exponents, sum_of_logs
 from core.kernel.predictor import Input, Predictor, Rows, simplest
 from core.kernel.surface import Expansion
 from core.kernel.tiles import KERNEL_CELLS, cut, spread, tiles, unbuffer
@@ -157,7 +157,8 @@ class RowSum:
 
     @cached_property
     def _exponents(self) -> Kernel | None:
-        found = exponents(self.expression, self.inputs) if self._even else []
+        light = self._even and abs(self.weights[0]) < HEAVIEST
+        found = exponents(self.expression, self.inputs) if light else []
         return Kernel(found, self.inputs) if found else None
 
     @cached_property

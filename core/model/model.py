@@ -58,6 +58,11 @@ class Model:
     log_jacobian: float
     censored: dict[str, int] | None
 
+    @property
+    def has_start(self) -> bool:
+        """Whether the user gave any."""
+        return not np.isnan(self.given_start).all()
+
     @cached_property
     def n(self) -> int:
         return int(self.weights.sum())

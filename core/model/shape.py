@@ -34,6 +34,16 @@ def single_peaked(model: Model) -> bool:
     )
 
 
+def scale_position(model: Model) -> int | None:
+    """Where in theta the scale of the errors is, if it is one parameter by itself."""
+    if isinstance(law := model.law, Single):
+        for i, argument in enumerate(law.arguments):
+            source = model.inputs.get(argument.name)
+            if law.family.argument(i).role in ("scale", "log_scale") and isinstance(source, int):
+                return source
+    return None
+
+
 def _is_concave(argument: Expr, links: tuple[str, ...], model: Model) -> bool:
     inputs = model.inputs
     unknown = [factor for factor in argument.factors if not inputs.is_data(factor)]

@@ -9,13 +9,12 @@ from core.arrays import Array
 from core.distributions.law import Single
 from core.kernel.scores import scores
 from core.model import Model
-from core.model.shape import single_peaked
+from core.model.shape import scale_position, single_peaked
 from core.optimize.axes import polish, regular_axes, restandardise, settle, split_axes
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.edges import survey
 from core.optimize.probes import NEGLIGIBLE, reach, rounding
 from core.optimize.problem import Problem
-from core.optimize.regression import scale_position
 from core.optimize.rough import Terrain
 from core.optimize.run import Run
 from core.optimize.spikes import spurious, unbounded

@@ -45,7 +45,7 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
     elif not problem.model.exchangeable and np.isfinite(first.summit.value):
         return Search(first)
     best, slack, passed_spike = _choose(problem, runs)
-    started = not np.isnan(problem.model.given_start).all()
+    started = problem.model.has_start
     if best.stop == "finished" and not options.textbook:
         led_there = started and best is first and len(first.path) <= 40
         point = best.summit.point
@@ -78,13 +78,13 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
     if isinstance(model.law, Mixture):
         return 3 if model.effects else 4 * len(model.law.components)
     if single_peaked(model) and not model.effects:
-        return 0 if first.summit.converged or np.isnan(model.given_start).all() else 2
+        return 0 if first.summit.converged or not model.has_start else 2
     if model.effects and model.spec.formula:
         return 0 if first.summit.converged else 2
     if model.spec.formula or model.effects:
         return 2
     curved = len(runner.regression.curved) if runner.regression else problem.size
-    led_to_a_peak = first.summit.converged and not np.isnan(model.given_start).all()
+    led_to_a_peak = first.summit.converged and model.has_start
     return int(np.clip(4 * curved - 2, 4, 16 if runner.regression and not led_to_a_peak else 8))
 
 
@@ -125,7 +125,7 @@ def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:
     tied = [run for run in tied if run.stop == "finished"] or [top]
     nearest = min(tied, key=lambda run: float(problem.distance(run.summit.point)))
     # A curve's default start is all ones, and it leads to a mirror image as often as not.
-    led = problem.model.spec.formula or not np.isnan(problem.model.given_start).all()
+    led = problem.model.spec.formula or problem.model.has_start
     stays = tied[0] is runs[0] and (led or nearest is runs[0] or not _peaked(problem, nearest))
     return runs[0] if stays else nearest, slack, top is not ranked[0]
 

@@ -16,10 +16,10 @@ from core.criteria.criterion import finite
 from core.distributions.law import Mixture, Single
 from core.kernel.rowsum import RowSum
 from core.model.domains import positions_of
+from core.model.shape import scale_position
 from core.optimize.check import Finding
 from core.optimize.outcome import Outcome, undetermined
 from core.optimize.profile import Profile
-from core.optimize.regression import scale_position
 from core.optimize.rough import Terrain
 
 IntervalChoice = Literal["wald", "profile"]

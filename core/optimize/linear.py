@@ -5,10 +5,9 @@ import numpy as np
 from core.arrays import Array
 from core.distributions.law import Single
 from core.kernel.surface import expand
-from core.model.shape import single_peaked
+from core.model.shape import scale_position, single_peaked
 from core.optimize.climb import newton_step
 from core.optimize.problem import Problem
-from core.optimize.regression import scale_position
 
 
 def linear_least_squares(problem: Problem, point: Array) -> Array | None:

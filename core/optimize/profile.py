@@ -9,10 +9,10 @@ from scipy.optimize import brentq
 
 from core.arrays import Array
 from core.kernel.surface import Surface, Total
+from core.model.shape import scale_position
 from core.optimize.check import Finding
 from core.optimize.climb import climb
 from core.optimize.edges import survey
-from core.optimize.regression import scale_position
 from core.optimize.rough import Terrain
 
 _DOUBLING = 2.0 ** np.arange(14)

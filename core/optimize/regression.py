@@ -14,8 +14,8 @@ from core.arrays import Array
 from core.distributions.law import Single
 from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores
-from core.model import Model
 from core.model.domains import positions_of
+from core.model.shape import scale_position
 from core.optimize.marquardt import minimise_squares
 from core.optimize.problem import Problem
 
@@ -165,16 +165,6 @@ class Regression:
 def _finite(values: Array) -> Array:
     """With 0 for whatever is not."""
     return values if np.isfinite(values.sum()) else np.nan_to_num(values, posinf=0, neginf=0)
-
-
-def scale_position(model: Model) -> int | None:
-    """Where in theta the scale of the errors is, if it is one parameter by itself."""
-    if isinstance(law := model.law, Single):
-        for i, argument in enumerate(law.arguments):
-            source = model.inputs.get(argument.name)
-            if law.family.argument(i).role in ("scale", "log_scale") and isinstance(source, int):
-                return source
-    return None
 
 
 def _linear_positions(mean: RowSum, joint: Array) -> Array:

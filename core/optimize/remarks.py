@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from core.arrays import Array
 from core.description import laplace_notice
 from core.distributions.law import Mixture
@@ -54,13 +52,13 @@ def remarks(
             "collinear",
             f"Dropped as collinear with earlier terms: {names_of(problem, model.aliased)}.",
         )
-    if found.gain and not np.isnan(model.given_start).all():
+    if found.gain and model.has_start:
         yield Notice(
             "better_maximum",
             "The given start did not lead to the highest maximum; a restart found this one. Set"
             " 'restarts' to 0 to see where the start leads.",
         )
-    elif found.rival is not None and np.isnan(model.given_start).all():
+    elif found.rival is not None and not model.has_start:
         yield Notice(
             "several_maxima",
             f"The likelihood has other maxima, the next {found.rival:.3g} lower. This is the"

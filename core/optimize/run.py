@@ -102,7 +102,7 @@ class Runner:
     def _head_start(self, path: list[Array], refined: bool) -> None:
         """Goes most of the way by a subsample or by least squares, where either applies."""
         problem, model = self.problem, self.problem.model
-        unguided = not (model.spec.formula or refined) and np.isnan(model.given_start).all()
+        unguided = not (model.spec.formula or refined or model.has_start)
         if unguided and not model.effects and single_peaked(model):
             # A default slope of 1 on a column such as a year puts a link far out on its plateau.
             self._leap(path, np.where(problem.is_bounded, path[-1], 0))

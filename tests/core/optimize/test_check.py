@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
+
+from core.model import ModelSpec, build_model
+from core.table import Table
 
 X = np.arange(1.0, 13)
 NOISE = np.cos(7 * X)
@@ -227,3 +230,15 @@ def test_a_maximum_is_found_where_values_round_too_coarsely_to_show_it(fit, rng,
     assert result.converged
     assert slope.se == pytest.approx(se, rel=1e-6, abs=0)
     assert abs(slope.estimate - np.log(y[group].mean() / y[~group].mean())) < 1e-3 * se
+
+
+def test_rare_events_in_very_many_trials_keep_their_digits(rng):
+    x = rng.normal(size=5000)
+    p = special.expit(x - 27)
+    y = rng.binomial(10**12, p)
+    spec = ModelSpec("y ~ x", family="binomial", trials=1e12)
+    values = build_model(spec, Table({"x": x, "y": y})).likelihood.value(
+        np.array([[-27.0, 1], [-27.01, 1]])
+    )
+    change = 0.01 * y.sum() + 1e12 * (np.log1p(np.exp(x - 27.01)) - np.log1p(np.exp(x - 27))).sum()
+    assert values[0] - values[1] == pytest.approx(change, abs=1e-6)
