@@ -12,13 +12,14 @@ from core.comparison.verdict import Verdicts, on_evidence, on_prediction
 from core.criteria.criterion import Criterion
 from core.criteria.names import CRITERIA, FROM_THE_MLE
 from core.criteria.ranking import Rank
+from core.deadline import Deadline
 from core.description import describe
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation, evaluate
 from core.evaluation.units import grouped_rows
 from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.sampler import require_priors
 from core.table import Table
 

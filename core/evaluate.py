@@ -10,6 +10,7 @@ from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.names import CRITERIA, FROM_THE_MLE, USUAL_CRITERIA, require_known
 from core.criteria.tempered import LearningCoefficient
+from core.deadline import NEVER, Deadline
 from core.description import Description, describe
 from core.errors import Notice
 from core.evaluation.evidence import free_energy, tempered_criteria
@@ -28,11 +29,12 @@ from core.mle import MleResult, fit_mle
 from core.model import Model
 from core.posterior import PosteriorSummary, no_posterior, summarise_posterior
 from core.sample.chains import Chains
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
+_LEAST_FOR_RESTARTS = 0.1  # of `max_seconds`, even where sampling has used it all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,14 +80,21 @@ def evaluate(
     """
     require_known(criteria)
     units = Rows(model) if leave_out is None else Groups(model, leave_out)
-    sampled, mle = _Sampled(), None
+    sampled, mle, deadline = _Sampled(), None, NEVER
     if set(criteria) - FROM_THE_MLE:
-        sampled = _sample(units, criteria, options, level, seed)
+        deadline = Deadline(options.max_seconds)
+        sampled = _sample(units, criteria, options, level, seed, deadline)
+        deadline = Deadline(max(deadline.remaining, _LEAST_FOR_RESTARTS * options.max_seconds))
     found = sampled.criteria
     if set(criteria) & set(NEED_REGULARITY):
         # Profiling with group effects can take longer than all the criteria.
         mle = fit_mle(
-            model, level=level, seed=seed, hints=sampled.hints, profile_ends=not model.effects
+            model,
+            level=level,
+            seed=seed,
+            hints=sampled.hints,
+            profile_ends=not model.effects,
+            deadline=deadline,
         )
         found |= {name: _by_distinct_row(model, each) for name, each in mle.criteria.items()}
     found, rlct = judge(model, found, mle, sampled.rlct, sampled.tempered_points)
@@ -114,10 +123,15 @@ def evaluate(
 
 
 def _sample(
-    units: Units, wanted: Collection[str], options: SamplerOptions, level: float, seed: int
+    units: Units,
+    wanted: Collection[str],
+    options: SamplerOptions,
+    level: float,
+    seed: int,
+    deadline: Deadline,
 ) -> _Sampled:
     """Each stage gets a share of the time that the earlier ones have left."""
-    model, deadline, found = units.model, Deadline(options.max_seconds), _Sampled()
+    model, found = units.model, _Sampled()
     sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
     if "wbic" in wanted:
         progress.stage(0.4)

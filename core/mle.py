@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import Criterion, finite, sampling_error
+from core.deadline import NEVER, Deadline
 from core.description import Description, describe
 from core.errors import Notice, check_level, require_choice
 from core.evaluation.regularity import Regularity, advised, examine, objections
@@ -18,7 +19,7 @@ from core.optimize.estimates import Estimate, Estimator, IntervalChoice
 from core.optimize.options import OptimizerOptions
 from core.optimize.outcome import interpret
 from core.optimize.problem import Problem
-from core.optimize.remarks import approximation_notices, remarks, spike_notice
+from core.optimize.remarks import approximation_notices, remarks, search_doubts
 from core.optimize.run import Runner
 
 __all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
@@ -67,16 +68,17 @@ def fit_mle(
     seed: int = 0,
     hints: Array | None = None,
     profile_ends: bool = True,
+    deadline: Deadline = NEVER,
 ) -> MleResult:
     """`hints` are further points to start from, such as posterior draws. Without `profile_ends`, a
-    parameter on a boundary gets no interval by default."""
+    parameter on a boundary gets no interval by default. No restart begins after the `deadline`."""
     check_level(level)
     if interval is not None:
         require_choice(interval, IntervalChoice, ("interval",))
     options, problem = options or OptimizerOptions(), Problem(model)
     runner = Runner(problem, np.random.default_rng(seed))
     with np.errstate(all="ignore"):
-        found = search(runner, options, hints)
+        found = search(runner, options, hints, deadline)
         finding = check(runner.terrain, found.run, exact=options.textbook and not found.gain)
         theta, sds = problem.with_effects(finding.point)
         outcome = interpret(problem, finding, theta)
@@ -86,7 +88,7 @@ def fit_mle(
         derived = {name: estimator.derived(each) for name, each in model.derived.items()}
         loadings = estimator.loadings[problem.reported]
         covariance = (loadings @ loadings.T).tolist()
-    doubts = [*outcome.doubts, *spike_notice(model, found)]
+    doubts = [*outcome.doubts, *search_doubts(model, found)]
     asides = remarks(problem, found, finding, derived, omitted and interval is None)
     approximation, too_rough = approximation_notices(problem, finding.point)
     if doubts:

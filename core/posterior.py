@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.description import Description, describe
 from core.errors import Notice
 from core.kernel.blas import one_blas_thread
 from core.model import Model
 from core.sample.chains import Chains
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 from core.sample.tails import looks_wild

@@ -10,10 +10,10 @@ from core import progress
 from core.comparison.comparable import require_comparable
 from core.comparison.lineup import name_models
 from core.criteria.names import CRITERIA, FROM_THE_MLE
+from core.deadline import Deadline
 from core.errors import InputError, Notice
 from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec, build_model, usable_rows
-from core.sample.options import Deadline
 from core.sample.sampler import require_priors
 from core.study.averages import Average, Picks, Quantity, average, count_picks
 from core.study.design import Design

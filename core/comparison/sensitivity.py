@@ -11,12 +11,13 @@ from core.comparison.leads import Lead
 from core.comparison.lineup import own_seed
 from core.comparison.widths import widened
 from core.criteria.criterion import Criterion
+from core.deadline import Deadline
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation
 from core.evaluation.evidence import free_energy
 from core.model import Model, ModelSpec, build_model
 from core.model.shape import single_peaked
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 

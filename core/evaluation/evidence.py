@@ -8,13 +8,13 @@ from core.arrays import Array
 from core.criteria.controls import stein_controls
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import FEWEST_ROWS, TOO_FEW_ROWS, Tempered, tempered
+from core.deadline import Deadline
 from core.errors import Notice
 from core.evaluation.mass import log_mass, unmixed
 from core.evaluation.precision import shortfall
 from core.evaluation.quadrature import correction
 from core.kernel.pointwise import pointwise_blocks
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
-from core.sample.options import Deadline
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.run import as_chains
 from core.sample.sampler import Sampler, Warm

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core.deadline import Deadline
 from core.errors import Notice
 from core.evaluation.quadrature import correction
 from core.sample.diagnostics import mixing
 from core.sample.mass import Bridge
-from core.sample.options import Deadline
 from core.sample.proposal import Proposal
 from core.sample.run import Run, as_chains
 from core.sample.sampler import Sampler, Warm

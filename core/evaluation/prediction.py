@@ -9,6 +9,7 @@ import numpy as np
 from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.predictive import Predictive, Refit
+from core.deadline import Deadline
 from core.errors import Notice
 from core.evaluation.precision import shortfall
 from core.evaluation.refit import IMPROPER_REFIT, refit
@@ -16,7 +17,6 @@ from core.evaluation.support import binding_units, has_walls
 from core.evaluation.units import Rows, Units
 from core.groups.left_out import left_out
 from core.sample.chains import Chains
-from core.sample.options import Deadline
 
 PREDICTIVE = ("dic", "waic", "loo")
 _INFLUENTIAL = 0.3  # variance of the log-likelihood; a parameter to itself gives a unit 0.5

@@ -10,12 +10,12 @@ from scipy.special import logsumexp, softmax
 
 from core.criteria.criterion import series_error
 from core.criteria.names import EVIDENCE
+from core.deadline import Deadline
 from core.description import laplace_notice
 from core.errors import Notice
 from core.groups.marginal import Integrated, integrated
 from core.groups.quadrature import gains, is_correctable
 from core.model import Model
-from core.sample.options import Deadline
 from core.sample.run import Run
 
 _FEWEST_DRAWS, _DRAWS_IF_LATE = 200, 25

@@ -8,9 +8,7 @@ import numpy as np
 from core.arrays import Array
 from core.criteria.predictive import Predictive, predictive
 from core.errors import TooLargeError
-from core.groups.joint import Joint
-from core.groups.marginal import by_group, integrated
-from core.groups.quadrature import gains, is_correctable
+from core.groups.levels import ByGroup
 from core.kernel.pointwise import Block, pointwise_blocks
 from core.model import Model
 from core.model.frame import complete_rows, require_column
@@ -66,8 +64,8 @@ class Groups:
     conditional: bool | None = False
 
     def __init__(self, model: Model, column: str) -> None:
-        self.model, self._totals = model, by_group(model, column)
-        self.levels = self._totals.levels
+        self.model, self._totals = model, ByGroup(model, column)
+        self.levels, self.of_rows = self._totals.levels, self._totals.of_rows
         self.weights = np.ones(len(self.levels))
         if len(self.levels) > MOST_GROUPS:
             detail = (
@@ -75,16 +73,10 @@ class Groups:
                 f" {MOST_GROUPS:,}. Leave out by a coarser column."
             )
             raise TooLargeError("too_many_levels", detail, ("leave_out",))
-        codes, fitted = model.frame[column].levels[1], model.weights > 0
-        self.of_rows = np.where(fitted, np.unique(codes[fitted]).searchsorted(codes), -1)
-        self._joint = integrated(model).joint
 
     def block(self, theta: Array) -> Block:
         points = self.model.space.unconstrain(theta)[:, : self.model.fixed]
-        totals = self._totals(points)
-        if is_correctable(self._joint):
-            owners = self._owners(self._joint)
-            np.add.at(totals.T, owners[owners >= 0], gains(self._joint, points)[owners >= 0])
+        totals = self._totals.corrected(points)
         totals[np.isnan(totals)] = -np.inf
         return lambda some: totals[:, some]
 
@@ -94,15 +86,6 @@ class Groups:
 
     def without(self, unit: int) -> Array:
         return np.where(self.of_rows == unit, 0, self.model.weights)
-
-    def _owners(self, joint: Joint) -> Array:
-        """The level of each set of linked effects, or −1 if it bears on no fitted row."""
-        component, fitted = joint.pattern.component, np.flatnonzero(self.of_rows >= 0)
-        rows = self.model.all_rows.take(fitted, self.model.weights[fitted])
-        owners = np.full(component.max() + 1, -1)
-        for positions in joint.standard.positions_read(rows):
-            owners[component[joint.place[positions]]] = self.of_rows[fitted]
-        return owners
 
 
 def grouped_rows(table: Table, leave_out: str | None) -> Array | None:

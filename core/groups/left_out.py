@@ -5,21 +5,20 @@ from functools import partial
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import NEVER, Deadline
 from core.distributions.law import Single
 from core.groups.blocks import Block
 from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
 from core.groups.quadrature import Rule, is_correctable
-from core.sample.options import Deadline
 
 _LEAST_REMAINDER = 1e-6  # of the precision, without the row; below it, rounding takes over
 _MOST_DOUBT = 0.005  # nats, in the quadrature for one row
-_NEVER = Deadline(np.inf)
 
 
 @np.errstate(all="ignore")
 def left_out(
-    joint: Joint, chosen: Array, points: Array, deadline: Deadline = _NEVER
+    joint: Joint, chosen: Array, points: Array, deadline: Deadline = NEVER
 ) -> Array | None:
     """As points × the `chosen` of the model's rows, with the effects integrated out. It is None,
     or NaN for a row, where that cannot be done exactly, or in time."""

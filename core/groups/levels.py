@@ -8,6 +8,7 @@ from core.errors import InputError, Path
 from core.groups.joint import Joint
 from core.groups.laplace import anchored, find_mode
 from core.groups.parallel import in_parallel
+from core.groups.quadrature import gains, is_correctable
 from core.groups.scatter import Scatter
 from core.kernel.rowsum import RowSum
 from core.kernel.tiles import TILE_CELLS, cut
@@ -17,9 +18,12 @@ from core.model.model import Model
 
 class ByGroup:
     """Called with walkers × fixed coordinates, it gives each level's log-likelihood with its
-    effects integrated out, as walkers × `levels`. They add up to the marginal log-likelihood."""
+    effects integrated out, as walkers × `levels`. They add up to the marginal log-likelihood.
 
-    def __init__(self, model: Model, column: str, field: Path) -> None:
+    `field` is where the request names the column, for errors.
+    """
+
+    def __init__(self, model: Model, column: str, field: Path = ("leave_out",)) -> None:
         frame, self._model = model.frame, model
         labels, codes = frame[require_column(frame.table, column, field)].levels
         fitted = np.flatnonzero(model.weights)
@@ -28,11 +32,14 @@ class ByGroup:
             frame.refuse(int(missing[0]), f"'{column}' is null", cure, column)
         seen, codes = np.unique(codes[fitted], return_inverse=True)
         self.levels = [labels[code] for code in seen]
+        self.of_rows = np.full(len(model.weights), -1)  # the level of each fitted row
+        self.of_rows[fitted] = codes
         self._rows = model.all_rows.take(fitted, model.weights[fitted])
         self._from_rows = Scatter(codes, self._rows.weights)
         self._joint = joint = anchored(model) if model.effects else None
         if joint:
-            owners = self._owners(joint, self._rows, codes, column, field)
+            self._of_sets = self._owners(joint, self._rows, codes, column, field)
+            owners = self._of_sets[joint.pattern.component]
             self._from_effects = Scatter(owners)
             self._priors = [
                 (block, Scatter(owners[next(iter(block.reads.values()))], block.weights))
@@ -44,6 +51,13 @@ class ByGroup:
         if self._joint:
             batches = max(batches, self._joint.batches(len(points)), key=len)
         return np.vstack(in_parallel(lambda some: self._batch(points[some]), batches))
+
+    def corrected(self, points: Array) -> Array:
+        """The same, with quadrature in place of Laplace's approximation where it can be had."""
+        totals = np.vstack([self(points).T, np.zeros(len(points))])
+        if is_correctable(self._joint):
+            np.add.at(totals, self._of_sets, gains(self._joint, points))
+        return totals[:-1].T
 
     def _batch(self, points: Array) -> Array:
         totals = np.zeros((len(self.levels) + 1, len(points)))
@@ -59,7 +73,7 @@ class ByGroup:
         return totals[:-1].T
 
     def _owners(self, joint: Joint, rows: RowSum, codes: Array, column: str, field: Path) -> Array:
-        """Each effect's level, or one past the last if it bears on no fitted row."""
+        """Each set of linked effects' level, or one past the last if it bears on no fitted row."""
         component = joint.pattern.component
         level = np.full(component.max() + 1, len(self.levels))
         reads = joint.standard.positions_read(rows)
@@ -76,4 +90,4 @@ class ByGroup:
                     " the other. Leave out by a column in which every grouping is nested."
                 )
                 raise InputError("not_nested", detail, field)
-        return level[component]
+        return level

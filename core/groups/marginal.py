@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
-from core.errors import Path
 from core.groups.joint import Joint
 from core.groups.laplace import anchored, find_mode, scores
-from core.groups.levels import ByGroup
 from core.groups.modes import Modes
 from core.kernel.surface import Expansion, Surface
 from core.model.model import Model
@@ -107,8 +105,3 @@ def integrated(model: Model) -> Integrated:
         return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
     joint = anchored(model)
     return Integrated(model, Marginal(joint), joint.prior, joint.exact, joint)
-
-
-def by_group(model: Model, column: str, field: Path = ("leave_out",)) -> ByGroup:
-    """The same for each level of a column. `field` is where the request names it, for errors."""
-    return ByGroup(model, column, field)

@@ -1,10 +1,13 @@
 """Runs the optimizer from the start, looks for higher maxima elsewhere, and keeps the best."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.distributions.law import Mixture, Single
 from core.errors import InputError
 from core.model.shape import single_peaked
@@ -28,20 +31,22 @@ class Search:
     gain: float = 0.0  # over the run from the start
     passed_spike: bool = False  # whether a higher but degenerate maximum was left aside
     rival: float | None = None  # how much lower the next distinct maximum was
+    hurried: bool = False  # whether the deadline left some starts untried
 
 
-def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Search:
+def search(
+    runner: Runner, options: OptimizerOptions, hints: Array | None, deadline: Deadline
+) -> Search:
     problem = runner.problem
     first = runner.run(problem.start, options)
     count = _restarts(runner, first, options)
-    runs = [first]
+    runs, hurried = [first], False
     if count:
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
-        refined = runner.regression is not None
-        runs += [runner.run(start, scouting, refined) for start in _starts(runner, count)]
-        past = past_far_rows(problem.model, problem.surface, problem.start, problem.basis)
-        others = [*past, *_best_hints(problem, hints)]
-        runs += [runner.run(start, scouting) for start in others]
+        for start, refined in _further_starts(runner, count, hints):
+            if hurried := deadline.passed and bool(np.isfinite(first.summit.value)):
+                break
+            runs.append(runner.run(start, scouting, refined))
     elif not problem.model.exchangeable and np.isfinite(first.summit.value):
         return Search(first)
     best, slack, passed_spike = _choose(problem, runs)
@@ -57,7 +62,7 @@ def search(runner: Runner, options: OptimizerOptions, hints: Array | None) -> Se
     peaks = [run for run in runs if problem.model.exchangeable and _peaked(problem, run)]
     gaps = [best.summit.value - run.summit.value for run in peaks]
     rival = min((gap for gap in gaps if gap > slack + 0.01), default=None)
-    return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike, rival)
+    return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike, rival, hurried)
 
 
 def _peaked(problem: Problem, run: Run) -> bool:
@@ -86,6 +91,16 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
     curved = len(runner.regression.curved) if runner.regression else problem.size
     led_to_a_peak = first.summit.converged and model.has_start
     return int(np.clip(4 * curved - 2, 4, 16 if runner.regression and not led_to_a_peak else 8))
+
+
+def _further_starts(
+    runner: Runner, count: int, hints: Array | None
+) -> Iterator[tuple[Array, bool]]:
+    """Each with whether it is a least-squares fit already."""
+    problem = runner.problem
+    yield from zip(_starts(runner, count), repeat(runner.regression is not None))
+    past = past_far_rows(problem.model, problem.surface, problem.start, problem.basis)
+    yield from zip([*past, *_best_hints(problem, hints)], repeat(False))
 
 
 def _starts(runner: Runner, count: int) -> Array:

@@ -27,7 +27,13 @@ def approximation_notices(problem: Problem, point: Array) -> tuple[list[Notice],
     return notices, notices if abs(error or 0) > _LAPLACE_ERROR else []
 
 
-def spike_notice(model: Model, found: Search) -> Iterator[Notice]:
+def search_doubts(model: Model, found: Search) -> Iterator[Notice]:
+    if found.hurried:
+        yield Notice(
+            "time_limit",
+            "Time ran out before every start was tried, so there may be a higher maximum. Raise"
+            " sampler.max_seconds.",
+        )
     if found.passed_spike:
         mixture = isinstance(model.law, Mixture)
         cause = "a component collapses onto" if mixture else "the density piles up on"

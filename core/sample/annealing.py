@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import brentq
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.errors import InputError
 from core.kernel.surface import Surface, Total
 from core.model import Model
 from core.sample.fitting import fit_mixture, most_components
 from core.sample.folding import Folding, to_points
-from core.sample.options import Deadline
 from core.sample.population import Population, effective_share, population_size, resample, stir
 from core.sample.proposal import normalised
 from core.sample.propriety import improper_coordinates, is_logged

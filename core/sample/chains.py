@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.errors import Notice, check_level
 from core.groups.sampling import with_effects
 from core.sample.diagnostics import Summary, mixing, summarise
 from core.sample.moves import AntitheticMove
-from core.sample.options import Deadline
 from core.sample.run import Draws, as_chains
 from core.sample.sampler import Sampler
 from core.sample.stopping import mixing_shortfall, sample_until

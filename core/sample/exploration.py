@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.sample.annealing import Annealing
 from core.sample.basin import strays, suspects
 from core.sample.folding import Folding
-from core.sample.options import Deadline
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct
 from core.sample.population import Population
 from core.sample.target import Target

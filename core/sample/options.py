@@ -1,7 +1,6 @@
 """What the user may ask of the sampler."""
 
 import math
-import time
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
@@ -33,20 +32,3 @@ class SamplerOptions:
     def tolerance(self, se: float | None) -> float:
         """The Monte Carlo error allowed to a criterion with this sampling error."""
         return self.precision or max(0.5, 0.02 * (se or 0))
-
-
-class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self._end = time.monotonic() + seconds
-
-    @property
-    def remaining(self) -> float:
-        return self._end - time.monotonic()
-
-    @property
-    def passed(self) -> bool:
-        return self.remaining <= 0
-
-    def share(self, fraction: float) -> "Deadline":
-        """An earlier deadline, which leaves time for the work that follows."""
-        return Deadline(self.remaining * fraction)

@@ -8,8 +8,8 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
+from core.deadline import Deadline
 from core.optimize.climb import climb
-from core.sample.options import Deadline
 from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
+from core.deadline import Deadline
 from core.model import Model
 from core.sample.bend import FEW_COORDINATES, Bend
 from core.sample.fitting import fit_best
-from core.sample.options import Deadline
 from core.sample.population import effective_share, resample
 from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target

@@ -8,10 +8,10 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
+from core.deadline import Deadline
 from core.model import Model
 from core.sample.bend import FEW_COORDINATES
 from core.sample.moves import DifferentialMove, HamiltonianMove, IndependenceMove, MetropolisMove
-from core.sample.options import Deadline
 from core.sample.proposal import Proposal
 from core.sample.target import Target
 
@@ -70,7 +70,7 @@ def stir(
     def advance(moves: list[MetropolisMove], some: slice | Array = slice(None)) -> None:
         """These are no draws, so the moves act without a sampler, which is slow to set up."""
         part = emcee.State(state.coords[some], log_prob=state.log_prob[some])
-        independent.ahead = moves.count(independent)
+        independent.ahead = 1 if deadline.passed else moves.count(independent)
         for move in moves:
             move.propose(None, part)
             progress.creep()

@@ -8,8 +8,8 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
+from core.deadline import Deadline
 from core.sample.moves import AntitheticMove, HamiltonianMove, IndependenceMove
-from core.sample.options import Deadline
 from core.sample.proposal import Proposal
 from core.sample.target import Target
 
@@ -125,9 +125,10 @@ class Run:
         log_prob = np.concatenate([self._log_prob, np.empty((walkers, steps))], axis=1)
         ahead = [each for each in self.weighted_moves if isinstance(each[0], IndependenceMove)]
         for remaining in range(steps, 0, -1):
+            most = 1 if self.deadline.passed else self._batch // walkers
             for move, share in ahead:
                 wanted = round(remaining * self._stride * share)
-                move.ahead = max(1, min(wanted, self._batch // walkers))
+                move.ahead = max(1, min(wanted, most))
             for _ in range(self._stride):
                 states = [next(walk) for walk in self._walks]
             points[:, done] = np.concatenate([state.coords for state in states])

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from core import progress
+from core.deadline import Deadline
 from core.errors import InputError, Notice
 from core.groups.marginal import integrated
 from core.model import Model
 from core.sample.exploration import Terrain
 from core.sample.folding import Folding
 from core.sample.moves import IndependenceMove
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.proposal import Proposal
 from core.sample.propriety import require_priors
 from core.sample.run import FEWEST_STEPS, Run, draws_for

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.distributions.law import Mixture
 from core.model import Model
 from core.model.shape import single_peaked
@@ -19,7 +20,6 @@ from core.sample.basin import strays
 from core.sample.conflict import data_peak, priors_agree
 from core.sample.exploration import Exploration, Terrain
 from core.sample.folding import Folding, find_folding, to_points
-from core.sample.options import Deadline
 from core.sample.peaks import CLIMBS, NEGLIGIBLE, Peak, climb_from, distinct, find_peak
 from core.sample.population import Population
 from core.sample.propriety import require_no_collapse, require_proper

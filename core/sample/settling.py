@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from core.deadline import Deadline
 from core.sample.fitting import fit_best, refit_by_gradients
 from core.sample.moves import IndependenceMove
-from core.sample.options import Deadline
 from core.sample.peaks import Peak, as_proposal
 from core.sample.population import Population, stir
 from core.sample.proposal import Proposal

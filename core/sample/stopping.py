@@ -7,9 +7,9 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
+from core.deadline import Deadline
 from core.errors import Notice
 from core.sample.diagnostics import mixing
-from core.sample.options import Deadline
 from core.sample.run import Draws, as_chains
 
 LARGEST_R_HAT = 1.01

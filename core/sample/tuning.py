@@ -7,11 +7,12 @@ import emcee
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.model import Model
 from core.sample.bend import FEW_COORDINATES
 from core.sample.funnels import widened
 from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.peaks import Peak, as_proposal
 from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
 from core.sample.population import GOOD_QUALITY, MOVING, Population, population_size, resample, stir
@@ -24,6 +25,7 @@ _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
 _LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
 _MOST_FOR_MIXTURES = 50  # coordinates
+_BATCH_CELLS = 100_000_000  # proposals × rows, between looks at the deadline
 _STOCK_MOVES = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}
 
 
@@ -43,6 +45,10 @@ class Tuner:
         least = 2 if self.options.moves == "auto" else 2 * self.model.fixed + 4
         usual = _WALKERS * (1 if self.options.min_ess < 20_000 else 4)
         return CHAINS * max(least, math.ceil((self.options.walkers or usual) / CHAINS))
+
+    @property
+    def _batch(self) -> int:
+        return 1024 if self.frugal else min(_BATCH_CELLS // self.model.rows.rows, 8192)
 
     def sketch(self, target: Target, peaks: list[Peak], rounds: int = 1) -> Pilot:
         """A proposal from the peaks, at the least cost."""
@@ -124,7 +130,7 @@ class Tuner:
             self.deadline,
             pilot.proposal,
             log_prob=pilot.log_density[chosen],
-            batch=1024 if self.frugal else 8192,
+            batch=self._batch,
             efficiency=pilot.acceptance / (2 - pilot.acceptance) * moves[0][1] ** 2,
         )
 
@@ -153,6 +159,7 @@ class Tuner:
             proposal,
             efficiency=0.05 if stock else efficiency,
             ensembles=CHAINS if stock else 1,
+            batch=self._batch,
         )
         run.burn(math.ceil(1 / run.efficiency))
         return run

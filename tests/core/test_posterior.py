@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.deadline import Deadline
 from core.errors import InputError
 from core.kernel import tiles
 from core.model import ModelSpec, build_model
@@ -9,7 +10,6 @@ from core.posterior import sample_posterior, summarise_posterior
 from core.sample import SamplerOptions
 from core.sample.chains import Chains
 from core.sample.diagnostics import mean_error
-from core.sample.options import Deadline
 from core.sample.sampler import Sampler
 from core.table import Table
 

@@ -4,10 +4,10 @@ import pytest
 from app.examples import CARS
 from core import progress
 from core.compare import compare
+from core.deadline import Deadline
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
 from core.sample import SamplerOptions
-from core.sample.options import Deadline
 from core.sample.sampler import Sampler
 from core.table import Table
 

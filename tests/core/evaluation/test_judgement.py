@@ -118,3 +118,13 @@ def test_many_binomial_rows_can_be_left_out_however_many_trials_they_hold():
     found = run({"formula": "y ~ 1", "family": "binomial", "trials": 1000}, {"y": y}, "bic loo")
     assert found.criteria["loo"].reliable
     assert codes(found.criteria["bic"]) == {"few_binomial_rows"}
+
+
+def test_a_fit_with_no_time_for_its_restarts_says_so():
+    mixture = {"formula": "y ~ 1", "components": 2}
+    data = {"y": NOISE + 6 * (np.arange(200) % 2)}
+    hurried = run(mixture, data, "aic waic", seconds=1e-6)
+    assert hurried.mle.restarts == 0
+    assert "time_limit" in codes(hurried.criteria["aic"])
+    assert run(mixture, data, "aic", seconds=1e-6).criteria["aic"].reliable  # nothing is sampled
+    assert run(MEAN, {"y": NOISE}, "aic waic", seconds=1e-6).criteria["aic"].reliable

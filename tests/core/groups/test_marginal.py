@@ -5,7 +5,8 @@ import pytest
 from scipy import optimize, special, stats
 
 from core.errors import InputError, TooLargeError
-from core.groups.marginal import by_group, integrated
+from core.groups.levels import ByGroup
+from core.groups.marginal import integrated
 from core.kernel import tiles
 
 RNG = np.random.default_rng(0)
@@ -242,7 +243,7 @@ def test_laplace_is_near_quadrature_in_each_group(prior, density, build, point):
     rows = stats.poisson.logpmf(DATA["k"][:, None], np.exp(grid))
     joint = (np.arange(12)[:, None] == G) @ rows + density.logpdf(grid)
     expected = special.logsumexp(joint, axis=1) + np.log(grid[1] - grid[0])
-    (found,) = by_group(model, "g")(point(model, {"mu": 0.4, "tau": 0.8}))
+    (found,) = ByGroup(model, "g")(point(model, {"mu": 0.4, "tau": 0.8}))
     assert found == pytest.approx(expected, abs=0.05)
 
 
@@ -334,7 +335,7 @@ def test_thousands_of_nested_groups_match_the_analysis_of_variance(build, point)
 def test_by_group_gives_each_level_its_normal_density(name, column, build, point):
     spec, values, mean, covariance = NORMAL[name]
     model = build(DATA, **spec)
-    found = by_group(model, column)
+    found = ByGroup(model, column)
     levels = [DATA[column] == int(level) for level in found.levels]
     expected = [
         stats.multivariate_normal(cov=covariance[np.ix_(own, own)]).logpdf((Y - mean)[own])
@@ -348,7 +349,7 @@ def test_a_model_without_effects_is_its_own_integral(build, point):
     model = build(DATA, formula="y ~ x")
     at, rows = point(model, LINE), stats.norm.logpdf(Y, MEAN, 1.3)
     assert integrated(model).likelihood.value(at)[0] == pytest.approx(rows.sum())
-    assert by_group(model, "c")(at)[0] == pytest.approx(np.bincount(C, rows))
+    assert ByGroup(model, "c")(at)[0] == pytest.approx(np.bincount(C, rows))
 
 
 @pytest.mark.parametrize(
@@ -364,7 +365,7 @@ def test_a_model_without_effects_is_its_own_integral(build, point):
 def test_by_group_refuses(name, column, code, build):
     model = build(DATA | {"gaps": [*G[:-1].tolist(), None]}, **NORMAL[name][0])
     with pytest.raises(InputError, match=f"'{column}'") as caught:
-        by_group(model, column)
+        ByGroup(model, column)
     assert caught.value.code == code
 
 

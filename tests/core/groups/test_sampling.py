@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.deadline import Deadline
 from core.groups.draws.move import EffectsMove
 from core.groups.marginal import integrated
 from core.groups.sampling import with_effects
 from core.posterior import sample_posterior
 from core.sample.diagnostics import mean_error
-from core.sample.options import Deadline, SamplerOptions
+from core.sample.options import SamplerOptions
 from core.sample.run import as_chains
 from core.sample.sampler import Sampler
 

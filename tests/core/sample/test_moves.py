@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from core.deadline import Deadline
 from core.kernel.surface import Total
 from core.model import ModelSpec, build_model
 from core.sample import SamplerOptions
 from core.sample.bend import Bend
 from core.sample.chains import Chains
 from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
-from core.sample.options import Deadline
 from core.sample.pilot import try_proposal
 from core.sample.proposal import Proposal
 from core.sample.run import Run

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.deadline import Deadline
 from core.groups.marginal import integrated
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
 from core.sample.annealing import Annealing
 from core.sample.basin import strays
 from core.sample.folding import Folding
-from core.sample.options import Deadline
 from core.sample.peaks import find_peak
 from core.sample.search import Search
 from core.sample.target import Target
