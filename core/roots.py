@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.algebra import Expr, derivative, evaluate, symbol
+from core.algebra.expression import forget_if_crowded
 from core.errors import InputError, Notice, suggest
 from core.language.parser import parse
 from core.language.syntax import Node
@@ -47,6 +48,7 @@ def find_root(
     expression: str, start: dict[str, float], tolerance: float = 1e-12, max_iterations: int = 200
 ) -> Root:
     """Iterates x ← x − f(x) / f′(x) until a step is at most `tolerance`, or is lost in rounding."""
+    forget_if_crowded()
     if len(start) != 1:
         detail = "One equation determines one unknown. Give exactly one name in 'start'."
         raise InputError("one_unknown", detail, ("start",))

@@ -1,7 +1,6 @@
 """Exact derivatives and substitution."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 from itertools import combinations_with_replacement
 
 from core.algebra.expression import (
@@ -13,6 +12,7 @@ from core.algebra.expression import (
     multiply,
     nodes,
     power,
+    remembered,
     split_coefficient,
 )
 from core.algebra.functions import FUNCTIONS, apply, exp, log, log_terms, weigh, where
@@ -49,7 +49,7 @@ def second_order(expr: Expr, names: Sequence[str]) -> tuple[list[Expr], dict[Pai
     return firsts, {pair: second for pair, second in seconds.items() if second != ZERO}
 
 
-@lru_cache(maxsize=1 << 14)
+@remembered(1 << 14)
 def _forward(expr: Expr, name: str) -> Expr:
     if expr.op == "symbol":
         return ONE
@@ -62,7 +62,7 @@ def _forward(expr: Expr, name: str) -> Expr:
     return add(*(multiply(*_partial(expr, i), d) for i, d in enumerate(inner) if d != ZERO))
 
 
-@lru_cache(maxsize=256)
+@remembered(256)
 def _backward(expr: Expr) -> dict[str, Expr] | None:
     """Every derivative at once. None if `expr` selects, since a branch not taken may be NaN."""
     parts = nodes([expr])

@@ -1,18 +1,37 @@
 """Immutable expressions, kept in a canonical form so that equal parts are computed once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from hashlib import blake2b
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-# Models of one form build the same expressions, whatever their data.
-remembered = lru_cache(maxsize=4096)
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MOST_LIVE = 50_000  # expressions; with their programs, some 70 MB
+_MEMORIES: list[Any] = []
 _LIVE: WeakValueDictionary[bytes, "Expr"] = WeakValueDictionary()
 _CREATING = Lock()
+
+
+def remembered(most: int = 4096) -> Callable[[F], F]:
+    """A cache of work on expressions. Models of one form repeat it, whatever their data."""
+
+    def remember(function: F) -> F:
+        _MEMORIES.append(cached := lru_cache(most)(function))
+        return cast(F, cached)
+
+    return remember
+
+
+def forget_if_crowded() -> None:
+    """For the start of a job. The caches count their entries, but one entry may be huge."""
+    if len(_LIVE) > _MOST_LIVE:
+        for memory in _MEMORIES:
+            memory.cache_clear()
 
 
 class Expr:
@@ -95,12 +114,12 @@ def constant(number: float) -> Expr:
     return _constant(float(number) + 0.0)
 
 
-@remembered
+@remembered()
 def _constant(number: float) -> Expr:
     return Expr("constant", number=number)
 
 
-@remembered
+@remembered()
 def symbol(name: str) -> Expr:
     return Expr("symbol", name=name)
 
@@ -117,7 +136,7 @@ def nodes(roots: Iterable[Expr]) -> tuple[Expr, ...]:
     return _nodes(tuple(roots))
 
 
-@lru_cache(maxsize=256)
+@remembered(256)
 def _nodes(roots: tuple[Expr, ...]) -> tuple[Expr, ...]:
     seen: set[Expr] = set()
     stack, found = [(root, False) for root in roots], []
@@ -147,7 +166,7 @@ def _join(op: str, number: float, operands: list[Expr]) -> Expr:
     return operands[0] if len(operands) == 1 else Expr(op, tuple(operands))
 
 
-@remembered
+@remembered()
 def add(*operands: Operand) -> Expr:
     number = 0.0
     coefficients: dict[Expr, float] = {}
@@ -166,7 +185,7 @@ def add(*operands: Operand) -> Expr:
     return _join("add", number, terms)
 
 
-@remembered
+@remembered()
 def multiply(*operands: Operand) -> Expr:
     number = 1.0
     exponents: dict[Expr, float] = {}
@@ -189,7 +208,7 @@ def multiply(*operands: Operand) -> Expr:
     return _join("multiply", number, factors)
 
 
-@remembered
+@remembered()
 def power(base: Operand, exponent: Operand) -> Expr:
     base, exponent = as_expr(base), as_expr(exponent)
     if exponent == ZERO:

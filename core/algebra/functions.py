@@ -32,7 +32,7 @@ class Function:
     takes_out: bool = True  # whether `compute` can write into a buffer
 
 
-@remembered
+@remembered()
 def apply(name: str, *operands: Operand) -> Expr:
     """A function of expressions, rewritten where another form is cheaper or rounds better."""
     args = tuple(map(as_expr, operands))

@@ -1,12 +1,12 @@
 """Expressions as flat lists of NumPy calls, with each value computed as seldom as it changes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from core.algebra.expression import Expr, nodes, split_coefficient
+from core.algebra.expression import Expr, nodes, remembered, split_coefficient
 from core.algebra.functions import FUNCTIONS
 from core.arrays import Array
 
@@ -190,7 +190,7 @@ class Program:
         return buffer_of
 
 
-@lru_cache(maxsize=512)
+@remembered(512)
 def compile_program(outputs: tuple[Expr, ...], kinds: tuple[tuple[str, int], ...]) -> Program:
     return Program(outputs, dict(kinds))
 
@@ -205,7 +205,7 @@ def evaluate(
     return program.run(prepared, inputs, take_limits=take_limits)
 
 
-@lru_cache(maxsize=512)
+@remembered(512)
 @np.errstate(all="ignore")
 def _standalone(outputs: tuple[Expr, ...]) -> tuple[Program, list[Any]]:
     program = Program(outputs, {name: BY_WALKER for each in outputs for name in each.symbols})

@@ -1,9 +1,9 @@
 """The derivatives of a row's log density that Laplace's method needs, as expressions."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from core.algebra import Expr, add, apply, derivative, substitute, symbol
-from core.algebra.expression import ZERO, nodes
+from core.algebra.expression import ZERO, nodes, remembered
 from core.algebra.functions import JUMPS
 
 Outputs = tuple[Expr, ...]
@@ -94,4 +94,4 @@ class Calculus:
         return add(*(symbol(f"{vector}_{name}") * first for name, first in pairs))
 
 
-calculus_of = lru_cache(maxsize=256)(Calculus)
+calculus_of = remembered(256)(Calculus)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from core.algebra import Expr
 from core.algebra.calculus import second_order
+from core.algebra.expression import remembered
 from core.arrays import Array
 from core.kernel.blocks import add_up, added
 from core.kernel.matrices import cross, eigenvalues
@@ -135,7 +136,7 @@ class Curvature:
         return added(map(products, cut(seconds.shape[1], self._most_rows)))
 
 
-@lru_cache(maxsize=512)
+@remembered(512)
 def _derivatives(
     expression: Expr, names: tuple[str, ...]
 ) -> tuple[list[Expr], list[tuple[int, int]]]:

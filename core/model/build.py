@@ -4,6 +4,7 @@ import numpy as np
 
 from core import limits
 from core.algebra import Expr
+from core.algebra.expression import forget_if_crowded
 from core.arrays import Array
 from core.errors import Notice, Path, TooLargeError
 from core.kernel.blas import one_blas_thread
@@ -38,6 +39,7 @@ def build_model(
     held_out: Array | None = None,
 ) -> Model:
     """`rows` marks the rows that may be fitted, and `held_out` those to predict instead."""
+    forget_if_crowded()
     reading, outcomes = _read(spec, table, path)
     predictable = complete_rows(table, reading.columns)
     kept = predictable & complete_rows(table, outcomes) & (True if rows is None else rows)

@@ -1,6 +1,7 @@
 """Random text goes through the parser and the algebra, and must mean what it does to NumPy."""
 
 import pickle
+import weakref
 
 import mpmath as mp
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from scipy import special
 
 from core.algebra import apply, evaluate, symbol
+from core.algebra.expression import add, forget_if_crowded, nodes
 from core.algebra.special import lgamma, polygamma, stirling_error
 from core.kernel.predictor import Lookup, Predictor
 from core.kernel.rowsum import RowSum
@@ -126,3 +128,13 @@ def test_long_columns_of_special_functions_equal_scipys():
 def test_equal_expressions_are_one_object_even_through_a_pickle():
     built = apply("exp", symbol("a") * 2 + symbol("b"))
     assert pickle.loads(pickle.dumps(built)) is apply("exp", symbol("b") + 2 * symbol("a"))
+
+
+def test_caches_let_go_of_large_expressions():
+    large = add(*(symbol(f"s{i}") for i in range(60_000)))
+    nodes([large])
+    kept = weakref.ref(large)
+    del large
+    assert kept() is not None
+    forget_if_crowded()
+    assert kept() is None
