@@ -6,14 +6,15 @@ Every number in its words and tables is read from the answer's JSON, so the two 
 from collections.abc import Callable
 
 from app.reports.content import Report
-from app.reports.describe import beliefs, comparison, evaluation, fits, other, studies
+from app.reports.describe import comparison, evaluation, fits, other, studies
+from app.reports.describe.beliefs import arms, conjugate, update
 from app.reports.describe.wording import Json
 from app.reports.keeping import Exhibits
 
 _WRITERS: dict[str, Callable[[Json, Json, Exhibits], Report]] = {
-    "bayes/update": beliefs.update,
-    "bayes/conjugate": beliefs.conjugate,
-    "bayes/arms": beliefs.arms,
+    "bayes/update": update.update,
+    "bayes/conjugate": conjugate.conjugate,
+    "bayes/arms": arms.arms,
     "mle": fits.mle,
     "posterior": fits.posterior,
     "predict": fits.predict,

@@ -4,7 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 from math import hypot
 
 from app.reports.content import GREY, Caution, Chart, Finding, Mark, Report, Section, Table
-from app.reports.describe import estimates, model_charts
+from app.reports.describe import estimates
+from app.reports.describe.charts.diagnostics import (
+    influence_charts,
+)
+from app.reports.describe.charts.fit import fit_charts, overlaid_fits
+from app.reports.describe.charts.replicates import overlaid_replicates, replicate_charts
 from app.reports.describe.fits import model_text
 from app.reports.describe.warnings import cautions, of_model
 from app.reports.describe.wording import (
@@ -44,7 +49,7 @@ def compare(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         chart
         for name in dict.fromkeys(each["model"] for each in verdicts.values())
         if name in exhibits
-        for chart in model_charts.influence_charts(
+        for chart in influence_charts(
             exhibits[name].get("influence"), f"Pareto k of {quoted(name)}"
         )
     ]
@@ -68,8 +73,8 @@ def _data_charts(exhibits: Exhibits, colours: Mapping[str, int], level: str) -> 
     """The fits and then the checks: each kind on one chart if it can be, or else on one a model."""
     charts: list[Chart] = []
     for together, alone, title in (
-        (model_charts.overlaid_fits, model_charts.fit_charts, "Fit"),
-        (model_charts.overlaid_replicates, model_charts.replicate_charts, "Check"),
+        (overlaid_fits, fit_charts, "Fit"),
+        (overlaid_replicates, replicate_charts, "Check"),
     ):
         if exhibits and (shared := together(exhibits, colours)):
             charts += shared

@@ -6,8 +6,8 @@ import numpy as np
 
 from app.reports.content import Chart, Report, Section
 from app.reports.describe import fits
+from app.reports.describe.charts.diagnostics import influence_charts
 from app.reports.describe.criteria import criteria_findings, criteria_table, relied_on
-from app.reports.describe.model_charts import influence_charts
 from app.reports.describe.warnings import bounded, of_model
 from app.reports.describe.wording import Json, counted, level_of
 from app.reports.keeping import ONLY, Exhibits
@@ -26,7 +26,7 @@ def evaluate(request: Json, answer: Json, exhibits: Exhibits) -> Report:
     if summary := answer["posterior"]:
         sections += fits.posterior_sections(summary, answer, shown, level)
     if mle:
-        charts = [] if summary else fits.fit_charts(shown, mle, level)
+        charts = [] if summary else fits.estimate_charts(shown, mle, level)
         tables = fits.mle_tables(mle, level, "Maximum likelihood", detail=bool(summary))
         sections.append(Section("Maximum likelihood", [*charts, *tables]))
     if mle and not summary:

@@ -1,7 +1,14 @@
 """Reports of one model's MLE, posterior and predictions."""
 
 from app.reports.content import Chart, Finding, Report, Section, Table
-from app.reports.describe import estimates, model_charts
+from app.reports.describe import estimates
+from app.reports.describe.charts.diagnostics import (
+    marginal_charts,
+    path_charts,
+    trace_charts,
+)
+from app.reports.describe.charts.fit import fit_charts
+from app.reports.describe.charts.replicates import replicate_charts
 from app.reports.describe.criteria import criteria_table
 from app.reports.describe.warnings import bounded, cautions, of_model
 from app.reports.describe.wording import (
@@ -44,10 +51,12 @@ def mle(request: Json, answer: Json, exhibits: Exhibits) -> Report:
         bounded(of_model(answer, answer["criteria"])),
         [*model_facts(request["model"], answer), counted(answer["iterations"], "iteration")],
         [
-            Section("Estimates", [*fit_charts(shown, answer, level), *mle_tables(answer, level)]),
+            Section(
+                "Estimates", [*estimate_charts(shown, answer, level), *mle_tables(answer, level)]
+            ),
             effects_section(answer["effects"], answer, level),
             Section("Criteria", criteria_table(answer["criteria"])),
-            Section("The optimizer", model_charts.path_charts(steps)),
+            Section("The optimizer", path_charts(steps)),
         ],
     )
 
@@ -101,10 +110,10 @@ def model_facts(model: Json, answer: Json) -> list[str]:
     return facts + [f"{n:,} {kind}-censored" for kind, n in kinds if n and kind != "none"]
 
 
-def fit_charts(shown: Json, summary: Json, level: str) -> list[Chart]:
+def estimate_charts(shown: Json, summary: Json, level: str) -> list[Chart]:
     return [
-        *model_charts.fit_charts(shown, level),
-        *model_charts.replicate_charts(shown, level),
+        *fit_charts(shown, level),
+        *replicate_charts(shown, level),
         *estimates.interval_charts({**summary["parameters"], **summary["derived"]}, level),
     ]
 
@@ -142,7 +151,7 @@ def _posterior_finding(answer: Json, level: str) -> Finding:
 
 def posterior_sections(summary: Json, answer: Json, shown: Json, level: str) -> list[Section]:
     own = estimates.split_effects(summary["parameters"], answer["group_effects"])[0]
-    charts = fit_charts(shown, {**summary, "parameters": own}, level)
+    charts = estimate_charts(shown, {**summary, "parameters": own}, level)
     tables = estimates.summary_table("Parameters", own, level)
     tables += estimates.summary_table("Derived quantities", summary["derived"], level)
     priors = table(
@@ -151,8 +160,8 @@ def posterior_sections(summary: Json, answer: Json, shown: Json, level: str) -> 
     return [
         Section("Estimates", [*charts, *tables]),
         effects_section(summary["parameters"], answer, level),
-        Section("Prior against posterior", [*model_charts.marginal_charts(shown), *priors]),
-        Section("Traces", model_charts.trace_charts(shown)),
+        Section("Prior against posterior", [*marginal_charts(shown), *priors]),
+        Section("Traces", trace_charts(shown)),
     ]
 
 

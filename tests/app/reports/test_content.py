@@ -201,7 +201,7 @@ def test_large_requests_give_small_pages():
     "step",
     [
         "core.exhibits.catalogue.fit_over_data",
-        "app.reports.describe.model_charts._curves",
+        "app.reports.describe.charts.fit._curves",
         "app.reports.drawing._name_rows",
     ],
 )

@@ -1,0 +1,1 @@
+"""Reports of Bayes updates, conjugate updates and A/B tests."""
