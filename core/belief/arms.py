@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from core.belief.contrast import Contrast, Gap
-from core.belief.curves import Curve, StudentT
+from core.belief.curves import StudentT
 from core.belief.pairs import Updated, update_pair
+from core.belief.panels import Curve
 from core.belief.priors import read_prior
 from core.belief.ranking import rank
 from core.belief.sample import Sample

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from core.arrays import Array
-from core.belief.curves import Curve, PositiveCurve, gauss_rule
+from core.belief.panels import Curve, PositiveCurve, gauss_rule
 from core.belief.search import root_near_zero
 
 _LOG_NEGLIGIBLE = math.log(1e-18)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from core.belief import evidence, predictive
-from core.belief.curves import Beta, Curve, Gamma, StudentT
+from core.belief.curves import Beta, Gamma, StudentT
+from core.belief.panels import Curve
 from core.belief.sample import Sample, read_events, read_moments, read_trials, read_waits, total
 from core.belief.summary import Summary, summarise
 from core.errors import InputError

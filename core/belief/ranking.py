@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.arrays import Array
-from core.belief.curves import Curve, StudentT, gauss_rule
+from core.belief.curves import StudentT
+from core.belief.panels import Curve, gauss_rule
 
 
 def rank(curves: Sequence[Curve], lower: bool) -> tuple[Array, Array]:

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from core.belief.curves import Curve, Gamma
+from core.belief.curves import Gamma
+from core.belief.panels import Curve
 from core.errors import Notice
 from core.language.constants import write_call
 

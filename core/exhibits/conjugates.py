@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.belief.curves import Beta, Curve, Gamma, StudentT
+from core.belief.curves import Beta, Gamma, StudentT
+from core.belief.panels import Curve
 from core.belief.priors import read_prior
 from core.language.constants import read_call
 

@@ -6,7 +6,8 @@ import pytest
 from pytest import approx  # noqa: PT013
 from scipy import special
 
-from core.belief.curves import Beta, Gamma, PositiveCurve, StudentT
+from core.belief.curves import Beta, Gamma, StudentT
+from core.belief.panels import PositiveCurve
 
 SHAPES = [1e-9, 0.001, 0.5, 1, 7, 1000, 1e9]
 
