@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, side_by_side
 from core.errors import Notice
 from core.kernel.blas import one_blas_thread
 from core.model import Model
@@ -88,10 +88,7 @@ def _shuffled(model: Model, posterior: Posterior, most: int, rng: np.random.Gene
     assert posterior.draws is not None
     assert posterior.diagnostics
     chosen = rng.permutation(posterior.diagnostics.draws)[:most]
-    theta = np.empty((len(chosen), len(model.names)))
-    for position, name in enumerate(model.names):
-        theta[:, position] = posterior.draws[name].flat[chosen]
-    return theta
+    return side_by_side(posterior.draws, model.names, chosen)
 
 
 def _predictions(

@@ -111,9 +111,7 @@ def _read(
         return f"{message} (On the command line: {', '.join(flags)}.)" if flags else message
 
     options = parse(ReadOptions, json.dumps(given.reading).encode())
-    limits = ReadLimits(
-        settings.max_rows, settings.max_columns, settings.max_cells, settings.max_expanded_bytes
-    )
+    limits = ReadLimits.of(settings)
     try:
         parsed = read_table(content, options, limits)
     except InputError as error:

@@ -38,12 +38,7 @@ async def upload_dataset(request: Request, options: Annotated[ReadOptions, Query
     """Store a CSV, TSV, Excel or Parquet file, sent as the body or as the multipart `file`."""
     state, content_type = request.app.state, request.headers.get("content-type", "")
     caller = Caller(request.scope["owner"], state.database)
-    limits = ReadLimits(
-        rows=state.settings.max_rows,
-        columns=state.settings.max_columns,
-        cells=state.settings.max_cells,
-        expanded_bytes=state.settings.max_expanded_bytes,
-    )
+    limits = ReadLimits.of(state.settings)
     async with state.bodies.hold(request) as body:
         disposition = request.headers.get("content-disposition", "")
         work = state.workers.run(ingest, caller, body, content_type, disposition, options, limits)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, side_by_side
 from core.mle import MleResult, Step
 from core.model import Model
 
@@ -46,9 +46,7 @@ class Fitted:
         if posterior.draws is None or posterior.diagnostics is None:
             return cls(model, level, None)
         draws, chosen = posterior.draws, _thinned(model, posterior.diagnostics.draws)
-        theta = np.empty((len(chosen), len(model.names)))
-        for position, name in enumerate(model.names):
-            theta[:, position] = draws[name].flat[chosen]
+        theta = side_by_side(draws, model.names, chosen)
         chains = {name: draws[name] for name in _traced(model)}
         return cls(model, level, theta, chains, posterior.diagnostics.relabelled)
 
@@ -68,20 +66,9 @@ class Fitted:
             ).reshape(CHAINS, -1)
             for name in (_traced(model) if traced else ())
         }
-        theta, relabelled = (
-            draws[_thinned(model, len(draws))],
-            found.posterior.diagnostics.relabelled,
-        )
-        return cls(
-            model,
-            level,
-            theta,
-            chains,
-            relabelled,
-            None,
-            found.pareto_k,
-            by_group,
-        )
+        theta = draws[_thinned(model, len(draws))]
+        relabelled = found.posterior.diagnostics.relabelled
+        return cls(model, level, theta, chains, relabelled, None, found.pareto_k, by_group)
 
 
 def thinned_path(steps: list[T]) -> list[T]:

@@ -1,10 +1,11 @@
 """What a sender may say about a file, and what the operator allows of one."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.settings import Settings
 from core.errors import TooLargeError
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
@@ -45,6 +46,12 @@ class ReadLimits:
     columns: int = 10_000
     cells: int = 200_000_000
     expanded_bytes: int = 4 * 2**30  # of a compressed file or a workbook, once unpacked
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(
+            settings.max_rows, settings.max_columns, settings.max_cells, settings.max_expanded_bytes
+        )
 
     def require_shape(self, rows: int, columns: int, spare_rows: int = 0) -> None:
         """`spare_rows` of the rows may yet turn out to be titles and notes."""
