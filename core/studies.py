@@ -167,9 +167,7 @@ def _preview(
             aims = Aims({}, {}, [Notice("no_true_values", message)])
         elif fits_mle:
             aims = find_aims(model, truth.values, pilot.log_density)
-        effects = {at for each in model.effects.values() for at in each.ravel().tolist()}
-        names = [name for at, name in enumerate(model.names) if at not in effects]
-        previews.append(_Preview(model.d, [*names, *model.derived], aims))
+        previews.append(_Preview(model.d, [*model.own_names, *model.derived], aims))
     return previews
 
 

@@ -72,8 +72,8 @@ class Sample:
         )
         return values
 
-    def whole_numbers(self, name: str, default: float = 0) -> Values:
-        return _whole(self._values(name, default), name)
+    def whole_numbers(self, name: str) -> Values:
+        return _whole(self._values(name, 0), name)
 
 
 def refuse_where(wrong: bool | np.ndarray, name: str, fault: str) -> None:

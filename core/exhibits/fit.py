@@ -10,7 +10,7 @@ from core.arrays import Array
 from core.errors import InputError
 from core.exhibits.fitted import Fitted
 from core.exhibits.layout import MOST_SERIES, Layout, predictors_of, trials_of
-from core.exhibits.rows import censoring_of, filled_at, replicated, response_of, some_rows
+from core.exhibits.rows import filled_at, replicated, response_of, some_rows
 from core.kernel.rowsum import take_rows
 from core.model import Model
 from core.prediction.batches import Batch, read_new_rows
@@ -100,7 +100,7 @@ class _Sample:
         self.rows = rows = some_rows(model, _MOST_ROWS if levels else _MOST_POINTS)
         self.partial = len(rows) < model.frame.rows
         self.y, self.weights = y[rows], model.weights[rows]
-        self.censored = censoring_of(model)[rows] > 0
+        self.censored = model.censoring[rows] > 0
         self.trials = model.frame[trials].values[rows] if trials else 1
         if levels:
             self.name = f"Share with {self.name} = {levels.labels[level]}"

@@ -100,8 +100,7 @@ def _thinned(model: Model, draws: int) -> Array:
 def _traced(model: Model) -> list[str]:
     """Some derived quantities, and the parameters that are no group effects: of many, the first
     and the last, which are the scales."""
-    effects = {at for each in model.effects.values() for at in each.ravel().tolist()}
-    own = [name for at, name in enumerate(model.names) if at not in effects]
+    own = model.own_names
     derived = list(model.derived)[: max(2, _MOST_TRACED - len(own))]
     if len(own) > (room := _MOST_TRACED - len(derived)):
         own = own[: room - 2] + own[-2:]

@@ -9,7 +9,7 @@ from core.exhibits.fitted import Fitted
 from core.exhibits.rows import filled_at, some_rows
 from core.language.syntax import Node
 from core.model import Model
-from core.model.formula import Formula
+from core.model.build import reading_of
 from core.model.statement import Statement
 from core.model.terms import FACTOR_CALLS
 
@@ -28,13 +28,11 @@ class Layout:
 
 def predictors_of(model: Model) -> dict[str, bool]:
     """Its columns, and whether each is used only as a number."""
-    spec, table = model.spec, model.frame.table
-    reading: Formula | Statement
-    if spec.formula is None:
-        reading = Statement(spec, table, model.path)
+    table = model.frame.table
+    reading = reading_of(model.spec, table, model.path)
+    if isinstance(reading, Statement):
         trees = [reading.body, *reading.priors.values()]
     else:
-        reading = Formula(spec, table, model.path)
         trees = list(reading.sides.values())
     factors = {name for tree in trees for part in _levelled(tree) for name in part.names()}
     return {name: name not in factors and table[name].labels is None for name in reading.columns}

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.exhibits.fitted import Fitted
-from core.exhibits.rows import censoring_of, replicated, response_of, some_observations
+from core.exhibits.rows import replicated, response_of, some_observations
 from core.prediction.levels import levels_of
 
 _MOST_OBSERVATIONS, _COPIES = 1000, 200
@@ -43,7 +43,7 @@ def replicates_of(fitted: Fitted) -> Replicates | None:
     kind: Literal["bins", "levels", "survival"]
     if kinds.get("right"):
         kind, x = "survival", np.linspace(y.min(), y.max(), 120)
-        observed = _kaplan_meier(y, censoring_of(model)[rows] == 0, x)
+        observed = _kaplan_meier(y, model.censoring[rows] == 0, x)
         shares = 1 - _shares(copies, np.append(-np.inf, np.nextafter(x, np.inf))).cumsum(axis=1)
     else:
         kind = "levels" if levels else "bins"

@@ -5,8 +5,6 @@ import numpy as np
 from core.arrays import Array
 from core.kernel.rowsum import take_rows
 from core.model import Model
-from core.model.censoring import read_censoring
-from core.model.draft import Draft
 from core.prediction.filled import Filled, fill
 from core.prediction.scale import scale_of
 
@@ -36,10 +34,6 @@ def response_of(model: Model) -> tuple[str, Array]:
         return response.node.text, response.values
     as_coded = response.levels is not None or column.is_text
     return response.column, response.values if as_coded else column.as_numbers
-
-
-def censoring_of(model: Model) -> Array:
-    return read_censoring(Draft(model.spec, model.frame, model.path))
 
 
 def filled_at(model: Model, theta: Array, rows: Array) -> Filled:

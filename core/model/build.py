@@ -90,10 +90,14 @@ def build_model(
     )
 
 
+def reading_of(spec: ModelSpec, table: Table, path: Path) -> Formula | Statement:
+    return (Statement if spec.formula is None else Formula)(spec, table, path)
+
+
 def _read(spec: ModelSpec, table: Table, path: Path) -> tuple[Formula | Statement, list[str]]:
     """The parsed model, and the columns that only fitting needs."""
     spec.check(path)
-    reading = (Statement if spec.formula is None else Formula)(spec, table, path)
+    reading = reading_of(spec, table, path)
     outcomes = [reading.outcome] if reading.outcome is not None else []
     for option, name in (("weights", spec.weights), ("censored", spec.censored)):
         if name is not None:

@@ -16,6 +16,8 @@ from core.kernel.reduce import reduce_rows
 from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Surface
+from core.model.censoring import read_censoring
+from core.model.draft import Draft
 from core.model.frame import Frame
 from core.model.priors import Priors
 from core.model.response import Response
@@ -76,6 +78,17 @@ class Model:
     def d(self) -> int:
         """How many parameters maximum likelihood estimates."""
         return self.fixed - len(self.aliased)
+
+    @property
+    def own_names(self) -> list[str]:
+        """Of the parameters that are not group effects."""
+        effects = {at for each in self.effects.values() for at in each.ravel().tolist()}
+        return [name for at, name in enumerate(self.names) if at not in effects]
+
+    @property
+    def censoring(self) -> Array:
+        """For each of the frame's rows, its code in `censoring.KINDS`."""
+        return read_censoring(Draft(self.spec, self.frame, self.path))
 
     @cached_property
     def all_rows(self) -> RowSum:

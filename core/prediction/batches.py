@@ -16,9 +16,8 @@ from core.kernel.predictor import Input
 from core.kernel.rowsum import take_rows
 from core.kernel.tiles import cut
 from core.model import Model, build_model
-from core.model.formula import Formula
+from core.model.build import reading_of
 from core.model.frame import Frame
-from core.model.statement import Statement
 from core.prediction.groups import NewGroups, new_groups
 from core.prediction.joined import Joined
 from core.prediction.scale import Scale, scale_of
@@ -52,7 +51,7 @@ class NewRows:
 def read_new_rows(model: Model, new: Table, draws: int) -> NewRows:
     """Refuses what the model cannot predict, before any sampling."""
     spec, data = model.spec, model.frame.table
-    reading = (Statement if spec.formula is None else Formula)(spec, data, model.path)
+    reading = reading_of(spec, data, model.path)
     outcomes = []
     if reading.outcome is not None and reading.outcome in new:
         given = not np.isnan(new[reading.outcome].values).all()

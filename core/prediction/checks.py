@@ -10,8 +10,7 @@ from core.errors import Notice
 from core.kernel.rowsum import take_rows
 from core.kernel.tiles import cut, spread
 from core.model import Model
-from core.model.censoring import KINDS, read_censoring
-from core.model.draft import Draft
+from core.model.censoring import KINDS
 from core.prediction.filled import BLOCK_CELLS, Filled, arguments_of, fill
 from core.prediction.levels import Levels, levels_of
 from core.prediction.quantiles import invert
@@ -48,7 +47,7 @@ def check_fit(
     theta, rows = theta[:_REPLICATES], _observations(model.weights, rng)
     inputs, scale = take_rows(model.inputs, rows), scale_of(model).take(rows)
     levels, seen = levels_of(model), response.values[rows]
-    codes = read_censoring(Draft(model.spec, model.frame, model.path))[rows]
+    codes = model.censoring[rows]
     falling = (response.slope < 0).any()
     side = np.where((codes == KINDS.index("right")) != falling, 1, -1) * (codes > 0)
 
