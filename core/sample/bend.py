@@ -27,7 +27,7 @@ class Bend:
     """Arrays of points are coordinates × points, in the standard units of a normal."""
 
     leaders: int
-    # A row for each coordinate: shifts by `_terms`, stretches by its linear part, skew, log power.
+    # A row for each coordinate: shifts by each term, stretches by the linear ones, skew, log power.
     table: Array
     centre: Array | float = 0.0  # taken off the bent points
 

@@ -107,7 +107,8 @@ def refit_as_mixture(
     """For a target that a bent normal does not fit."""
     size = pilot.points.shape[1]
     count = max(1000, 6 * size**2)
-    if pilot.share > (_FAIR if count <= 2000 else 0.5) or count > _MOST_REFIT_DRAWS:
+    fair = _FAIR if count <= 2000 else 0.5
+    if pilot.share > fair or count > _MOST_REFIT_DRAWS or deadline.passed:
         return pilot
     latest = try_proposal(target, replace(pilot.proposal, heavy=0.7), count, rng)
     for _ in range(4):

@@ -69,7 +69,8 @@ class Tuner:
         return pilot
 
     def suffices(self, pilot: Pilot) -> bool:
-        return self.options.moves == "auto" and pilot.share > _LEAST_SHARE
+        least = 0 if self.deadline.passed else _LEAST_SHARE  # out of time, any draws must do
+        return self.options.moves == "auto" and pilot.share > least
 
     def start(self, target: Target, peak: Peak, pilot: Pilot) -> Run:
         """From the pilot's rough draws, if it has any, with no burn-in."""
