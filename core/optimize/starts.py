@@ -23,14 +23,15 @@ def propose_starts(
     problem: Problem, count: int, rng: np.random.Generator, regression: Regression | None = None
 ) -> Array:
     """Up to `count` points where the likelihood exists, the most promising first."""
-    model, problem = problem.model, problem.coarse()
-    if model.spec.formula or model.effects or isinstance(model.law, Mixture):
-        points = _around_start(problem, (2 if model.effects else 6) * count, rng)
-        scores = problem.height(points)
+    model, coarse, mixture = problem.model, problem.coarse(), isinstance(problem.model.law, Mixture)
+    if model.spec.formula or model.effects or mixture:
+        points = _around_start(coarse, (2 if model.effects else 6) * count, rng)
+        # A subsample is blind to a wild value for a rare level, but a mixture has too many points.
+        scores = (coarse if mixture else problem).height(points)
     else:
-        regression = regression or Regression.of(problem)
+        regression = regression or Regression.of(coarse)
         screen = regression.screen() if regression else None
-        points, scores = _evolve(problem, screen, max(count, _LINEAGES), rng)
+        points, scores = _evolve(coarse, screen, max(count, _LINEAGES), rng)
     return _best(points, scores, count)
 
 
