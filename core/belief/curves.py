@@ -179,7 +179,7 @@ class StudentT(Curve):
 
     def quantile(self, probability: float, upper: bool = False) -> float:
         score = float(special.stdtrit(self.nu, probability))
-        if abs(score) > 1e100:  # SciPy soon stops searching, but the tail is now a power law
+        if abs(score) > 1e99:  # SciPy soon stops searching, but the tail is now a power law
             tail = min(probability, 1 - probability)
             height = 2 * tail * math.sqrt(math.pi) * special.poch((1 + self.nu) / 2, 0.5)
             bits = math.log2(self.sigma * math.sqrt(self.nu)) - math.log2(height) / self.nu
