@@ -189,6 +189,9 @@ def fuzz_file(rng: Random) -> None:
 TARGETS: dict[str, Callable[[Random], None]] = {"models": fuzz_model, "files": fuzz_file}
 
 
+Runner = Callable[[str, int], str]
+
+
 def run_case(target: str, number: int) -> str:
     try:
         TARGETS[target](Random(number))
@@ -197,18 +200,21 @@ def run_case(target: str, number: int) -> str:
     return "accepted"
 
 
-def _run_within(megabytes: int, patience: float, target: str, number: int) -> str:
+def _run_within(run: Runner, megabytes: int, patience: float, target: str, number: int) -> str:
     """A case that hangs prints where, and ends its process."""
     resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
     faulthandler.dump_traceback_later(patience, exit=True)
     try:
-        return run_case(target, number)
+        return run(target, number)
     finally:
         faulthandler.cancel_dump_traceback_later()
 
 
 def fuzz(
-    cases: Iterable[tuple[str, int]], megabytes: int = 2048, patience: float = 20
+    cases: Iterable[tuple[str, int]],
+    megabytes: int = 2048,
+    patience: float = 20,
+    run: Runner = run_case,
 ) -> tuple[Counter[tuple[str, str]], list[str]]:
     """The count of each target's outcomes, and a line for each failure."""
     outcomes: Counter[tuple[str, str]] = Counter()
@@ -217,7 +223,7 @@ def fuzz(
     while True:
         with ProcessPoolExecutor(1, spawn) as pool:
             for target, number in left:
-                case = pool.submit(_run_within, megabytes, patience, target, number)
+                case = pool.submit(_run_within, run, megabytes, patience, target, number)
                 outcomes[target, "failed" if (error := case.exception()) else case.result()] += 1
                 if error:
                     failures.append(f"{target} {number}: {type(error).__name__}: {error!s:.200}")

@@ -1,3 +1,6 @@
+import operator
+import time
+
 from benchmarks.fuzz import TARGETS, fuzz
 
 
@@ -14,6 +17,6 @@ def test_any_other_error_is_a_failure():
 
 
 def test_a_case_that_outlasts_the_patience_fails_and_the_rest_still_run():
-    outcomes, failures = fuzz([("files", 0), ("files", 1)], patience=1e-6)
-    assert outcomes == {("files", "failed"): 2}
-    assert failures[1].startswith("files 1: BrokenProcessPool")
+    outcomes, failures = fuzz([(time.sleep, 60), (str, 1)], patience=0.5, run=operator.call)
+    assert outcomes == {(time.sleep, "failed"): 1, (str, "1"): 1}
+    assert "BrokenProcessPool" in failures[0]
