@@ -71,7 +71,7 @@ def visit(browser):
 
         context.on("request", on_request)
         page.on("console", on_message)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.goto(url)
         return page
 
