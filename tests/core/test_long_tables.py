@@ -1,6 +1,7 @@
 """Past 40,000 rows a fit takes shortcuts, which must change no answer and no judgement."""
 
 import gc
+import time
 import weakref
 
 import numpy as np
@@ -90,6 +91,9 @@ def test_a_fit_leaves_no_cycle_that_would_keep_its_rows_in_memory(spec):
         kept = [weakref.ref(each) for each in (table, model.rows, model.weights)]
         assert fit_mle(model).converged
         del table, model
+        end = time.monotonic() + 5  # a helper thread lets go of its last task when it next runs
+        while any(each() is not None for each in kept) and time.monotonic() < end:
+            time.sleep(0.01)
         assert [each() for each in kept] == [None] * 3
     finally:
         gc.enable()
