@@ -16,7 +16,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 TILE_CELLS = 48_000  # for work that passes over its arrays many times
-KERNEL_CELLS = 160_000  # for a kernel's few passes, where the cost of each call matters more
+KERNEL_CELLS = 240_000  # for a kernel's few passes, where the cost of each call matters more
 _FEWEST_ROWS = 4096  # shorter runs waste NumPy's inner loops
 _TILES_PER_THREAD = 2  # fewer do not repay waking one
 _SMALL_BUFFER = 128
