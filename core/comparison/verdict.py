@@ -8,7 +8,7 @@ from core.comparison.leads import LEAST_LEAD, Lead, leads
 from core.comparison.pairing import BY_GROUP, Paired
 from core.comparison.sensitivity import Trial
 from core.criteria.criterion import Criterion
-from core.criteria.names import EVIDENCE, PREDICTION
+from core.criteria.names import EVIDENCE, PREDICTION, in_prose
 
 Trials = Callable[[str, str, Sequence[Lead]], list[Trial]]
 
@@ -38,7 +38,7 @@ def on_prediction(paired: Mapping[str, Paired], leave_out: str | None) -> Verdic
     target = _target(criterion, criteria, leave_out)
     doubt = _doubt(PREDICTION, criterion, paired, found)
     if not doubt and leave_out is not None and criterion not in BY_GROUP:
-        doubt = f"{_label(criterion)} does not leave out whole groups, as LOO and WAIC do."
+        doubt = f"{in_prose(criterion)} does not leave out whole groups, as LOO and WAIC do."
     return _verdict(best, f"predicts {target} best", criterion, criteria, found, doubt)
 
 
@@ -84,7 +84,7 @@ def _verdict(
     lead = _least_sure(found)
     error = "" if lead.mcse is None else f" ± {_figure(lead.error)}"
     summary = (
-        f"By {_label(criterion)}, '{best}' {claim}: its deviance is {_figure(lead.delta)}{error}"
+        f"By {in_prose(criterion)}, '{best}' {claim}: its deviance is {_figure(lead.delta)}{error}"
         f" below that of '{lead.rival}'. "
     )
     if doubt:
@@ -123,9 +123,7 @@ def _unreliable(criterion: str, criteria: Mapping[str, Criterion]) -> str:
     absent = [name for name, each in criteria.items() if each.deviance is None]
     names = absent or [name for name, each in criteria.items() if not each.reliable]
     state = "does not exist" if absent else "is unreliable"
-    return (
-        f"For {quoted(names)}, {_label(criterion)} {state}. {criteria[names[0]].reasons[0].message}"
-    )
+    return f"For {quoted(names)}, {in_prose(criterion)} {state}. {criteria[names[0]].reasons[0].message}"
 
 
 def _sensitive(trial: Trial) -> str:
@@ -147,10 +145,6 @@ def _target(criterion: str, criteria: Mapping[str, Criterion], leave_out: str | 
     if True in kinds:
         return "new rows of known groups"
     return "rows of new groups" if False in kinds else "new rows"
-
-
-def _label(criterion: str) -> str:
-    return "the free energy" if criterion == "free_energy" else criterion.upper()
 
 
 def _figure(value: float) -> str:

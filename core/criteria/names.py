@@ -16,3 +16,7 @@ def require_known(criteria: Collection[str]) -> None:
     for name in sorted(set(criteria) - set(CRITERIA)):
         detail = f"There is no criterion '{name}'.{suggest(name, CRITERIA)}"
         raise InputError("unknown_criterion", detail, ("criteria",))
+
+
+def in_prose(criterion: str) -> str:
+    return "the free energy" if criterion == "free_energy" else criterion.upper()

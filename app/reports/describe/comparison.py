@@ -17,7 +17,6 @@ from app.reports.describe.wording import (
     Json,
     clipped,
     counted,
-    criterion_in_prose,
     criterion_name,
     fixed,
     level_of,
@@ -27,7 +26,7 @@ from app.reports.describe.wording import (
     yes_no,
 )
 from app.reports.keeping import Exhibits
-from core.criteria.names import EVIDENCE, PREDICTION
+from core.criteria.names import EVIDENCE, PREDICTION, in_prose
 
 _MOST_RANKED = 12
 _MOST_DETAILED = 6
@@ -92,7 +91,7 @@ def _finding(question: str, verdict: Json) -> Finding:
     if verdict["decisive"]:
         headline = f"{best} {_CLAIMS[question]}."
     elif not verdict["reliable"]:
-        name = criterion_in_prose(verdict["criterion"])
+        name = in_prose(verdict["criterion"])
         headline = f"There is no reliable verdict on {question}. By {name}, {best} leads."
     elif lead["delta"] <= _TIE:
         headline = f"{best} and {quoted(lead['rival'])} tie on {question}."
@@ -168,7 +167,7 @@ def _ranking(question: str, key: str, answer: Json) -> list[Table]:
         ]
 
     columns = ["Model", "Δ", "SE", "MCSE", "Weight", "Stacking", "Deviance", "Reliable"]
-    title = f"{question.capitalize()}, by {criterion_in_prose(key)}"
+    title = f"{question.capitalize()}, by {in_prose(key)}"
     note = "Δ is the deviance above the best; SE and MCSE are its sampling and Monte Carlo errors."
     note += " Weight goes as exp(−Δ/2), and ignores them."
     note += " Stacking is the share in the best blend of forecasts." * bool(stacking)

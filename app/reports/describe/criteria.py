@@ -3,7 +3,6 @@
 from app.reports.content import Finding, Table
 from app.reports.describe.wording import (
     Json,
-    criterion_in_prose,
     criterion_name,
     fixed,
     listed,
@@ -11,7 +10,7 @@ from app.reports.describe.wording import (
     table,
     yes_no,
 )
-from core.criteria.names import EVIDENCE, PREDICTION
+from core.criteria.names import EVIDENCE, PREDICTION, in_prose
 
 
 def criteria_table(criteria: Json, remark: str = "") -> list[Table]:
@@ -48,7 +47,7 @@ def criteria_findings(criteria: Json, rlct: Json | None, d: int | None = None) -
         detail = [f"Not reliable here: {listed(doubted)}."] if doubted else []
         if trusted:
             best = criteria[trusted[0]]
-            name = criterion_in_prose(trusted[0])
+            name = in_prose(trusted[0])
             headline = f"For {question}, use {name}: a deviance of {fixed(best['deviance'])}."
             if others := list(map(criterion_name, trusted[1:])):
                 detail.append(f"Also reliable: {listed(others)}.")

@@ -11,7 +11,6 @@ from app.reports.describe.wording import (
     ABSENT,
     Json,
     counted,
-    criterion_in_prose,
     criterion_name,
     fixed,
     foremost,
@@ -23,7 +22,7 @@ from app.reports.describe.wording import (
 )
 from app.reports.keeping import Exhibits
 from app.reports.optional import optional
-from core.criteria.names import EVIDENCE, PREDICTION
+from core.criteria.names import EVIDENCE, PREDICTION, in_prose
 
 Averages = dict[str, list[Json | None]]  # by model
 
@@ -64,7 +63,7 @@ def _findings(size: Json, complete: bool) -> list[Finding]:
         if shares and key != _LOSS and len(size["models"]) > 1:
             for name in (tied := foremost(shares)):
                 share = f"{shares[name]:.0%}{', tied' * (len(tied) > 1)}"
-                favourites.setdefault(name, []).append(f"{criterion_in_prose(key)} ({share})")
+                favourites.setdefault(name, []).append(f"{in_prose(key)} ({share})")
     if favourites:
         agree = len(favourites) == 1
         headline = f"{at}, the criteria have no one favourite."

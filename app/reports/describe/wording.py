@@ -91,10 +91,6 @@ def criterion_name(key: str) -> str:
     return key.replace("_", " ").capitalize() if "_" in key else key.upper()
 
 
-def criterion_in_prose(key: str) -> str:
-    return criterion_name(key).replace("Free", "the free")
-
-
 def yes_no(holds: bool | None) -> str:
     return ABSENT if holds is None else "yes" if holds else "no"
 
