@@ -123,7 +123,8 @@ def _unreliable(criterion: str, criteria: Mapping[str, Criterion]) -> str:
     absent = [name for name, each in criteria.items() if each.deviance is None]
     names = absent or [name for name, each in criteria.items() if not each.reliable]
     state = "does not exist" if absent else "is unreliable"
-    return f"For {quoted(names)}, {in_prose(criterion)} {state}. {criteria[names[0]].reasons[0].message}"
+    cause = criteria[names[0]].reasons[0].message
+    return f"For {quoted(names)}, {in_prose(criterion)} {state}. {cause}"
 
 
 def _sensitive(trial: Trial) -> str:
