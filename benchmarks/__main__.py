@@ -1,6 +1,7 @@
 """Time Credence beside its peers, and write the tables of docs/performance.md."""
 
 import argparse
+import gc
 import os
 import sys
 import traceback
@@ -39,6 +40,8 @@ def main(argv: list[str] | None = None) -> int:
 
 def _attempt(name: str, measure: Callable[[Bench], Row], bench: Bench) -> Row:
     """One case's failure is a finding, and must not lose the others."""
+    gc.collect()
+    gc.freeze()  # or a collection within a timed call would walk all that the peers have built
     try:
         row, seconds = once(measure, bench)
     except Exception as error:

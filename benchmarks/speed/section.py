@@ -120,7 +120,7 @@ def warm(call: Callable[..., T], *arguments: Any, **keywords: Any) -> tuple[T, f
     if first > LONG_SECONDS:
         return result, first
     later: list[float] = []
-    while len(later) < 25 and sum(later) < (ENOUGH_SECONDS if len(later) > 2 else LONG_SECONDS / 3):
+    while len(later) < 25 and sum(later) < (ENOUGH_SECONDS if len(later) > 4 else LONG_SECONDS):
         later.append(once(call, *arguments, **keywords)[1])
     return result, median(later)
 
