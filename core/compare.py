@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from core import progress
 from core.comparison.comparable import require_comparable
+from core.comparison.leads import STANDARD_ERRORS
 from core.comparison.lineup import line_up, own_seed
 from core.comparison.pairing import BY_GROUP, Paired, pair
 from core.comparison.sensitivity import Sensitivity
@@ -153,7 +154,7 @@ def _remarks(
         )
     predictor, explainer = verdict.prediction.model, verdict.evidence.model
     tied = any(
-        lead and lead.delta <= 2 * (lead.mcse or 0)
+        lead and lead.delta <= STANDARD_ERRORS * (lead.mcse or 0)
         for lead in (verdict.prediction.lead, verdict.evidence.lead)
     )
     if predictor and explainer and predictor != explainer and not tied:

@@ -1,6 +1,7 @@
 """What a sender may say about a file, and what the operator allows of one."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +10,7 @@ from app.settings import Settings
 from core.errors import TooLargeError
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
+_DEFAULTS = Settings.model_construct(data_dir=Path())  # with no look for a home folder
 
 
 class ReadOptions(BaseModel):
@@ -42,10 +44,10 @@ class ReadOptions(BaseModel):
 
 @dataclass(frozen=True)
 class ReadLimits:
-    rows: int = 20_000_000
-    columns: int = 10_000
-    cells: int = 200_000_000
-    expanded_bytes: int = 4 * 2**30  # of a compressed file or a workbook, once unpacked
+    rows: int = _DEFAULTS.max_rows
+    columns: int = _DEFAULTS.max_columns
+    cells: int = _DEFAULTS.max_cells
+    expanded_bytes: int = _DEFAULTS.max_expanded_bytes  # of an archive or a workbook, unpacked
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
