@@ -1,8 +1,10 @@
 """Bytes become UTF-8."""
 
 import math
+import re
+from codecs import BOM_UTF8
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from app.datasets.reading.strings import quoted
 from core.errors import InputError, Notice
@@ -10,33 +12,40 @@ from core.errors import InputError, Notice
 # Every further candidate makes the guess worse on short files. The rest need `encoding`.
 _CANDIDATES = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CANDIDATES += ["cp1252", "cp932", "euc_jp"]
+# On the library's scale of chaos: Cyrillic read as Windows-1252 is garbled, and °C ties with ｰC.
+_GARBLED, _TIE = 0.1, 0.02
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Notice]]:
     """The text without its byte-order mark, the encoding it had, and a notice of a guess."""
-    notices = []
     if encoding:
-        text = _decoded(content, encoding)
-    else:
-        # Data is mostly digits and signs, which the library's threshold for prose would reject.
-        possible = from_bytes(
-            content, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
+        return _decoded(content, encoding).removeprefix(BOM_UTF8), _spelt(encoding), []
+    # Without a threshold, no UTF-8 is rejected for being unlike prose.
+    readings = from_bytes(
+        content, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
+    )
+    for reading in readings:
+        if reading.encoding in ("ascii", "utf_8"):  # hardly any text is valid UTF-8 by chance
+            return content.removeprefix(BOM_UTF8), "utf-8", []
+        if reading.bom:
+            return str(reading).encode().removeprefix(BOM_UTF8), _spelt(reading.encoding), []
+    if (best := readings.best()) is None or best.chaos >= _GARBLED:
+        detail = (
+            "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"
+            " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."
         )
-        # They come best first, but hardly any text is valid UTF-8 by chance.
-        guess = min(possible, key=lambda match: match.encoding != "utf_8", default=None)
-        if guess is None:
-            detail = (
-                "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"
-                " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."
-            )
-            raise InputError("unreadable_file", detail)
-        encoding = guess.encoding
-        if encoding in ("ascii", "utf_8"):
-            return content.removeprefix(b"\xef\xbb\xbf"), "utf-8", []
-        text = str(guess).encode()
-        if not guess.bom:
-            notices.append(_guessed(str(guess), encoding))
-    return text.removeprefix(b"\xef\xbb\xbf"), encoding.replace("_", "-"), notices
+        raise InputError("unreadable_file", detail)
+    if len(tied := [each for each in readings if each.chaos <= best.chaos + _TIE]) > 1:
+        choices = ", or ".join(
+            f"encoding={_spelt(each.encoding)} to read {_sample(each)}" for each in tied
+        )
+        detail = f"The file reads as well in several encodings. Set {choices}."
+        raise InputError("ambiguous_encoding", detail, ("encoding",))
+    name = _spelt(best.encoding)
+    message = (
+        f"The text was read as {name}, giving {_sample(best)}. If that is wrong, set `encoding`."
+    )
+    return str(best).encode(), name, [Notice("encoding_guessed", message)]
 
 
 def _decoded(content: bytes, encoding: str) -> bytes:
@@ -52,8 +61,13 @@ def _decoded(content: bytes, encoding: str) -> bytes:
     raise InputError("bad_option", detail, ("encoding",))
 
 
-def _guessed(text: str, encoding: str) -> Notice:
-    lines = text[:1_000_000].splitlines()
-    example = next((f", giving {quoted(line)}" for line in lines if not line.isascii()), "")
-    message = f"The text was read as {encoding}{example}. If that is wrong, set `encoding`."
-    return Notice("encoding_guessed", message)
+def _spelt(encoding: str) -> str:
+    return encoding.replace("_", "-")
+
+
+def _sample(reading: CharsetMatch) -> str:
+    """The part of a line around the first character beyond ASCII."""
+    text = str(reading)
+    at = found.start() if (found := re.search(r"[^\0-\x7f]", text)) else 0
+    before, after = text[max(at - 20, 0) : at], text[at : at + 30]
+    return quoted(re.split(r"[\r\n]", before)[-1] + re.split(r"[\r\n]", after)[0])

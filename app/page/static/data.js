@@ -74,7 +74,8 @@ function offersIn({ code, message }) {
     return [...listing.matchAll(/(?<= )(['"])(.+?)\1(?=[,. ])/g)].map((name) => ["sheet", name[2]]);
   }
   const offers = [...message.matchAll(OFFER)].map(([, name, value]) => [name, value]);
-  return offers.filter(([name]) => name !== "encoding"); // which is only ever an example of one
+  // Any other message names an encoding only as an example.
+  return offers.filter(([name]) => name !== "encoding" || code === "ambiguous_encoding");
 }
 
 async function answer(name, value) {

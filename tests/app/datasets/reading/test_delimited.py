@@ -157,8 +157,33 @@ def test_a_table_at_the_limits_is_admitted():
     ("name", "encoding"),
     [
         *((name, "cp1252") for name in ("Größe", "Zürich")),
-        *((name, "cp932") for name in ("円", "体重", "ﾃｽﾄ", "ｻﾄｳ", "ﾄｳｷｮｳ")),
+        *((name, "cp932") for name in ("円", "体重")),
     ],
 )
 def test_one_word_beyond_ascii(name, encoding):
     assert read(f"{name},y\n1,2\n3,4\n".encode(encoding)).table.column_names == [name, "y"]
+
+
+@pytest.mark.parametrize("rows", [2, 5000])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1252") for name in ("°C", "µg", "dose µg", "£", "Öl", "m²")),
+        *((name, "cp932") for name in ("ｱ", "ｻﾄｳ")),
+    ],
+)
+def test_a_file_that_reads_as_well_in_two_encodings_is_asked_about(name, encoding, rows):
+    content = (f"{name},y\n" + "1,2\n" * rows).encode(encoding)
+    refusal(content, "ambiguous_encoding", f"encoding={encoding} to read '{name},y'")
+    assert read(content, encoding=encoding).table.column_names == [name, "y"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("город,вес\nМосква,1\nОмск,2\n", "cp1251"),
+        ("πόλη,βάρος\nΑθήνα,1\nΠάτρα,2\n", "cp1253"),
+    ],
+)
+def test_text_that_is_garbled_in_every_candidate_is_refused(text, encoding):
+    refusal(text.encode(encoding), "unreadable_file", "name its encoding")
