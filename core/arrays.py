@@ -11,6 +11,14 @@ Array = NDArray[Any]
 LARGEST_EXACT = 2.0**53  # from here on, floats merge neighbouring whole numbers, such as long ids
 
 
+def as_index(positions: Array) -> slice | Array:
+    """The positions, as a slice if they are one run: that is quicker, and spares a copy."""
+    count = len(positions)
+    if not count or (count > 1 and np.count_nonzero(positions[1:] - positions[:-1] != 1)):
+        return positions
+    return slice(first := int(positions[0]), first + count)
+
+
 def side_by_side(draws: Mapping[str, Array], names: Sequence[str], chosen: Array) -> Array:
     """Some draws × `names`, from each name's chains × draws."""
     theta = np.empty((len(chosen), len(names)))

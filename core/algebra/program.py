@@ -55,15 +55,12 @@ class Program:
         self._body = [step for step in steps if self._kinds[step.result] >= BY_WALKER]
         used = {slot for step in self._body for slot in step.arguments}.union(self.outputs)
         self._by_row = [slot for slot in used if self._kinds[slot] == BY_ROW]
+        self._calls = [step[:3] for step in self._body]  # plain tuples unpack faster
         self._buffer_of = self._assign_buffers()
         self.buffers = len(set(self._buffer_of.values()))
-        # A ufunc is quicker with a number than with an array of one; the other functions index.
-        indexed = {s for step in steps if not _is_ufunc(step) for s in step.arguments}
         self._blank: list[Any] = [None] * len(self._kinds)
-        for slot, number in self._constants.items():
-            self._blank[slot] = (
-                number if slot in indexed or slot in self.outputs else number[0, ...]
-            )
+        for slot, number in self._constants.items():  # a ufunc is quickest without an axis
+            self._blank[slot] = number if slot in self.outputs else number[0, ...]
 
     def prepare(self, data: Mapping[str, Array]) -> list[Any]:
         values = self._blank.copy()
@@ -93,14 +90,16 @@ class Program:
         for name, value in inputs.items():
             values[self.symbols[name]] = value
         buffer_of, read = self._buffer_of if len(buffers) else {}, values.__getitem__
-        for compute, arguments, result, _ in self._body:
+        for compute, arguments, result in self._calls:
             if take_limits and compute is np.multiply:
                 a, b = map(read, arguments)
                 values[result] = np.where((a == 0) | (b == 0), 0.0, a * b)
             elif result in buffer_of:
                 values[result] = compute(*map(read, arguments), out=buffers[buffer_of[result]])
-            elif len(arguments) == 2:  # the usual case, spelt out since small models feel it
+            elif len(arguments) == 2:  # the usual cases, spelt out since small models feel them
                 values[result] = compute(values[arguments[0]], values[arguments[1]])
+            elif len(arguments) == 1:
+                values[result] = compute(values[arguments[0]])
             else:
                 values[result] = compute(*map(read, arguments))
         return [values[slot] for slot in self.outputs]
@@ -200,13 +199,25 @@ def evaluate(
     outputs: Sequence[Expr], values: Mapping[str, Any], take_limits: bool = False
 ) -> list[Array]:
     """The expressions at arrays that broadcast together. Each result has at least one axis."""
-    program, prepared = _standalone(tuple(outputs))
-    inputs = {name: np.array(values[name], float, copy=None, ndmin=1) for name in program.symbols}
-    return program.run(prepared, inputs, take_limits=take_limits)
+    routine = routine_of(tuple(outputs))
+    return routine(
+        [np.array(values[name], float, copy=None, ndmin=1) for name in routine.names], take_limits
+    )
 
 
-@remembered(512)
-@np.errstate(all="ignore")
-def _standalone(outputs: tuple[Expr, ...]) -> tuple[Program, list[Any]]:
-    program = Program(outputs, {name: BY_WALKER for each in outputs for name in each.symbols})
-    return program, program.prepare({})
+class Routine:
+    """Expressions as a function of one array for each of `names`. The caller silences warnings."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, outputs: tuple[Expr, ...], names: tuple[str, ...] | None = None) -> None:
+        self._program = Program(outputs, {n: BY_WALKER for each in outputs for n in each.symbols})
+        self._prepared = self._program.prepare({})
+        self.names = tuple(self._program.symbols) if names is None else names
+        self._used = [(name, self.names.index(name)) for name in self._program.symbols]
+
+    def __call__(self, arrays: Sequence[Any], take_limits: bool = False) -> list[Array]:
+        inputs = {name: arrays[at] for name, at in self._used}
+        return self._program.run(self._prepared, inputs, take_limits=take_limits)
+
+
+routine_of = remembered(512)(Routine)

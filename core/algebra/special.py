@@ -1,6 +1,10 @@
-"""Array functions that NumPy and SciPy lack, or compute slowly or inexactly where we need them."""
+"""Array functions that NumPy and SciPy lack, or compute slowly or inexactly where we need them.
+
+Like ufuncs, they also take arrays without an axis, on which arithmetic is several times as fast.
+"""
 
 import math
+from functools import cache
 
 import numpy as np
 from scipy import special as sc
@@ -11,11 +15,13 @@ LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 _EXP_LIMIT = 700.0  # exp overflows a little above this
 _STIRLING_FROM = 15
 _STIRLING_SERIES = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360)
+_SHIFTS = np.arange(float(_STIRLING_FROM))[:, None]
+_SHIFTED_AT_ONCE = 2048  # values
 
 
 def logistic(x: Array, out: Array | None = None) -> Array:
     """Three times as fast as `scipy.special.expit`, which is not vectorised."""
-    out = np.negative(x, out=out)
+    out = np.asarray(np.negative(x, out=out))
     np.exp(out, out=out)
     out += 1
     return np.reciprocal(out, out=out)
@@ -23,7 +29,7 @@ def logistic(x: Array, out: Array | None = None) -> Array:
 
 def softplus(x: Array, out: Array | None = None) -> Array:
     """log(1 + eˣ)."""
-    out = np.exp(x, out=out)
+    out = np.asarray(np.exp(x, out=out))
     np.log1p(out, out=out)
     if not x.max(initial=0) < _EXP_LIMIT:
         np.copyto(out, x, where=x >= _EXP_LIMIT)
@@ -33,7 +39,7 @@ def softplus(x: Array, out: Array | None = None) -> Array:
 def logaddexp(a: Array, b: Array, out: Array | None = None) -> Array:
     """log(eᵃ + eᵇ), several times as fast as NumPy's."""
     larger = np.maximum(a, b)
-    out = np.minimum(a, b, out=out)
+    out = np.asarray(np.minimum(a, b, out=out))
     out -= larger
     np.exp(out, out=out)
     np.log1p(out, out=out)
@@ -49,7 +55,7 @@ def log1mexp(x: Array) -> Array:
 def weigh(weight: Array, x: Array) -> Array:
     """A product in which a zero weight wins over infinity, as in 0 log 0."""
     product = np.multiply(weight, x)
-    return np.where(weight == 0, 0.0, product) if np.isnan(product.sum()) else product
+    return np.where(weight == 0, 0.0, product) if math.isnan(product.sum()) else product
 
 
 def lgamma(x: Array, out: Array | None = None) -> Array:
@@ -64,12 +70,20 @@ def lgamma(x: Array, out: Array | None = None) -> Array:
 def polygamma(order: int, x: Array) -> Array:
     if order == 0:
         return sc.psi(x)
-    if order == 1 and x.size > 500 and x.min() > 0:  # SciPy's zeta is several times as slow
-        total, far = np.zeros(x.shape), x + _STIRLING_FROM
-        for shift in range(_STIRLING_FROM):
-            total += np.reciprocal(np.square(x + shift))
-        return total + _stirling_series(2, far) + (1 + 0.5 / far) / far
+    if order == 1 and x.size > 64 and x.min() > 0:  # SciPy's zeta is several times as slow
+        far = x + _STIRLING_FROM
+        return _inverse_squares(x) + _stirling_series(2, far) + (1 + 0.5 / far) / far
     return (-1) ** (order + 1) * math.factorial(order) * sc.zeta(order + 1, x)
+
+
+def _inverse_squares(x: Array) -> Array:
+    """Σ 1 / (x + k)², over the shifts that bring x within reach of Stirling's series."""
+    flat, total = x.ravel(), np.empty(x.size)
+    for first in range(0, x.size, _SHIFTED_AT_ONCE):
+        some = slice(first, first + _SHIFTED_AT_ONCE)
+        terms = flat[some] + _SHIFTS
+        np.reciprocal(np.square(terms, out=terms), out=terms).sum(axis=0, out=total[some])
+    return total.reshape(x.shape)
 
 
 def stirling_error(order: int, x: Array) -> Array:
@@ -77,23 +91,37 @@ def stirling_error(order: int, x: Array) -> Array:
 
     Densities written with it stay exact at large shapes, where log-gamma terms cancel.
     """
-    x = np.asarray(x, float)
-    if (small := x < _STIRLING_FROM).all():
-        return _stirling_error_by_definition(order, x)
-    series = _stirling_series(order, x)
-    if small.any():
-        series[small] = _stirling_error_by_definition(order, x[small])
-    return series
+    large = x >= _STIRLING_FROM
+    if (count := np.count_nonzero(large)) == large.size:
+        return _stirling_series(order, x)
+    if 2 * count > large.size:
+        values, small = _stirling_series(order, x), ~large
+        values[small] = _stirling_error_by_definition(order, x[small])
+        return values
+    values = _stirling_error_by_definition(order, x)
+    if count:
+        values[large] = _stirling_series(order, x[large])
+    return values
 
 
 def _stirling_series(order: int, x: Array) -> Array:
     inverse = 1 / x
-    square, series = inverse * inverse, np.zeros_like(x)
-    for k in reversed(range(len(_STIRLING_SERIES))):
+    square, (last, *middle, first) = inverse * inverse, _stirling_coefficients(order)
+    series = last * square
+    for coefficient in middle:
+        series += coefficient
         series *= square
-        series += _STIRLING_SERIES[k] * math.perm(2 * k + order, order)
-    series *= (-1) ** order * inverse ** (order + 1)
+    series += first
+    for _ in range(order + 1):
+        series *= inverse
     return series
+
+
+@cache
+def _stirling_coefficients(order: int) -> list[float]:
+    """From the highest power down."""
+    terms = enumerate(_STIRLING_SERIES)
+    return [(-1) ** order * term * math.perm(2 * k + order, order) for k, term in terms][::-1]
 
 
 def _stirling_error_by_definition(order: int, x: Array) -> Array:

@@ -21,6 +21,7 @@ Formula = Callable[..., Array]
 
 def _patched(values: Array, where: Array, formula: Formula, *arguments: Array) -> Array:
     if where.any():
+        values = np.asarray(values)
         values[where] = formula(*(np.broadcast_to(each, where.shape)[where] for each in arguments))
     return values
 

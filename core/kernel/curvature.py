@@ -67,6 +67,7 @@ class Curvature:
         names = sorted(sources, key=lambda name: isinstance(sources[name], Predictor))
         outputs, self.pairs = _derivatives(rows.expression, tuple(names))
         self.kernel, self.weights = kernel(outputs, rows.inputs), rows.weights
+        self._weighted = bool(np.count_nonzero(rows.weights != 1))
         self._most_rows = max(
             _SLOPE_CELLS // (sum(len(p.reads) for p in self.predictors) or 1), 1024
         )
@@ -90,15 +91,15 @@ class Curvature:
             else:
                 half += routes[a - count].outwards(routes[b - count].outwards(wide.pop(0)).T)
         if count:
-            single = basis[self.scalars]
-            half += single.T @ among @ single
+            single = basis.take(self.scalars, axis=0)
+            half += single.T.dot(among).dot(single)
         return Expansion(float(totals[0]), gradient, half + half.T)
 
     def _block(self, point: Array, routes: list[_Route], rows: slice) -> list[Array]:
         """The total of each output, the predictors' gradient, and the sandwiches."""
-        found = self._sums(self.kernel(point[None], rows), len(point), routes, rows)
-        if math.isnan(found[0][1:].sum()):
-            value, limits = found[0][0], self.kernel(point[None], rows, take_limits=True)
+        found = self._sums(self.kernel.at(point, rows), len(point), routes, rows)
+        if math.isnan(sum(found[0].tolist()[1:])):
+            value, limits = found[0][0], self.kernel.at(point, rows, take_limits=True)
             found = self._sums(limits, len(point), routes, rows)
             found[0][0] = value
         return found
@@ -110,7 +111,8 @@ class Curvature:
         table = np.empty((len(outputs), len(weights)))
         for at, output in enumerate(outputs):
             table[at] = output
-        table *= weights
+        if self._weighted:
+            table *= weights
         gradient = np.zeros((1, size))
         for at, predictor in enumerate(self.predictors, 1 + count):
             predictor.pull_back(table[at : at + 1], rows, gradient)
@@ -133,7 +135,9 @@ class Curvature:
                 if b >= count
             ]
 
-        return added(map(products, cut(seconds.shape[1], self._most_rows)))
+        if (length := seconds.shape[1]) <= self._most_rows:
+            return products(slice(0, length))
+        return added(map(products, cut(length, self._most_rows)))
 
 
 @remembered(512)

@@ -1,6 +1,8 @@
 """Matrix routines without NumPy's overheads: its wrappers cost more than factorising a small
 matrix does, and a product with a small result keeps other threads waiting."""
 
+import math
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -14,7 +16,7 @@ _LONG = 50_000  # cells of an operand
 def cross(left: Array, right: Array) -> Array:
     """`left @ right.T`. Long rows are taken in pieces, whose products make a larger result."""
     cells, length = len(left) * len(right), left.shape[1]
-    if not 0 < cells < 2 * _UNLOCKED or max(left.size, right.size) < _LONG:
+    if (left.size < _LONG and right.size < _LONG) or not 0 < cells < 2 * _UNLOCKED:
         return left @ right.T
     count = max(-(-_UNLOCKED // cells), length // _PIECE)
     end = length - length % count
@@ -36,7 +38,7 @@ def eigenvalues(symmetric: Array) -> Array:
 def cholesky(symmetric: Array) -> Array | None:
     """The upper triangle R with RᵀR the matrix, or None unless that is positive definite."""
     root, failed = lapack.dpotrf(symmetric)
-    return None if failed or not np.isfinite(root.trace()) else root
+    return None if failed or not math.isfinite(sum(root.diagonal().tolist())) else root
 
 
 def invert_triangle(upper: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from core.algebra import Expr, derivative
+from core.algebra.expression import remembered
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER, compile_program
 from core.arrays import Array
 from core.kernel.curvature import Curvature
@@ -37,20 +38,30 @@ def take_rows(inputs: Mapping[str, Input], rows: Rows) -> dict[str, Input]:
     return {name: take(source) for name, source in inputs.items()}
 
 
+@remembered(512)
+def _symbols(outputs: tuple[Expr, ...]) -> list[str]:
+    return sorted(frozenset().union(*(output.symbols for output in outputs)))
+
+
 class Kernel:
     """Some expressions bound to their inputs, with all that depends on the data alone computed."""
 
     @np.errstate(all="ignore")
     def __init__(self, outputs: Sequence[Expr], inputs: Mapping[str, Input]) -> None:
-        used = sorted(frozenset().union(*(output.symbols for output in outputs)))
-        sources = {name: simplest(inputs[name]) for name in used}
-        kinds = tuple((name, kind_of(source)) for name, source in sources.items())
-        self._program = compile_program(tuple(outputs), kinds)
-        self._prepared = self._program.prepare(
-            {name: each for name, each in sources.items() if isinstance(each, np.ndarray)}
-        )
-        self._scalars = {name: each for name, each in sources.items() if isinstance(each, int)}
-        self._predictors = {n: each for n, each in sources.items() if isinstance(each, Predictor)}
+        data: dict[str, Array] = {}
+        self._scalars: dict[str, int] = {}
+        self._predictors: dict[str, Predictor] = {}
+        kinds, outputs = [], tuple(outputs)
+        for name in _symbols(outputs):
+            kinds.append((name, kind_of(source := simplest(inputs[name]))))
+            if isinstance(source, Predictor):
+                self._predictors[name] = source
+            elif isinstance(source, np.ndarray):
+                data[name] = source
+            else:
+                self._scalars[name] = source
+        self._program = compile_program(outputs, tuple(kinds))
+        self._prepared = self._program.prepare(data)
         self.buffers = self._program.buffers + len(self._predictors)
 
     def __call__(
@@ -66,6 +77,13 @@ class Kernel:
             values[name] = predictor.values(theta, rows, buffers[-position] if buffers else None)
         return self._program.run(self._prepared, values, rows, buffers, take_limits)
 
+    def at(self, point: Array, rows: slice, take_limits: bool = False) -> list[Array]:
+        """The same at one point, without the walkers' axis: broadcasting doubles a call's cost."""
+        values = {name: point[i, ...] for name, i in self._scalars.items()}
+        for name, predictor in self._predictors.items():
+            values[name] = predictor.values(point[None], rows)[0]
+        return self._program.run(self._prepared, values, rows, (), take_limits)
+
 
 class RowSum:
     """A `Surface` over the parameter vector."""
@@ -75,7 +93,7 @@ class RowSum:
         self.inputs = {name: inputs[name] for name in sorted(expression.symbols)}
         self.weights = weights
         self.rows = len(weights)
-        self._even = bool((weights == weights[:1]).all())
+        self._even = not np.count_nonzero(weights != weights[:1])
         # The inputs through which parameters enter.
         self.variables: dict[str, int | Predictor] = {
             name: each for name, each in self.inputs.items() if not isinstance(each, np.ndarray)
@@ -95,7 +113,11 @@ class RowSum:
             unbuffer(shape[0])
         return np.broadcast_to(self._values(points, rows, buffers)[0], shape)
 
+    @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
+        if len(points) * self.rows < _FEWEST_CELLS and self.variables:
+            return self._total(self._values(points)[0], slice(None))
+
         def tile(theta: Array, rows: slice, buffers: list[Array]) -> Array:
             if buffers and self._exponents:
                 total = sum_of_logs(
@@ -108,9 +130,8 @@ class RowSum:
         values, count = np.zeros(len(points)), self._values.buffers
         if len(points) * self.rows >= _FEWEST_CELLS and self._exponents:
             count = max(count, SCRATCH + self._exponents.buffers)
-        with np.errstate(all="ignore"):
-            for walkers, part in self._over_tiles(count, points, tile):
-                values[walkers] += part
+        for walkers, part in self._over_tiles(count, points, tile):
+            values[walkers] += part
         return values
 
     def gradient(self, points: Array) -> tuple[Array, Array]:

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import special
 
-from core.algebra import Expr, add, derivative, evaluate, symbol
+from core.algebra import Expr, add, derivative, symbol
+from core.algebra.expression import remembered
 from core.algebra.functions import exp, log, logistic, softplus
-from core.arrays import Array
+from core.algebra.program import Routine
+from core.arrays import Array, as_index
 from core.kernel.surface import Expansion, Surface, expand
 
 
@@ -33,23 +34,69 @@ class Transform:
     inverse: Callable[[Array], Array]  # walkers × outputs × copies → walkers × size × copies
     constants: dict[str, Array] = field(default_factory=dict)
 
-    @cached_property
-    def slopes(self) -> list[Expr]:
-        """Each value's derivative by each coordinate."""
-        return [derivative(value, u.name) for value in self.values for u in coordinates(self.size)]
+
+class _Calculus:
+    """What a transform's expressions give, each as a function of its constants, its coordinates
+    and, for the last two, the weights in Σ gᵢ × valueᵢ + j × log Jacobian."""
+
+    def __init__(
+        self, values: tuple[Expr, ...], log_jacobian: Expr, constants: tuple[str, ...], size: int
+    ) -> None:
+        self._values, self._log_jacobian = values, log_jacobian
+        self._free = [u.name for u in coordinates(size)]
+        self._weights = [f"g{i}" for i in range(len(values))]
+        self._names = (*constants, *self._free, *self._weights, "j")
 
     @cached_property
-    def firsts(self) -> list[Expr]:
-        """The derivatives of Σ gᵢ × valueᵢ + j × log Jacobian."""
-        terms = [symbol(f"g{i}") * value for i, value in enumerate(self.values)]
-        total = add(*terms, symbol("j") * self.log_jacobian)
-        return [derivative(total, u.name) for u in coordinates(self.size)]
+    def values(self) -> Routine:
+        return Routine(self._values, self._names)
 
     @cached_property
-    def seconds(self) -> list[Expr]:
-        """One triangle of the second derivatives, row by row."""
-        free = coordinates(self.size)
-        return [derivative(first, u.name) for i, first in enumerate(self.firsts) for u in free[i:]]
+    def values_and_log_jacobian(self) -> Routine:
+        return Routine((*self._values, self._log_jacobian), self._names)
+
+    @cached_property
+    def values_and_slopes(self) -> Routine:
+        slopes = [derivative(value, u) for value in self._values for u in self._free]
+        return Routine((*self._values, *slopes), self._names)
+
+    @cached_property
+    def firsts(self) -> Routine:
+        return Routine(self._firsts, self._names)
+
+    @cached_property
+    def firsts_and_seconds(self) -> Routine:
+        """The second derivatives are one triangle, row by row."""
+        firsts = self._firsts
+        seconds = [derivative(first, u) for i, first in enumerate(firsts) for u in self._free[i:]]
+        return Routine((*firsts, *seconds), self._names)
+
+    @cached_property
+    def _firsts(self) -> tuple[Expr, ...]:
+        terms = [symbol(g) * value for g, value in zip(self._weights, self._values, strict=True)]
+        total = add(*terms, symbol("j") * self._log_jacobian)
+        return tuple(derivative(total, u) for u in self._free)
+
+
+_calculus_of = remembered(128)(_Calculus)
+
+
+class _Placed:
+    """A transform, with where it reads among the coordinates and writes among the parameters."""
+
+    def __init__(self, transform: Transform, coordinate: Array) -> None:
+        values, constants, size = tuple(transform.values), transform.constants, transform.size
+        self.calculus = _calculus_of(values, transform.log_jacobian, tuple(constants), size)
+        self.sources = [as_index(coordinate[each]) for each in transform.positions[:size]]
+        self.targets = [as_index(each) for each in transform.positions]
+        self._constants = list(constants.values())
+
+    def given(self, points: Array) -> list[Array]:
+        return self._constants + [points[..., each] for each in self.sources]
+
+    def weighted(self, points: Array, gradients: Array, jacobian: bool) -> list[Array | float]:
+        weights = [gradients[..., each] for each in self.targets]
+        return [*self.given(points), *weights, float(jacobian)]
 
 
 (_U,), _LOW, _HIGH = coordinates(1), symbol("low"), symbol("high")
@@ -113,81 +160,91 @@ class Space:
         self.coordinate = np.full(size, -1)  # of each parameter; −1 where it is not free
         self.coordinate[self.free] = np.arange(self.dimension)
         self.is_identity = not transforms and bool((self.free == np.arange(size)).all())
-        self._sources = [self.coordinate[each.positions[: each.size]] for each in transforms]
+        self._free = as_index(self.free)
+        self._placed = [_Placed(each, self.coordinate) for each in transforms]
 
+    @np.errstate(all="ignore")
     def constrain(self, points: Array) -> Array:
-        if self.is_identity:
-            return np.array(points, float)
-        theta = np.empty((len(points), self.size))
-        theta[:, self.free] = points
-        for transform, sources in zip(self.transforms, self._sources, strict=True):
-            values = evaluate(transform.values, self._symbols(transform, sources, points))
-            for positions, value in zip(transform.positions, values, strict=True):
-                theta[:, positions] = value
+        theta = self._untransformed(points)
+        for each in self._placed:
+            values = each.calculus.values(each.given(points))
+            for target, value in zip(each.targets, values, strict=True):
+                theta[:, target] = value
         return theta
 
+    @np.errstate(all="ignore")
+    def with_log_jacobian(self, points: Array) -> tuple[Array, Array]:
+        """`constrain`, and the log of its Jacobian."""
+        theta, total = self._untransformed(points), np.zeros(len(points))
+        for each in self._placed:
+            *values, logs = each.calculus.values_and_log_jacobian(each.given(points))
+            for target, value in zip(each.targets, values, strict=True):
+                theta[:, target] = value
+            total += logs[..., 0] if logs.shape[-1] == 1 else logs.sum(axis=-1)
+        return theta, total
+
     def log_jacobian(self, points: Array) -> Array:
-        total = np.zeros(len(points))
-        for transform, sources in zip(self.transforms, self._sources, strict=True):
-            symbols = self._symbols(transform, sources, points)
-            total += evaluate([transform.log_jacobian], symbols)[0].sum(axis=-1)
-        return total
+        return self.with_log_jacobian(points)[1]
 
     @np.errstate(all="ignore")
     def unconstrain(self, theta: Array) -> Array:
         """Not finite for parameters outside their range."""
-        points = theta[:, self.free]
-        for transform, sources in zip(self.transforms, self._sources, strict=True):
-            points[:, sources] = transform.inverse(theta[:, transform.positions])
+        points = theta.take(self.free, axis=1)
+        for transform in self.transforms:
+            sources = self.coordinate[transform.positions[: transform.size]]
+            points[:, sources] = transform.inverse(theta.take(transform.positions, axis=1))
         return points
 
+    @np.errstate(all="ignore")
     def pull_back(self, points: Array, gradients: Array, jacobian: bool = False) -> Array:
         """Gradients by the coordinates, from gradients by the parameters."""
-        pulled = gradients[:, self.free]
-        for transform, sources in zip(self.transforms, self._sources, strict=True):
-            symbols = self._symbols(transform, sources, points, gradients, jacobian)
-            for source, first in zip(sources, evaluate(transform.firsts, symbols), strict=True):
+        pulled = gradients.take(self.free, axis=1)
+        for each in self._placed:
+            firsts = each.calculus.firsts(each.weighted(points, gradients, jacobian))
+            for source, first in zip(each.sources, firsts, strict=True):
                 pulled[:, source] = first
         return pulled
 
+    @np.errstate(all="ignore")
     def push_forward(self, points: Array, basis: Array) -> Array:
         """How the parameters move along each column of `basis`: parameters × directions, for one
         point or for each of several."""
-        moved = np.zeros((*points.shape[:-1], self.size, basis.shape[1]))
-        moved[..., self.free, :] = basis
-        for transform, sources in zip(self.transforms, self._sources, strict=True):
-            slopes = iter(evaluate(transform.slopes, self._symbols(transform, sources, points)))
-            for positions in transform.positions:
-                parts = [next(slopes)[..., None] * basis[at] for at in sources]
-                moved[..., positions, :] = sum(parts[1:], parts[0])
-        return moved
+        return self.tangent(points, basis)[1]
 
-    def curvature(self, point: Array, gradient: Array, basis: Array, jacobian: bool) -> Array:
-        """What the bending of the map adds to a Hessian."""
-        total = np.zeros((basis.shape[1],) * 2)
-        for transform, sources in zip(self.transforms, self._sources, strict=True):
-            symbols = self._symbols(transform, sources, point[None], gradient[None], jacobian)
-            pairs = combinations_with_replacement(range(transform.size), 2)
-            for (i, j), second in zip(pairs, evaluate(transform.seconds, symbols), strict=True):
-                part = (basis[sources[i]].T * second.ravel()) @ basis[sources[j]]
-                total += part if i == j else part + part.T
-        return total
+    def tangent(self, points: Array, basis: Array) -> tuple[Array, Array]:
+        """`constrain` and `push_forward` in one. The caller silences warnings."""
+        theta = self._untransformed(points)
+        moved = np.empty((*theta.shape, basis.shape[1]))
+        moved[..., self._free, :] = basis
+        for each in self._placed:
+            found = each.calculus.values_and_slopes(each.given(points))
+            slopes = iter(found[len(each.targets) :])
+            for target, value in zip(each.targets, found, strict=False):
+                theta[..., target] = value
+                parts = [next(slopes)[..., None] * basis[source] for source in each.sources]
+                moved[..., target, :] = sum(parts[1:], parts[0])
+        return theta, moved
 
-    @staticmethod
-    def _symbols(
-        transform: Transform,
-        sources: Array,
-        points: Array,
-        gradients: Array | None = None,
-        jacobian: bool = False,
-    ) -> dict[str, Array | float]:
-        symbols: dict[str, Array | float] = {**transform.constants, "j": float(jacobian)}
-        for i in range(transform.size):
-            symbols[f"u{i}"] = points.take(sources[i], axis=-1)
-        if gradients is not None:
-            for i in range(len(transform.positions)):
-                symbols[f"g{i}"] = gradients.take(transform.positions[i], axis=1)
-        return symbols
+    def bend(
+        self, point: Array, gradient: Array, basis: Array, jacobian: bool
+    ) -> tuple[Array, Array]:
+        """`pull_back` at one point, and what the bending of the map adds to a Hessian. The caller
+        silences warnings."""
+        pulled, total = gradient[self.free], np.zeros((basis.shape[1],) * 2)
+        for each in self._placed:
+            found = each.calculus.firsts_and_seconds(each.weighted(point, gradient, jacobian))
+            seconds = iter(found[len(each.sources) :])
+            for i, source in enumerate(each.sources):
+                pulled[source] = found[i]
+                for other in each.sources[i:]:
+                    part = (basis[source].T * next(seconds)).dot(basis[other])
+                    total += part if other is source else part + part.T
+        return pulled, total
+
+    def _untransformed(self, points: Array) -> Array:
+        theta = np.empty((*points.shape[:-1], self.size))
+        theta[..., self._free] = points
+        return theta
 
 
 @dataclass(frozen=True)
@@ -200,28 +257,30 @@ class Unconstrained:
 
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
-        values = self.surface.value(self.space.constrain(points))
-        return values + self.space.log_jacobian(points) if self.jacobian else values
+        if not self.jacobian:
+            return self.surface.value(self.space.constrain(points))
+        theta, log_jacobians = self.space.with_log_jacobian(points)
+        return self.surface.value(theta) + log_jacobians
 
     @np.errstate(all="ignore")
     def gradient(self, points: Array) -> tuple[Array, Array]:
-        values, gradients = self.surface.gradient(self.space.constrain(points))
-        pulled = self.space.pull_back(points, gradients, self.jacobian)
-        return values + self.space.log_jacobian(points) if self.jacobian else values, pulled
+        space = self.space
+        theta, extra = (
+            space.with_log_jacobian(points) if self.jacobian else (space.constrain(points), 0)
+        )
+        values, gradients = self.surface.gradient(theta)
+        return values + extra, space.pull_back(points, gradients, self.jacobian)
 
     def hessian(self, point: Array, basis: Array) -> Array:
         return self.expand(point, basis).hessian
 
     @np.errstate(all="ignore")
     def expand(self, point: Array, basis: Array) -> Expansion:
-        space, points = self.space, point[None]
-        theta, directions = space.constrain(points)[0], space.push_forward(point, basis)
-        value, gradient, hessian = expand(self.surface, theta, directions)
-        return Expansion(
-            value + space.log_jacobian(points)[0] if self.jacobian else value,
-            space.pull_back(points, gradient[None], self.jacobian)[0],
-            hessian + space.curvature(point, gradient, basis, self.jacobian),
-        )
+        space = self.space
+        value, gradient, hessian = expand(self.surface, *space.tangent(point, basis))
+        gradient, bending = space.bend(point, gradient, basis, self.jacobian)
+        value += space.log_jacobian(point[None])[0] if self.jacobian else 0
+        return Expansion(value, gradient, hessian + bending)
 
 
 def unconstrained(surface: Surface, space: Space, jacobian: bool = False) -> Surface:

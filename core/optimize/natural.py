@@ -34,6 +34,7 @@ class Natural:
         (value,), (gradient,) = problem.surface.gradient(point[None])
         return float(value), gradient @ self._inverse_jacobian(point)
 
+    @np.errstate(all="ignore")
     def hessian(self, values: Array, basis: Array) -> Array:
         problem, space = self.problem, self.problem.model.space
         if not problem.model.effects:
@@ -42,7 +43,7 @@ class Natural:
         directions = self._inverse_jacobian(point) @ basis
         gradient[problem.positions] = self.gradient(values)[1]
         padded = problem.padded(directions.T).T
-        bending = space.curvature(problem.padded(point), gradient, padded, jacobian=False)
+        bending = space.bend(problem.padded(point), gradient, padded, jacobian=False)[1]
         return problem.surface.hessian(point, directions) - bending
 
     def _inverse_jacobian(self, point: Array) -> Array:

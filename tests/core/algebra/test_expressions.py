@@ -1,5 +1,6 @@
 """Random text goes through the parser and the algebra, and must mean what it does to NumPy."""
 
+import itertools
 import pickle
 import weakref
 
@@ -10,6 +11,7 @@ from scipy import special
 
 from core.algebra import apply, evaluate, symbol
 from core.algebra.expression import add, forget_if_crowded, nodes
+from core.algebra.functions import FUNCTIONS as ALGEBRA
 from core.algebra.special import lgamma, polygamma, stirling_error
 from core.kernel.predictor import Lookup, Predictor
 from core.kernel.rowsum import RowSum
@@ -119,10 +121,23 @@ def test_stirling_error(order):
 
 
 def test_long_columns_of_special_functions_equal_scipys():
-    x, counts = np.geomspace(1e-8, 1e12, 2000), np.arange(4000.0) % 97
+    x, counts = np.geomspace(1e-8, 1e12, 5000), np.arange(4000.0) % 97
     np.testing.assert_allclose(polygamma(1, x), special.polygamma(1, x), rtol=1e-14)
     for column in (counts, counts + 0.5):
         np.testing.assert_array_equal(lgamma(column), special.gammaln(column))
+
+
+@pytest.mark.parametrize("name", ALGEBRA)
+def test_functions_take_arrays_without_an_axis(name):
+    compute = ALGEBRA[name].compute
+    count = {"log_beta_below": 3, "where": 3}.get(name, 1)
+    count += name[0] in "<>=!" or name.startswith(("logadd", "weigh", "log_gamma", "log_student"))
+    with np.errstate(all="ignore"):
+        for values in itertools.product([-2.0, 1e-200, 0.4, 20.0, 3e4], repeat=count):
+            (expected,) = compute(*np.array(values)[:, None])
+            np.testing.assert_allclose(compute(*map(np.array, values)), expected, rtol=1e-12)
+            mixed = compute(*map(np.float64, values[:-1]), np.array(values[-1:]))
+            np.testing.assert_allclose(mixed, [expected], rtol=1e-12)
 
 
 def test_equal_expressions_are_one_object_even_through_a_pickle():
