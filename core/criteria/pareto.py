@@ -10,6 +10,8 @@ import numpy as np
 from core.arrays import Array
 
 _SHORTEST_TAIL = 5
+_CANCELLED = 1e-3  # a difference this small beside its terms is summed anew
+_FACTORS = 8
 _FLAT = 1e-10  # log ratios this close differ by rounding alone
 
 
@@ -30,7 +32,8 @@ def smoothed_harmonic_mean(log_ratios: Array, totals: Array) -> tuple[Array, Arr
         return unsmoothed, np.where(log_ratios.min(axis=1) > -_FLAT, np.nan, np.inf)
     log_ratios.partition(draws - length - 1)
     cutoff, tail = log_ratios[:, [-length - 1]], np.sort(log_ratios[:, -length:])
-    k, scale = _fit(np.exp(tail) * -np.expm1(cutoff - tail))
+    ratios = np.exp(tail)
+    k, scale = _fit(ratios * -np.expm1(cutoff - tail))
 
     exponential = -np.log1p(-(np.arange(length) + 0.5) / length)
     smoothed = np.exp(cutoff) + (scale / k)[:, None] * np.expm1(k[:, None] * exponential)
@@ -39,7 +42,9 @@ def smoothed_harmonic_mean(log_ratios: Array, totals: Array) -> tuple[Array, Arr
     gains = np.log(smoothed) - tail
     top = gains.max(axis=1).clip(min=0)
     weighted = (draws - length) * np.exp(-top) + np.exp(gains - top[:, None]).sum(axis=1)
-    rest = np.exp(log_ratios[:, :-length]).sum(axis=1)  # `totals` less a heavy tail would cancel
+    rest = totals - ratios.sum(axis=1)
+    if (lost := np.flatnonzero(rest < _CANCELLED * totals)).size:
+        rest[lost] = np.exp(log_ratios[lost, :-length]).sum(axis=1)
     value = top + np.log(weighted / (rest + smoothed.sum(axis=1)))
 
     flat, fitted = tail[:, 0] > -_FLAT, np.isfinite(value)
@@ -54,10 +59,22 @@ def _fit(excesses: Array) -> tuple[Array, Array]:
     quartile = excesses[:, [int(count / 4 + 0.5) - 1]]
     steps = np.sqrt(points / (np.arange(points) + 0.5)) - 1
     rates = steps / (3 * quartile) - 1 / excesses[:, -1:]  # shape / scale
-    terms = np.einsum("rp,rc->rpc", rates, excesses)
-    shapes = np.log1p(terms, out=terms) @ np.full(count, 1 / count)
+    shapes = _sum_log1p(rates, excesses) / count
     profile = count * (np.log(rates / shapes) - shapes)
     belief = np.exp(profile - profile.max(axis=1, keepdims=True))
     rate = np.vecdot(rates, belief) / belief.sum(axis=1)
     shape = np.log1p(rate[:, None] * excesses).mean(axis=1)
     return (count * shape + 10 * 0.5) / (count + 10), shape / rate  # ten prior draws at k = 0.5
+
+
+def _sum_log1p(rates: Array, excesses: Array) -> Array:
+    """Σ log(1 + rate × excess) for each of a row's rates, with one logarithm for several terms."""
+    (rows, count), points = excesses.shape, rates.shape[1]
+    left, right = np.ones((rows, count + -count % _FACTORS, 2)), np.ones((rows, 2, points))
+    left[:, :count, 0], left[:, count:, 0], right[:, 0] = excesses, 0, rates
+    factors = left @ right  # BLAS is far quicker than broadcasting along such short axes
+    products = np.multiply.reduce(factors.reshape(rows, _FACTORS, -1, points), axis=1)
+    totals = np.ones(products.shape[1]) @ np.log(products)
+    if (overflown := np.flatnonzero(np.isinf(totals).any(axis=1))).size:
+        totals[overflown] = np.log(factors[overflown]).sum(axis=1)
+    return totals

@@ -50,8 +50,8 @@ def test_waic_and_dic_follow_their_definitions_on_any_number_of_cores(monkeypatc
 
 @pytest.mark.parametrize("draws", [100, 900, 2500])  # ArviZ rounds other tail lengths down
 def test_psis_agrees_with_arviz(draws):
-    spreads = np.array([0.01, 0.1, 0.5, 1, 3, 10])
-    values = -np.random.default_rng(draws).chisquare(2, (draws, 6)) * spreads - 1e4
+    spreads = np.array([0.01, 0.1, 0.5, 1, 3, 10, 30])
+    values = -np.random.default_rng(draws).chisquare(2, (draws, 7)) * spreads - 1e4
     log_weights, k = array_stats.psislw(values.T, r_eff=1)
     found = of(values)
     assert_allclose(found.by_row.pareto_k, k, atol=1e-8)
