@@ -47,6 +47,7 @@ class Predictive:
 
     by_row: ByRow
     by_draw: ByDraw
+    error: float
     weights: Array
     chains: int
     block: Block
@@ -75,7 +76,7 @@ class Predictive:
 
     def every_pareto_k(self) -> Array:
         """For the rows of even ratios too, which takes a further pass."""
-        k = sweep(self.block, len(self.by_draw.mean), self.weights, "every_row")[0].pareto_k
+        k = sweep(self.block, len(self.by_draw.mean), self.weights, "every_row").by_row.pareto_k
         k[list(self.steadied)] = self.by_row.pareto_k[list(self.steadied)]
         return k
 
@@ -83,7 +84,7 @@ class Predictive:
         """With LOO for these rows from draws × rows of log-likelihoods that have some parameters
         integrated out. The estimate is of the same density, and its ratios are far more even."""
         draws, weights = len(log_likelihood), self.weights[rows]
-        new, series = sweep(lambda some: log_likelihood[:, some], draws, weights, "every_row")
+        new, series, _ = sweep(lambda some: log_likelihood[:, some], draws, weights, "every_row")
         changed = {}
         for name in ("left_out", "pareto_k", "largest_ratio"):
             changed[name] = getattr(self.by_row, name).copy()
@@ -181,7 +182,7 @@ class Predictive:
         self, penalties: Array, series: Array, *errors: float, fit: Array | None = None
     ) -> Criterion:
         pointwise = 2 * (penalties - (self.by_row.log_density if fit is None else fit))
-        error = np.linalg.norm([series_error(series.reshape(self.chains, -1)), *errors])
+        error = np.linalg.norm([series_error(series.reshape(self.chains, -1)), self.error, *errors])
         return Criterion.of_loss(
             self.weights @ pointwise,
             self.weights.sum(),
@@ -202,7 +203,7 @@ class Predictive:
                 return True
         return False
 
-    def _left_out_series(self, rows: Array) -> Array | float:
+    def _left_out_series(self, rows: Array) -> Array:
         """These rows' part of `by_draw.left_out`."""
 
         def column(row: int) -> Array:
@@ -215,8 +216,7 @@ class Predictive:
         def block(some: slice) -> Array:
             return np.array([*map(column, rows[some].tolist())]).T
 
-        draws = len(self.by_draw.left_out)
-        return sweep(block, draws, self.weights[rows], "plain")[1].left_out if len(rows) else 0.0
+        return sweep(block, len(self.by_draw.mean), self.weights[rows], "plain").by_draw.left_out
 
     def _impossible(self, criterion: str, values: Array) -> Criterion:
         rows = self.listed(np.flatnonzero(~np.isfinite(values)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from core.kernel.tiles import cut, spread, unbuffer
 Loo = Literal["every_row", "uneven_rows", "plain"]
 
 EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
-_SMOOTHED_ABOVE = {"every_row": 0, "uneven_rows": EVEN_RATIOS, "plain": np.inf}
-_BLOCK_CELLS = 200_000
+SLIGHT_VARIANCE = 0.1  # of a row's log-likelihood
+_SMALL_PART = 0.2
+_UNDERFLOW = -700
+_BLOCK_CELLS = 130_000
 _FEWEST_ROWS = 8  # a cache line of a matrix stored draw by draw
 _DRAWS_TRANSPOSED = 512  # at once, so that their cache lines last until the next row
 _SHARES = 24  # each keeps its own sums, so that the number of threads changes no rounding
@@ -50,7 +52,15 @@ class ByDraw:
     left_out: Array
 
 
-def sweep(block: Block, draws: int, weights: Array, loo: Loo | None) -> tuple[ByRow, ByDraw]:
+class Sweep(NamedTuple):
+    by_row: ByRow
+    by_draw: ByDraw
+    error: float = 0.0  # of a sum over rows, beyond that which `by_draw` shows
+
+
+def sweep(block: Block, draws: int, weights: Array, loo: Loo | None) -> Sweep:
+    if not len(weights):
+        return Sweep(ByRow(*np.empty((7, 0))), ByDraw(*np.zeros((4, draws))))
     width = max(_FEWEST_ROWS, _BLOCK_CELLS // draws)
     blocks = cut(len(weights), width)
     by_row = np.full((7, len(weights)), np.nan)
@@ -70,7 +80,7 @@ def sweep(block: Block, draws: int, weights: Array, loo: Loo | None) -> tuple[By
         return list(by_share)
 
     by_share = spread(work, cut(len(blocks), -(-len(blocks) // _SHARES)))
-    return ByRow(*by_row), ByDraw(*sum(by_share[1:], by_share[0]))
+    return Sweep(ByRow(*by_row), ByDraw(*sum(by_share[1:], by_share[0])))
 
 
 def _by_rows(source: Array, target: Array) -> Array:
@@ -86,7 +96,7 @@ def _add_moments(
     given: Array, values: Array, scratch: Array, weights: Array, row: ByRow, by_draw: Array
 ) -> Array:
     """Fills in `row` and adds to `by_draw`, from rows × draws. Returns each row's highest value,
-    and leaves in `values` the others, measured from it."""
+    and leaves in `values` the others, measured from it, and in `scratch` their exponentials."""
     draws = given.shape[1]
     ones = np.ones(draws)  # BLAS sums faster than NumPy; `@` would keep other threads waiting
     highest = given.max(axis=1)
@@ -94,15 +104,16 @@ def _add_moments(
     np.subtract(given, np.where(np.isfinite(highest), highest, 0)[:, None], out=values)
     mean = np.dot(values, ones) / draws
     row.mean[:] = highest + mean
-    totals = np.dot(np.exp(values, out=scratch), ones)
-    row.carriers[:] = totals
-    row.log_density[:] = highest + np.log(totals / draws)
-    by_draw[2] += (weights * draws / totals) @ scratch
+    by_draw[0] += np.dot(weights, values)
 
     np.subtract(values, mean[:, None], out=scratch)
     row.variance[:] = np.dot(np.square(scratch, out=scratch), ones) / (draws - 1)
-    by_draw[0] += weights @ values
-    by_draw[1] += weights @ scratch
+    by_draw[1] += np.dot(weights, scratch)
+
+    totals = np.dot(np.exp(values, out=scratch), ones)
+    row.carriers[:] = totals
+    row.log_density[:] = highest + np.log(totals / draws)
+    by_draw[2] += np.dot(weights * draws / totals, scratch)
     return highest
 
 
@@ -117,16 +128,28 @@ def _add_left_out(
 ) -> None:
     draws = values.shape[1]
     broken = ~np.isfinite(row.mean)  # kept out of the series, since a refit may yet replace them
-    values[broken] = 0
+    values[broken], scratch[broken] = 0, 1
     lowest = values.min(axis=1)
-    log_ratios = np.subtract(lowest[:, None], values, out=values)
-    totals = np.dot(np.exp(log_ratios, out=scratch), np.ones(draws))
-    by_draw[3] -= (weights * draws / totals) @ scratch
+    ratios = np.divide(np.exp(lowest)[:, None], scratch, out=scratch)
+    if (wide := np.flatnonzero(lowest < _UNDERFLOW)).size:
+        ratios[wide] = np.exp(lowest[wide, None] - values[wide])
+    totals = np.dot(ratios, np.ones(draws))
+    by_draw[3] -= np.dot(weights * draws / totals, ratios)
     largest = draws / totals
     gain = np.log(largest)
-    if (some := np.flatnonzero(~(largest <= _SMOOTHED_ABOVE[loo]))).size:
-        chosen = log_ratios if len(some) == len(largest) else log_ratios[some]
-        gain[some], row.pareto_k[some] = smoothed_harmonic_mean(chosen, totals[some])
+    if loo != "plain":
+        uneven = ~(largest <= _even_below(row.variance, draws)) | (loo == "every_row")
+        if (some := np.flatnonzero(uneven)).size:
+            log_ratios = values if uneven.all() else values[some]
+            np.subtract(lowest[some, None], log_ratios, out=log_ratios)
+            gain[some], row.pareto_k[some] = smoothed_harmonic_mean(log_ratios, totals[some])
     row.left_out[:] = np.where(broken, -np.inf, highest + lowest + gain)
     row.pareto_k[broken] = np.inf
     row.largest_ratio[:] = np.where(broken, np.inf, largest)
+
+
+def _even_below(variance: Array, draws: int) -> Array:
+    """The largest ratio at which a row's tail does not matter. In a row of slight influence, that
+    is also where the top draw moves the estimate by only a small part of its Monte Carlo error."""
+    slight = 1 + _SMALL_PART * np.sqrt(draws * variance)
+    return np.where(variance < SLIGHT_VARIANCE, np.maximum(slight, EVEN_RATIOS), EVEN_RATIOS)

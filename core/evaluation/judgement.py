@@ -10,7 +10,7 @@ from core.criteria.tempered import LearningCoefficient
 from core.errors import Notice
 from core.evaluation.regularity import Regularity, advised, objections
 from core.evaluation.size import lumped_trials, small_sample
-from core.evaluation.support import has_walls
+from core.evaluation.walls import has_walls
 from core.mle import MleResult
 from core.model import Model
 

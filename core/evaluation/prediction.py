@@ -9,12 +9,14 @@ import numpy as np
 from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.predictive import Predictive, Refit
+from core.criteria.sweep import SLIGHT_VARIANCE
 from core.deadline import Deadline
 from core.errors import Notice
 from core.evaluation.precision import shortfall
 from core.evaluation.refit import IMPROPER_REFIT, refit
-from core.evaluation.support import binding_units, has_walls
+from core.evaluation.support import binding_units
 from core.evaluation.units import Rows, Units
+from core.evaluation.walls import has_walls
 from core.groups.left_out import left_out
 from core.sample.chains import Chains
 
@@ -46,14 +48,12 @@ def sample_for_prediction(
     options, rounds = chains.sampler.options, []
 
     def measure() -> float:
-        found = units.read(chains.theta, loo="loo" in wanted)
+        found = units.read(chains, "uneven_rows" if "loo" in wanted else None)
         if "loo" in wanted:
             found = _with_effects_integrated(found, chains, units)
         criteria = {"waic": found.waic()} if "waic" in wanted else {}
         if "dic" in wanted:
-            by_row = (
-                found if isinstance(units, Rows) else Rows(chains.model).read(chains.theta, False)
-            )
+            by_row = found if isinstance(units, Rows) else Rows(chains.model).read(chains, None)
             criteria["dic"] = _dic(chains, by_row)
         needed = 0.0
         for name, each in criteria.items():
@@ -135,7 +135,7 @@ def _uneven(found: Predictive) -> Array:
     """The rows to integrate the effects out of. That is far cheaper than a refit, so it is also for
     slight biases, which all lean the same way and add up over many small groups."""
     k, variance = found.by_row.pareto_k, found.by_row.variance
-    slight = (k > _DOUBTFUL_K) & (variance > _INFLUENTIAL / 3)
+    slight = (k > _DOUBTFUL_K) & (variance > SLIGHT_VARIANCE)
     return np.union1d(found.suspects, np.flatnonzero(slight | (variance > 2 * _INFLUENTIAL)))
 
 

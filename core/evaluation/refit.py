@@ -10,8 +10,8 @@ from core.criteria.predictive import Refit
 from core.deadline import Deadline
 from core.errors import Notice
 from core.evaluation.mass import Mass, log_mass
-from core.evaluation.support import reweighted
 from core.evaluation.units import Units
+from core.evaluation.walls import reweighted
 from core.sample.chains import Chains
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler

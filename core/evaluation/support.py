@@ -4,15 +4,12 @@ Without such a row the posterior spills into a region that no draw has visited. 
 then misses that mass, and Pareto k does not show it.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from core.arrays import Array
-from core.distributions.law import Single
 from core.evaluation.units import Units
+from core.evaluation.walls import limiting_rows
 from core.kernel.tiles import TILE_CELLS, cut
-from core.model import Model, build_model
 
 _PROBES = 2048
 _REACH = (0.03, 3)  # as multiples of the gap between two draws
@@ -21,33 +18,9 @@ _SLACK = 3  # nats; where the density falls towards a wall, all beyond it is bel
 
 def binding_units(units: Units, draws: Array, rng: np.random.Generator) -> Array:
     """`draws` are walkers × steps × coordinates."""
-    holders = [units.of_rows[rows] for rows in _limiting_rows(units.model)]
+    holders = [units.of_rows[rows] for rows in limiting_rows(units.model)]
     alone = [each[0] for each in holders if np.ptp(each) == 0 and units.weights[each[0]] == 1]
     return np.union1d(np.array(alone, int), _objectors(units, draws, rng))
-
-
-def has_walls(model: Model) -> bool:
-    return not model.smooth or bool(_limiting_rows(model))
-
-
-def _limiting_rows(model: Model) -> list[Array]:
-    """For each end of a parameter's range that the data has set, the frame's rows that set it."""
-    law, fitted = model.law, model.weights > 0
-    if not (model.response and isinstance(law, Single) and law.family.within) or law.discrete:
-        return []
-    ends = np.concatenate([model.lower, model.upper])
-    values = np.where(fitted, model.response.values, np.nan)
-    return [np.flatnonzero(values == end) for end in np.intersect1d(ends, values)]
-
-
-def reweighted(model: Model, weights: Array) -> Model:
-    """Built anew, with the same priors, where the rows that are gone had set a range."""
-    if all(weights[rows].any() for rows in _limiting_rows(model)):
-        return model.reweighted(weights)
-    kept = np.zeros(model.frame.table.rows, bool)
-    kept[model.frame.positions] = weights > 0
-    spec = replace(model.spec, priors=model.priors.texts)
-    return build_model(spec, model.frame.table, model.path, rows=kept)
 
 
 @np.errstate(all="ignore")

@@ -1,17 +1,21 @@
 """What WAIC and LOO predict: new rows, or whole new groups."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 
 from core.arrays import Array
 from core.criteria.predictive import Predictive, predictive
+from core.criteria.sweep import Loo
 from core.errors import TooLargeError
+from core.evaluation.cubature import sweep_by_cubature
 from core.groups.levels import ByGroup
 from core.kernel.pointwise import Block, pointwise_blocks
 from core.model import Model
 from core.model.frame import complete_rows, require_column
+from core.sample.chains import Chains
 from core.sample.run import CHAINS
 from core.table import Table
 
@@ -28,8 +32,8 @@ class Units(Protocol):
     def block(self, theta: Array) -> Block:
         """The log-likelihoods of some units at these draws."""
 
-    def read(self, theta: Array, loo: bool) -> Predictive:
-        """From chains × draws × parameters."""
+    def read(self, chains: Chains, loo: Loo | None) -> Predictive:
+        """What the draws so far say of each unit."""
 
     def without(self, unit: int) -> Array:
         """The weights of the frame's rows, less one copy of the unit."""
@@ -45,14 +49,20 @@ class Rows:
     def block(self, theta: Array) -> Block:
         return pointwise_blocks(self.model.rows, theta)
 
-    def read(self, theta: Array, loo: bool) -> Predictive:
-        positions = self.model.frame.positions
-        return _read(self, theta, loo, lambda unit: f"row {positions[self._first(unit)] + 1}")
+    def read(self, chains: Chains, loo: Loo | None) -> Predictive:
+        theta = chains.flat
+        if not (found := sweep_by_cubature(chains, loo)):
+            return _read(self, chains.theta, loo, self._name)
+        block = cache(lambda: self.block(theta))  # seldom needed, and its tables take time
+        return Predictive(*found, self.weights, CHAINS, lambda some: block()(some), self._name)
 
     def without(self, unit: int) -> Array:
         weights = self.model.weights.copy()
         weights[self._first(unit)] -= 1
         return weights
+
+    def _name(self, unit: int) -> str:
+        return f"row {self.model.frame.positions[self._first(unit)] + 1}"
 
     def _first(self, unit: int) -> int:
         return int(np.argmax(self.of_rows == unit))
@@ -80,7 +90,8 @@ class Groups:
         totals[np.isnan(totals)] = -np.inf
         return lambda some: totals[:, some]
 
-    def read(self, theta: Array, loo: bool) -> Predictive:
+    def read(self, chains: Chains, loo: Loo | None) -> Predictive:
+        theta = chains.theta
         stride = -(-CHAINS * theta.shape[1] * len(self.levels) // _MOST_CELLS)
         return _read(self, theta[:, ::stride], loo, lambda unit: f"group '{self.levels[unit]}'")
 
@@ -95,7 +106,7 @@ def grouped_rows(table: Table, leave_out: str | None) -> Array | None:
     return complete_rows(table, [require_column(table, leave_out, ("leave_out",))])
 
 
-def _read(units: Units, theta: Array, loo: bool, name: Callable[[int], str]) -> Predictive:
+def _read(units: Units, theta: Array, loo: Loo | None, name: Callable[[int], str]) -> Predictive:
     chains, length, size = theta.shape
     return predictive(
         units.block(theta.reshape(chains * length, size)),
@@ -103,6 +114,6 @@ def _read(units: Units, theta: Array, loo: bool, name: Callable[[int], str]) -> 
         draws=chains * length,
         chains=chains,
         weights=units.weights,
-        loo="uneven_rows" if loo else None,
+        loo=loo,
         name=name,
     )

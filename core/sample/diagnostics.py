@@ -15,7 +15,7 @@ from scipy import fft
 from scipy.special import ndtri
 
 from core.arrays import Array
-from core.kernel.tiles import KERNEL_CELLS, cut, spread
+from core.kernel.tiles import TILE_CELLS, cut, spread
 
 FEWEST_DRAWS = 4
 _TAILS = (0.05, 0.95)
@@ -79,7 +79,7 @@ def _in_blocks(statistics: Callable[[Array], Sequence[Array]], draws: Array, cou
         with np.errstate(all="ignore"):
             return [statistics(np.ascontiguousarray(draws[some], dtype=float)) for some in blocks]
 
-    return np.concatenate(spread(work, cut(quantities, KERNEL_CELLS // (chains * length))), axis=1)
+    return np.concatenate(spread(work, cut(quantities, TILE_CELLS // (chains * length))), axis=1)
 
 
 def _pooled(block: Array) -> Array:

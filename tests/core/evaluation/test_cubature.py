@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, logsumexp
+
+from core.deadline import NEVER
+from core.evaluation.cubature import sweep_by_cubature
+from core.evaluation.units import Rows
+from core.model import ModelSpec, build_model
+from core.sample.chains import Chains
+from core.sample.options import SamplerOptions
+from core.sample.sampler import Sampler
+from core.table import Table
+from tests.core.evaluation.conjugate import assert_near, run
+
+N = 1500
+
+
+def columns(seed=0):
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=(2, N))
+    y = 1 + x + rng.normal(size=N)
+    return {
+        "x": x,
+        "z": z,
+        "y": y,
+        "wild": np.append(y[:-2], [14, -9]),
+        "count": rng.poisson(rng.gamma(3, np.exp(x / 2))),
+        "hit": rng.binomial(1, expit(x - 2)),
+        "rare": np.where(np.arange(N) < 4, "b", "a"),
+        "w": rng.integers(1, 4, N),
+        "two": np.where(rng.random(N) < 0.3, 4, 0) + z,
+    }
+
+
+def sampled(model, data):
+    built = build_model(ModelSpec(**model), Table(data))
+    chains = Chains(Sampler(built, SamplerOptions(), np.random.default_rng(0), NEVER))
+    chains.sample(NEVER)
+    return chains
+
+
+def assert_as_at_every_draw(chains):
+    found, weights = Rows(chains.model).read(chains, "plain"), chains.model.rows.weights
+    values = chains.model.rows.pointwise(chains.flat)
+    log_draws = np.log(len(values))
+    waic = -2 * (logsumexp(values, axis=0) - log_draws - values.var(axis=0, ddof=1))
+    loo = 2 * (logsumexp(-values, axis=0) - log_draws)
+    for criterion, truth in [(found.waic(), waic), (found.loo(), loo)]:
+        assert criterion.deviance == pytest.approx(weights @ truth, abs=0.75 * criterion.mcse)
+        # Each row is off by less than its own Monte Carlo error.
+        assert (abs(criterion.pointwise - truth) < 2 * values.std(axis=0) / 40).all()
+    assert weights @ found.by_row.mean == pytest.approx(values.mean(axis=0) @ weights, abs=1e-6)
+    series = (values - (values - values.mean(axis=0)) ** 2 / 2) @ weights
+    if found.by_row.variance.max() < 0.1:
+        assert np.corrcoef(series, found.by_draw.left_out)[0, 1] > 0.97
+        assert found.by_draw.left_out.std() == pytest.approx(series.std(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"formula": "y ~ x + z"},
+        {"formula": "y ~ x + z", "weights": "w"},
+        {"formula": "wild ~ x + rare"},
+        {"formula": "log(count) ~ x"},
+        {"formula": "hit ~ x + z", "family": "bernoulli"},
+        {"formula": "count ~ x + z", "family": "negative_binomial"},
+        {"formula": "two ~ 1", "components": 2},
+    ],
+    ids=str,
+)
+def test_few_points_answer_for_all_the_draws(model):
+    data = columns()
+    data["count"] += "log" in model["formula"]
+    chains = sampled(model, data)
+    assert_as_at_every_draw(chains)
+    assert "components" in model or sweep_by_cubature(chains, "plain")
+
+
+@pytest.mark.parametrize("mean", ["a * b * x", "a * tanh(b * z)", "(a^2 - b) * x"])
+def test_a_posterior_far_from_normal_is_read_at_every_draw(mean):
+    priors = {"a": "normal(0.3, 1)", "b": "normal(0, 1)"}
+    chains = sampled({"likelihood": f"y ~ normal(1 + {mean}, 1)", "priors": priors}, columns())
+    assert sweep_by_cubature(chains, "plain") is None
+
+
+def test_loo_of_a_long_regression_matches_its_closed_form():
+    data = columns(1)
+    priors = dict.fromkeys("abc", "normal(0, 2)")
+    found = run({"likelihood": "y ~ normal(a + b*x + c*z, 1)", "priors": priors}, data, "loo", 0.05)
+    design = np.column_stack([np.ones(N), data["x"], data["z"]])
+    solved = np.linalg.solve(design.T @ design + np.eye(3) / 4, design.T)
+    spare = 1 - np.vecdot(design, solved.T)
+    residuals = (data["y"] - design @ (solved @ data["y"])) / spare
+    assert_near(found.criteria["loo"], -2 * stats.norm.logpdf(residuals, 0, spare**-0.5).sum())
