@@ -23,7 +23,6 @@ from core.sample.chains import Chains
 PREDICTIVE = ("dic", "waic", "loo")
 _INFLUENTIAL = 0.3  # variance of the log-likelihood; a parameter to itself gives a unit 0.5
 _DOUBTFUL_K = 0.3
-_QUADRATURE_STRIDE = 3  # draws; its ratios are so even that few will do. Odd, for opposite pairs
 _FOR_REFITS = 0.7  # of LOO's allowed error; the rest, in quadrature, is importance sampling's
 _MOST_DRAWS_IN_DOUBT = 2_000_000
 _IMPRECISE = Notice(
@@ -119,16 +118,12 @@ def finish_prediction(
 
 def _with_effects_integrated(found: Predictive, chains: Chains, units: Units) -> Predictive:
     """A row that weighs on its own group's effects then weighs little on what remains."""
-    model, joint = chains.model, chains.sampler.integrated.joint
+    joint = chains.sampler.integrated.joint
     if joint is None or not isinstance(units, Rows) or not (rows := _uneven(found)).size:
         return found
-    stride = 1 if joint.exact else _QUADRATURE_STRIDE
-    points = model.space.unconstrain(chains.flat[::stride])[:, : model.fixed]
-    values = left_out(joint, rows, points, chains.sampler.deadline)
-    if values is None or not (known := np.isfinite(values).all(axis=0)).any():
-        return found
-    # A value stands in for the draws that were skipped, and the repeats show in the mcse.
-    return found.steadying(rows[known], values[:, known].repeat(stride, axis=0)[: len(chains.flat)])
+    values = left_out(joint, rows, chains.flat, chains.sampler.deadline)
+    known = np.isfinite(values).all(axis=0)
+    return found.steadying(rows[known], values[:, known]) if known.any() else found
 
 
 def _uneven(found: Predictive) -> Array:

@@ -51,7 +51,7 @@ def correction(
 
 def laplace_warning(model: Model, criteria: Collection[str], by_group: bool) -> list[Notice]:
     """Of the sampled criteria that are left with the approximation's error."""
-    joint, names = integrated(model).joint, {*EVIDENCE, *(("waic", "loo") if by_group else ())}
-    affected = ", ".join(sorted(names.intersection(criteria)))
+    names = {*EVIDENCE, *(("waic", "loo") if by_group else ())}.intersection(criteria)
+    joint = integrated(model).joint if names else None
     rough = joint and not joint.exact and not is_correctable(joint)
-    return [laplace_notice(affected)] if rough and affected else []
+    return [laplace_notice(", ".join(sorted(names)))] if rough else []

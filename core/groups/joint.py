@@ -172,10 +172,9 @@ class Joint:
 
     def _read(self, rows: RowSum) -> None:
         """Splits the log-likelihood into the terms that read effects and those that do not."""
-        reading = {name for name, source in rows.inputs.items() if self.standard.lookups(source)}
-        terms = [term for term in rows.expression.terms if term.symbols & reading]
+        self.inside = self.standard.inner(rows)
+        terms = [term for term in self.inside.expression.terms if term.symbols]
         others = add(*(term for term in rows.expression.terms if term not in terms))
-        self.inside = RowSum(add(*terms), rows.inputs, rows.weights)
         inside, outside = [self.inside], [RowSum(others, rows.inputs, rows.weights)]
         rotated = [pair for term in terms if (pair := rotate_squares(term, rows))]
         if len(rotated) == len(terms):

@@ -7,12 +7,10 @@ from typing import TypeGuard
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
 from core.groups.joint import Joint
 from core.groups.laplace import Mode
 from core.groups.modes import Modes
-from core.groups.scatter import Scatter
 from core.groups.shares import Shares
 
 # Along each axis, by the number of effects that depend on one another.
@@ -34,15 +32,13 @@ def gains(joint: Joint, points: Array) -> Array:
 
 
 class Rule:
-    """The fewest nodes that more would not improve on, at these walkers' theta. `doubts` has, for
-    each set of linked effects, the mean gap between the last two rules compared."""
+    """The fewest nodes that more would not improve on, at these walkers' theta."""
 
     def __init__(self, joint: Joint, theta: Array) -> None:
         self._sets = sets = joint.pattern.component
         sizes, order = np.bincount(sets), np.argsort(sets, kind="stable")
         self._axis = np.empty(len(sets), int)  # each effect's place in its set
         self._axis[order] = np.arange(len(order)) - (sizes.cumsum() - sizes)[sets[order]]
-        self._to_sets = Scatter(sets)
         self.modes = Modes(joint)
         self.shares = Shares(joint, sets, joint.batches(theta.shape[1])[0].stop)
 
@@ -51,19 +47,13 @@ class Rule:
         found = {ladder[0]: self.modes.map(partial(self._gains, ladder[0]), probes)}
         for coarse, fine in pairwise(ladder):
             found[fine] = self.modes.map(partial(self._gains, fine), probes)
-            self.doubts = np.abs(found[fine] - found[coarse]).mean(axis=1)
-            self._nodes = coarse if (enough := self.doubts.sum() < _NEGLIGIBLE) else fine
+            enough = np.abs(found[fine] - found[coarse]).mean(axis=1).sum() < _NEGLIGIBLE
+            self._nodes = coarse if enough else fine
             if enough:
                 break
 
     def gains(self, theta: Array, mode: Mode) -> Array:
         return self._gains(self._nodes, theta, mode)
-
-    def log_volumes(self, theta: Array, mode: Mode) -> Array:
-        """The log of each set's integral over its density at the mode. NaN where there is none."""
-        totals = self.gains(theta, mode)
-        self._to_sets.add(totals, LOG_ROOT_2PI - np.log(mode.factor.diagonal))
-        return np.where(mode.factor.definite, totals, np.nan)
 
     def _gains(self, count: int, theta: Array, mode: Mode) -> Array:
         nodes, weights = hermegauss(count)

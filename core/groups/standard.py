@@ -106,6 +106,12 @@ class Standard:
     def positions_read(self, part: RowSum) -> list[Array]:
         return [index for source in part.inputs.values() for index, _ in self.lookups(source)]
 
+    def inner(self, part: RowSum) -> RowSum:
+        """Its terms that read effects."""
+        reading = {name for name, source in part.inputs.items() if self.lookups(source)}
+        terms = [term for term in part.expression.terms if term.symbols & reading]
+        return RowSum(add(*terms), part.inputs, part.weights)
+
     def rewrite(self, part: RowSum) -> Iterator[RowSum]:
         """`part` in standard effects, in pieces whose rows follow the same recipes."""
         recipes = self._recipe[np.array(self.positions_read(part))]

@@ -130,7 +130,8 @@ def test_the_closed_form_is_the_ratio_of_marginal_likelihoods(terms):
     whole, points = integrated(model), rng.normal(0, 0.5, (3, model.fixed))
     without = [integrated(model.reweighted(model.weights - one)) for one in np.eye(20)]
     ratios = [whole.likelihood.value(points) - each.likelihood.value(points) for each in without]
-    np.testing.assert_allclose(left_out(whole.joint, np.arange(20), points).T, ratios, rtol=1e-8)
+    theta = np.array([whole.effects(point)[0] for point in points])
+    np.testing.assert_allclose(left_out(whole.joint, np.arange(20), theta).T, ratios, rtol=1e-8)
 
 
 def test_rows_alone_in_their_groups_with_counts():
