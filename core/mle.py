@@ -24,6 +24,7 @@ from core.optimize.run import Runner
 
 __all__ = ["MleResult", "OptimizerOptions", "fit_mle"]
 
+_DEFAULTS = OptimizerOptions()
 _TRACE_CELLS = 1_000_000
 _MOST_PROFILED = 25  # boundary parameters that get a profile interval without being asked
 
@@ -75,8 +76,8 @@ def fit_mle(
     check_level(level)
     if interval is not None:
         require_choice(interval, IntervalChoice, ("interval",))
-    options, problem = options or OptimizerOptions(), Problem(model)
-    runner = Runner(problem, np.random.default_rng(seed))
+    options, problem = options or _DEFAULTS, Problem(model)
+    runner = Runner(problem, seed)
     with np.errstate(all="ignore"):
         found = search(runner, options, hints, deadline)
         finding = check(runner.terrain, found.run, exact=options.textbook and not found.gain)
@@ -84,10 +85,11 @@ def fit_mle(
         outcome = interpret(problem, finding, theta)
         omitted = outcome.at_end.sum() > (_MOST_PROFILED if profile_ends else 0)
         estimator = Estimator(runner.terrain, finding, outcome, interval, level, not omitted)
-        parameters = {model.names[at]: estimator.parameter(at) for at in problem.reported.tolist()}
+        names = [model.names[at] for at in problem.reported.tolist()]
+        parameters = dict(zip(names, estimator.parameters(problem.reported), strict=True))
         derived = {name: estimator.derived(each) for name, each in model.derived.items()}
         loadings = estimator.loadings[problem.reported]
-        covariance = (loadings @ loadings.T).tolist()
+        covariance = loadings.dot(loadings.T).tolist()
     doubts = [*outcome.doubts, *search_doubts(model, found)]
     asides = remarks(problem, found, finding, derived, omitted and interval is None)
     approximation, too_rough = approximation_notices(problem, finding.point)

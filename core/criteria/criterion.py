@@ -46,6 +46,8 @@ class Criterion:
 
     def doubted(self, *reasons: Notice) -> Self:
         """The same numbers, marked unreliable if there is any reason."""
+        if not reasons and not self.reasons:
+            return self
         merged = list(dict.fromkeys([*self.reasons, *reasons]))
         return replace(self, reliable=self.reliable and not merged, reasons=merged)
 
@@ -53,7 +55,7 @@ class Criterion:
     def _of(
         cls, deviance: float, watanabe: float, weights: Array | None = None, **fields: Any
     ) -> Self:
-        if not np.isfinite(deviance):
+        if not math.isfinite(deviance):
             message = "The criterion is not finite: the model gives some row no probability."
             return cls.absent(Notice("not_finite", message))
         if fields.get("pointwise") is not None and "se" not in fields:
@@ -69,8 +71,9 @@ def sampling_error(pointwise: Array, weights: Array | None = None) -> float | No
     if n < 2:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = (pointwise - np.average(pointwise, weights=weights)) ** 2
-        return finite(n * np.sqrt(np.average(squares, weights=weights) / (n - 1)))
+        centred = pointwise - (pointwise.sum() if weights is None else weights.dot(pointwise)) / n
+        squares = centred.dot(centred if weights is None else weights * centred)
+        return finite(np.sqrt(squares * n / (n - 1)))
 
 
 def series_error(series: Array) -> float:

@@ -19,6 +19,7 @@ from core.algebra.functions import (
     weigh,
     where,
 )
+from core.algebra.rising import log_rising
 from core.arrays import Array
 from core.distributions.family import (
     BINARY,
@@ -58,9 +59,7 @@ def _binomial_below(y: Expr, n: Expr, p: Expr) -> Expr:
 
 def _negative_binomial(y: Expr, mu: Expr, phi: Expr) -> Expr:
     # Arranged to reach the Poisson as phi grows, where the textbook form cancels to noise.
-    stirling = apply("stirling_error0", y + phi) - apply("stirling_error0", phi)
-    rising = (y + phi - 0.5) * log1p(y / phi) - y + stirling
-    return rising - lgamma(y + 1) + weigh(y, log(mu)) - (y + phi) * log1p(mu / phi)
+    return log_rising(y, phi) - lgamma(y + 1) + weigh(y, log(mu)) - (y + phi) * log1p(mu / phi)
 
 
 def _draw_poisson(rng: np.random.Generator, rate: Array) -> Array:

@@ -21,9 +21,9 @@ class Domain:
     whole: bool = False
 
     def contains(self, values: Array) -> Array:
-        inside = (values > self.lower) & (values < self.upper)
-        if self.closed:
-            inside |= np.isfinite(values) & ((values == self.lower) | (values == self.upper))
+        low, high = self.lower, self.upper
+        above = values >= low if self.closed and low > -math.inf else values > low
+        inside = above & (values <= high if self.closed and high < math.inf else values < high)
         return inside & (values == np.floor(values)) if self.whole else inside
 
 
@@ -62,7 +62,7 @@ class Argument:
     role: Role
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
     """Each formula takes the response, where it needs one, and then the arguments in order."""
 

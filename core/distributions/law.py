@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 
 from core.algebra import Expr, add, apply, multiply
+from core.algebra.expression import remembered
 from core.algebra.functions import log, logaddexp, where
 from core.arrays import Array
 from core.distributions.family import Family
@@ -28,6 +29,7 @@ class Single:
     def singles(self) -> Iterator["Single"]:
         yield self
 
+    @remembered(256)
     def log_density(self, y: Expr) -> Expr:
         """Like the tails, for y within the support and arguments within their domains."""
         return self.family.log_density(y, *self.arguments)

@@ -113,9 +113,9 @@ def _plainly_regular(problem: Problem, point: Array, axes: Array) -> bool:
 
 def _lines(axes: Array) -> tuple[Array, Array]:
     """Steps of one standard error each way, the rest following, and the coordinate of each."""
-    errors = np.sqrt(np.square(axes).sum(axis=1))
+    errors = np.sqrt(np.vecdot(axes, axes))
     (moving,) = (errors > 0).nonzero()
-    lines = axes[moving] @ axes.T / errors[moving, None]
+    lines = axes.take(moving, axis=0).dot(axes.T) / errors[moving][:, None]
     return np.concatenate([lines, -lines]), np.concatenate([moving, moving])
 
 

@@ -12,7 +12,7 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _LEVELS = (("~",), ("|", "||"), COMPARISONS, ("+", "-"), ("*", "/"), (":",))  # loosest first
 _LEVEL_OF = {operator: level for level, group in enumerate(_LEVELS) for operator in group}
 _UNCHAINED = ("~", "|", "||", *COMPARISONS)
-_LONGEST_KEPT = 2_000  # characters of a model whose tree is kept for its next use
+LONGEST_KEPT = 2_000  # characters of a model whose tree is kept for its next use
 
 # Any non-ASCII character may be in a name: \w alone leaves out the vowel signs of many scripts.
 _TOKEN = re.compile(
@@ -56,9 +56,14 @@ def parse(text: str, field: Path = (), one_sided: bool = False) -> Node:
 _parse_once = lru_cache(maxsize=256)(parse)
 
 
+def parse_kept(text: str, field: Path = (), one_sided: bool = False) -> Node:
+    """`parse`, for text that the user wrote and may send again with other data."""
+    return (_parse_once if len(text) <= LONGEST_KEPT else parse)(text, field, one_sided)
+
+
 def parse_relation(text: str, field: Path, example: str) -> tuple[Node, Node]:
     """The two sides of `response ~ ...`."""
-    node = (_parse_once if len(text) <= _LONGEST_KEPT else parse)(text, field)
+    node = parse_kept(text, field)
     if not node.is_chain("~"):
         raise node.error("syntax_error", f"Expected a response and '~', as in '{example}'.")
     return node.children[0], node.children[1]

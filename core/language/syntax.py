@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from core.errors import InputError, Path
@@ -61,7 +62,11 @@ class Node:
 
     def names(self) -> list[str]:
         """The plain names in this node, in the order of their first use."""
-        return list(dict.fromkeys(node.word for node in self.walk() if node.kind == "name"))
+        return list(self._names)
+
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(node.word for node in self.walk() if node.kind == "name")
 
     def error(self, code: str, detail: str, kind: type[InputError] = InputError) -> InputError:
         return self.source.error(code, detail, self.start, kind)

@@ -22,6 +22,8 @@ from core.model.groups import add_group_term
 from core.model.response import Response, add_cuts, level_counts
 from core.model.terms import GroupTerm
 
+_SHAPES = (0.5, 20.0)  # the range of a start from moments, which outliers sway
+
 
 @dataclass(frozen=True)
 class Component:
@@ -95,9 +97,15 @@ class Component:
             link = LINKS["logit" if argument.domain is PROBABILITY else "log"]
             centre, naming = float(link.forward(start)), replace(self._naming, prefix=f"{name}:")
             return link.inverse(self._predictor(name, naming, Scale(centre, 1, centre)))
-        (position,) = draft.add([self._naming(name)], argument.domain, start, [name])
-        draft.add_slot(position, prior, name)
-        return draft.scalar(position)
+        own, family = self._naming(name), FORMULA_FAMILIES[self.family]
+        if family.shape and argument.role == "shape" and self.place[1] == 1:
+            mean, sd = centre_and_scale(self.response.values, draft.frame)
+            start = min(max(family.shape(mean, sd), _SHAPES[0]), _SHAPES[1]) if mean > 0 else start
+        positions = draft.add([own], argument.domain, start, [name])
+        key, text = (given := draft.given_prior(own, name)) or (own, prior)
+        harmless = not (given or draft.has_bounds(own, name))
+        draft.slots.append(Slot(key, positions, text, harmless=harmless))
+        return draft.scalar(positions[0])
 
     def _ordinal(self) -> Single:
         draft, naming = self.draft, self._naming

@@ -25,12 +25,13 @@ _RANGES = {
 
 def positions_of(exprs: Iterable[Expr], inputs: Inputs) -> Array:
     """The parameters that some expressions read."""
-    sources = [inputs[name] for expr in exprs for name in expr.symbols]
-    scalars = [each for each in sources if isinstance(each, int)]
-    read = [each.parameters for each in sources if isinstance(each, Predictor)]
-    if not read:
-        return np.array(sorted(set(scalars)), int)
-    return np.unique(np.concatenate([np.array(scalars, int), *read]))
+    read: set[int] = set()
+    for source in (inputs[name] for expr in exprs for name in expr.symbols):
+        if isinstance(source, int):
+            read.add(source)
+        elif isinstance(source, Predictor):
+            read.update(source.reads.tolist())
+    return np.array(sorted(read), int)
 
 
 def is_parameter(expr: Expr, inputs: Inputs) -> bool:
@@ -47,6 +48,8 @@ def constrain_argument(
 ) -> list[Expr]:
     """Narrows the range of a parameter that fills an argument. For any other expression that may
     leave the domain, gives the conditions under which it does not."""
+    if (domain.lower, domain.upper) == _ALL:
+        return []
     filling = (
         _sign_giver(argument, inputs) if (domain.lower, domain.upper) == _POSITIVE else argument
     )

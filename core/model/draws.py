@@ -1,5 +1,6 @@
 """Draws from the prior, one slot after another."""
 
+import math
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
@@ -23,8 +24,12 @@ def drawer_of(prior: Prior) -> Drawer:
 
     def draw(rng: np.random.Generator, theta: Array) -> None:
         shape = (len(theta), len(slot.positions))
-        given = Kernel(prior.arguments, prior.inputs)(theta)
-        values = _sample(prior, rng, [np.broadcast_to(each, shape) for each in given])
+        if prior.is_fixed:
+            arguments = [np.full(shape, each.number) for each in prior.arguments]
+        else:
+            given = Kernel(prior.arguments, prior.inputs)(theta)
+            arguments = [np.broadcast_to(each, shape) for each in given]
+        values = _sample(prior, rng, arguments)
         if slot.shape == "ordered":
             values.sort(axis=1)
         if isinstance(slot.subject, Predictor):  # its own parameters have a factor of 1
@@ -34,12 +39,14 @@ def drawer_of(prior: Prior) -> Drawer:
 
     needs = positions_of(prior.arguments, prior.inputs)
     if isinstance(slot.subject, Predictor):
-        needs = np.setdiff1d(slot.subject.columns, slot.positions)
+        needs = np.array(sorted({*slot.subject.columns.tolist()} - {*slot.positions.tolist()}), int)
     return Drawer(slot.positions, needs, draw)
 
 
 def in_order(drawers: Sequence[Drawer], draft: Draft) -> list[Drawer]:
     """Each after those that it needs."""
+    if not any(len(drawer.needs) for drawer in drawers):
+        return list(drawers)
     owner = np.full(len(draft.names), -1)
     for k, drawer in enumerate(drawers):
         owner[drawer.positions] = k
@@ -54,20 +61,20 @@ def in_order(drawers: Sequence[Drawer], draft: Draft) -> list[Drawer]:
 
 def _sample(prior: Prior, rng: np.random.Generator, arguments: list[Array]) -> Array:
     """Strictly inside the range, though a vague prior's draws underflow to its edge."""
-    values = prior.family.sample(rng, *arguments)
+    draw = prior.family.draw if prior.is_fixed else prior.family.sample  # numbers were checked
+    assert draw
+    values = draw(rng, *arguments)
     for remaining in reversed(range(_REJECTION_ROUNDS if any(prior.cuts) else 0)):
         if not (outside := (values < prior.lower) | (values > prior.upper)).any():
             break
         some = [each[outside] for each in arguments]
-        values[outside] = (
-            prior.family.sample(rng, *some) if remaining else _invert(prior, rng, some)
-        )
+        values[outside] = draw(rng, *some) if remaining else _invert(prior, rng, some)
     return values.clip(*_interior(prior))
 
 
 def _interior(prior: Prior) -> tuple[float, float]:
-    lower = np.nextafter(prior.lower, np.inf) if prior.lower else _TINY
-    upper = np.nextafter(prior.upper, -np.inf) if prior.upper else -_TINY
+    lower = math.nextafter(prior.lower, math.inf) if prior.lower else _TINY
+    upper = math.nextafter(prior.upper, -math.inf) if prior.upper else -_TINY
     return max(lower, -_HUGE), min(upper, _HUGE)
 
 

@@ -32,6 +32,7 @@ class FormulaFamily:
     further: tuple[Argument, ...] = ()
     arguments: Callable[..., tuple[Expr, ...]] = lambda *given: given
     only_links: tuple[str, ...] = ()
+    shape: Callable[[float, float], float] | None = None  # a start, from the response's mean and sd
 
     @property
     def links(self) -> tuple[str, ...]:
@@ -42,16 +43,28 @@ FORMULA_FAMILIES = {
     "normal": FormulaFamily(REAL, (SIGMA,)),
     "student_t": FormulaFamily(REAL, (SIGMA, NU), lambda mu, sigma, nu: (nu, mu, sigma)),
     "lognormal": FormulaFamily(REAL, (replace(SIGMA, role="log_scale"),), only_links=("identity",)),
-    "gamma": FormulaFamily(POSITIVE, (SHAPE,), lambda mean, shape: (shape, shape / mean)),
+    "gamma": FormulaFamily(
+        POSITIVE,
+        (SHAPE,),
+        lambda mean, shape: (shape, shape / mean),
+        shape=lambda mean, sd: mean / sd * mean / sd,
+    ),
     "exponential": FormulaFamily(POSITIVE, (), lambda mean: (1 / mean,)),
-    "weibull": FormulaFamily(POSITIVE, (SHAPE,), lambda scale, shape: (shape, scale)),
+    "weibull": FormulaFamily(
+        POSITIVE,
+        (SHAPE,),
+        lambda scale, shape: (shape, scale),
+        shape=lambda mean, sd: 1.05 * mean / sd,
+    ),
     "beta": FormulaFamily(
         FRACTION, (_PHI,), lambda mean, phi: (mean * phi, steady_sum(1 - mean) * phi)
     ),
     "bernoulli": FormulaFamily(FRACTION),
     "binomial": FormulaFamily(FRACTION),
     "poisson": FormulaFamily(POSITIVE),
-    "negative_binomial": FormulaFamily(POSITIVE, (_PHI,)),
+    "negative_binomial": FormulaFamily(
+        POSITIVE, (_PHI,), shape=lambda mean, sd: mean / max(sd * sd / mean - 1, 0.1)
+    ),
     "zero_inflated_poisson": FormulaFamily(POSITIVE, (_ZERO,)),
     "zero_inflated_negative_binomial": FormulaFamily(POSITIVE, (_PHI, _ZERO)),
     "ordinal": FormulaFamily(FRACTION, only_links=("logit", "probit", "cloglog")),

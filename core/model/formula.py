@@ -10,7 +10,7 @@ from core.algebra import Expr, constant
 from core.distributions.family import COUNT
 from core.distributions.law import Law, Mixture
 from core.errors import InputError, Path, suggest
-from core.language.parser import parse, parse_relation
+from core.language.parser import parse_kept, parse_relation
 from core.language.syntax import Node
 from core.model.component import Component
 from core.model.design import build_design
@@ -78,7 +78,8 @@ class Formula:
     def _further_side(self, name: str) -> Node:
         further = [argument.name for argument in FORMULA_FAMILIES[self.family].further]
         self._choose("formulas", name, further, f"a further parameter of '{self.family}'")
-        side = parse(self.spec.formulas[name], (*self.path, "formulas", name), one_sided=True)
+        field = (*self.path, "formulas", name)
+        side = parse_kept(self.spec.formulas[name], field, one_sided=True)
         return side.children[1] if side.is_chain("~") else side
 
     def _trials_columns(self, table: Table) -> list[str]:

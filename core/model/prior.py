@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,23 +15,21 @@ from core.errors import InputError
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Lookup, Predictor
 from core.kernel.rowsum import take_rows
-from core.language.constants import parse_call, read_number
+from core.language.constants import parse_call, read_number, read_written
 from core.language.syntax import Node
 from core.model.coefficients import CENTRED
 from core.model.domains import constrain_argument
 from core.model.draft import Draft, Slot
 
 
-@dataclass(frozen=True)
-class Prior:
+class Prior(NamedTuple):
     """A family whose arguments have one row for each of the slot's parameters."""
 
     slot: Slot
-    call: Node
     family: Family
     arguments: tuple[Expr, ...]
     inputs: Inputs
-    guards: list[Expr] = field(default_factory=list)  # conditions that the arguments must meet
+    guards: Sequence[Expr] = ()  # conditions that the arguments must meet
     lower: float = -math.inf  # the range of the parameters, once `confined`
     upper: float = math.inf
 
@@ -83,28 +80,31 @@ def subject_of(slot: Slot) -> Predictor:
 
 
 def prior_call(slot: Slot, draft: Draft) -> Node:
-    return parse_call(slot.text or "", (*draft.path, "priors", slot.key))
+    field = (*draft.path, "priors", slot.key)
+    return parse_call(slot.text or "", field, keep=slot.key in draft.spec.priors)
 
 
 def read_priors(draft: Draft) -> list[Prior]:
     """Those that can be at fault or narrow a range, but for simplexes and correlation matrices."""
     draft.require_priors_used()
     slots = [s for s in draft.slots if s.text is not None and s.shape in ("free", "ordered")]
-    priors = [_read(slot, draft) for slot in slots if not slot.harmless]
-    return [replace(prior, guards=_check_arguments(prior, draft)) for prior in priors]
+    calls = {slot: prior_call(slot, draft) for slot in slots if not slot.harmless}
+    priors = [_read(slot, call, draft) for slot, call in calls.items()]
+    return [_guarded(prior, calls[prior.slot], draft) for prior in priors]
 
 
-def read_harmless(slot: Slot, draft: Draft) -> Prior:
-    call = prior_call(slot, draft)
-    arguments = tuple(constant(read_number(child)) for child in call.children)
-    return Prior(slot, call, family_of(call), arguments, Inputs(len(slot.positions)))
+def read_harmless(slot: Slot) -> Prior:
+    name, numbers = read_written(slot.text or "")
+    family, inputs = FAMILIES[name], Inputs(len(slot.positions))
+    ends = family.support.lower, family.support.upper
+    return Prior(slot, family, tuple(map(constant, numbers)), inputs, (), *ends)
 
 
 def confined(prior: Prior, draft: Draft) -> Prior:
     """With the range that its parameters have in the end. A bounded flat prior is a uniform."""
     slot = prior.slot
     if slot.subject is not None:
-        return replace(prior, lower=prior.support[0], upper=prior.support[1])
+        return prior._replace(lower=prior.support[0], upper=prior.support[1])
     ranges = {(draft.lower[i], draft.upper[i]) for i in slot.positions.tolist()}
     if len(ranges) > 1:
         detail = (
@@ -113,18 +113,19 @@ def confined(prior: Prior, draft: Draft) -> Prior:
         )
         raise InputError("bad_bounds", detail, (*draft.path, "bounds"))
     ((lower, upper),) = ranges
-    prior = replace(prior, lower=lower, upper=upper)
+    if (lower, upper) == (prior.lower, prior.upper):
+        return prior
+    prior = prior._replace(lower=lower, upper=upper)
     if not prior.family.proper and math.isfinite(upper - lower):
         ends = (constant(lower), constant(upper))
-        return replace(prior, family=FAMILIES["uniform"], arguments=ends)
+        return prior._replace(family=FAMILIES["uniform"], arguments=ends)
     if prior.is_fixed and any(prior.cuts) and not math.isfinite(prior.log_mass.number):
         detail = f"The prior of '{slot.key}' has no mass between {lower:g} and {upper:g}."
-        raise prior.call.error("bad_prior", detail)
+        raise prior_call(slot, draft).error("bad_prior", detail)
     return prior
 
 
-def _read(slot: Slot, draft: Draft) -> Prior:
-    call = prior_call(slot, draft)
+def _read(slot: Slot, call: Node, draft: Draft) -> Prior:
     family = family_of(call)
     if family.discrete:
         detail = f"Parameters are continuous, so '{family.name}' cannot be a prior."
@@ -133,18 +134,18 @@ def _read(slot: Slot, draft: Draft) -> Prior:
         constant(read_number(child)) for child in call.children
     )
     exprs = [*arguments, slot.subject] if isinstance(slot.subject, Expr) else arguments
-    prior = Prior(slot, call, family, arguments, _by_level(slot, exprs, call, draft))
-    _check_support(prior)
-    if slot.subject is None:
+    prior = Prior(slot, family, arguments, _by_level(slot, exprs, call, draft))
+    _check_support(prior, call)
+    if slot.subject is None and prior.support != (-math.inf, math.inf):
         draft.restrict(slot.positions, *prior.support, call.source.field)
     return prior
 
 
-def _check_support(prior: Prior) -> None:
+def _check_support(prior: Prior, call: Node) -> None:
     slot, (lower, upper) = prior.slot, prior.support
     if not lower < upper:
         detail = "In uniform(lower, upper), 'lower' must be below 'upper'."
-        raise prior.call.error("bad_argument", detail)
+        raise call.error("bad_argument", detail)
     if isinstance(slot.subject, Expr):
         fits, wanted = (lower, upper) == (0, math.inf), "all positive numbers, such as half_normal"
     else:
@@ -154,22 +155,24 @@ def _check_support(prior: Prior) -> None:
     if not fits:
         plain = slot.key.replace(CENTRED, "")
         other = f" '{plain}' takes any prior." if slot.shape == "free" else ""
-        raise prior.call.error("bad_prior", f"'{slot.key}' needs a prior over {wanted}.{other}")
+        raise call.error("bad_prior", f"'{slot.key}' needs a prior over {wanted}.{other}")
 
 
-def _check_arguments(prior: Prior, draft: Draft) -> list[Expr]:
+def _guarded(prior: Prior, call: Node, draft: Draft) -> Prior:
+    """Refuses data outside an argument's domain, and adds the conditions on parameters."""
     guards, inputs = [], prior.inputs
     for argument, wanted, node in zip(
-        prior.arguments, prior.family.arguments, prior.call.children, strict=True
+        prior.arguments, prior.family.arguments, call.children, strict=True
     ):
-        if not inputs.is_data(argument):
+        if argument.symbols and not inputs.is_data(argument):
             guards += constrain_argument(argument, wanted.domain, inputs, draft, node.source.field)
             continue
-        values: Any = inputs.data(argument) if argument.symbols else np.float64(argument.number)
-        if not np.all(wanted.domain.contains(values)):
+        values: Any = inputs.data(argument) if argument.symbols else argument.number
+        inside = wanted.domain.contains(values)
+        if not (inside.all() if argument.symbols else inside):
             signature, domain = prior.family.signature, wanted.domain.description
             raise node.error("bad_argument", f"In {signature}, '{wanted.name}' must be {domain}.")
-    return guards
+    return prior._replace(guards=guards) if guards else prior
 
 
 def _by_level(slot: Slot, exprs: Sequence[Expr], call: Node, draft: Draft) -> Inputs:

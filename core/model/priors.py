@@ -82,7 +82,7 @@ class Priors:
     @cached_property
     def _all(self) -> list[Prior]:
         slots = [slot for slot in self._draft.slots if slot.harmless or slot in self._read]
-        return [self._read.get(slot) or read_harmless(slot, self._draft) for slot in slots]
+        return [self._read.get(slot) or read_harmless(slot) for slot in slots]
 
 
 def _is_heavy_tailed(prior: Prior) -> bool:
@@ -97,7 +97,9 @@ def _alone(prior: Prior) -> RowSum:
     subject = slot.subject if isinstance(slot.subject, Expr) else inputs.bind(subject_of(slot))
     within = [family.within(subject, *prior.arguments)] if family.within else []
     density = family.log_density(subject, *prior.arguments) - prior.log_mass
-    return RowSum(add(density, *map(barrier, prior.guards + within)), inputs, np.ones(inputs.rows))
+    return RowSum(
+        add(density, *map(barrier, [*prior.guards, *within])), inputs, np.ones(inputs.rows)
+    )
 
 
 def _together(priors: list[Prior]) -> RowSum:

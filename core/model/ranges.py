@@ -14,12 +14,11 @@ _VAGUE = 1e12  # the ratio of a prior's quartiles
 
 
 def apply_bounds(draft: Draft) -> None:
-    joint = draft.joint
     for key, positions, ends in draft.resolve("bounds", draft.spec.bounds):
         field = (*draft.path, "bounds", key)
         if len(ends) != 2:
             raise InputError("bad_bounds", "Bounds are [lower, upper], with null for none.", field)
-        if joint[positions].any():
+        if draft.joint[positions].any():
             detail = (
                 f"'{key}' belongs to a simplex, cut points or a covariance, and takes no bounds."
             )
@@ -38,7 +37,7 @@ def build_space(draft: Draft) -> tuple[Space, Array, Array]:
     transforms = list(draft.transforms)
     fixed, is_effect = ~draft.joint, np.zeros(len(lower), bool)
     fixed[effects], is_effect[effects] = False, True
-    for among in (fixed, is_effect):
+    for among in (fixed, is_effect) if len(effects) else (fixed,):
         transforms += box_transforms(among, lower, upper)
     for slot in draft.slots:
         if slot.shape in ("simplex", "correlation"):
@@ -53,7 +52,7 @@ def choose_start(
     """A start strictly inside the ranges, and the user's own values."""
     given = _given_start(draft, lower, upper)
     start = np.array(draft.start)
-    if not draft.spec.start and ((start > lower) & (start < upper)).all():
+    if not draft.spec.start and np.count_nonzero((start > lower) & (start < upper)) == len(start):
         return start, given
     inside = _inside(lower, upper)
 

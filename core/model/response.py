@@ -63,11 +63,11 @@ def response_column(node: Node, predictors: Iterable[Node], table: Table) -> str
     columns = [name for name in node.names() if name in table]
     if not columns:
         raise unknown_column(next((n for n in node.walk() if n.kind == "name"), node), table)
-    uses = {n.word: n for each in predictors for n in each.walk() if n.kind == "name"}
-    if all(name in uses for name in columns):
-        detail = f"The response '{columns[0]}' cannot predict itself."
-        raise uses[columns[0]].error("bad_term", detail)
-    return next(name for name in columns if name not in uses)
+    users = {name: each for each in predictors for name in each.names()}
+    if all(name in users for name in columns):
+        *_, use = (n for n in users[columns[0]].walk() if n.kind == "name" and n.word == columns[0])
+        raise use.error("bad_term", f"The response '{columns[0]}' cannot predict itself.")
+    return next(name for name in columns if name not in users)
 
 
 def read_response(node: Node, column: str, family: str, draft: Draft) -> Response:

@@ -1,6 +1,7 @@
 """What can be known of a likelihood's shape by looking at the model."""
 
 from core.algebra import Expr, substitute, symbol
+from core.algebra.expression import remembered
 from core.algebra.program import BY_WALKER
 from core.distributions.law import Single
 from core.distributions.links import LINKS
@@ -58,7 +59,10 @@ def _is_concave(argument: Expr, links: tuple[str, ...], model: Model) -> bool:
     inner = argument
     while inner.args and not inputs.coefficients(inner):
         inner = inner.args[-1]
-    linear = bool(inputs.coefficients(inner))
-    return linear and any(
-        substitute(LINKS[link].inverse(_ETA), {_ETA: inner}) == argument for link in links
-    )
+    return bool(inputs.coefficients(inner)) and _is_linked(argument, inner, links)
+
+
+@remembered(256)
+def _is_linked(argument: Expr, predictor: Expr, links: tuple[str, ...]) -> bool:
+    inverses = (LINKS[link].inverse(_ETA) for link in links)
+    return any(substitute(inverse, {_ETA: predictor}) == argument for inverse in inverses)

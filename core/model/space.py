@@ -100,11 +100,11 @@ class _Placed:
 
 
 (_U,), _LOW, _HIGH = coordinates(1), symbol("low"), symbol("high")
-# By whether there is a lower and an upper bound: the value, the log Jacobian and the inverse.
-_BOXES: dict[tuple[bool, bool], tuple[Expr, Expr, Callable[..., Array]]] = {
-    (True, False): (_LOW + exp(_U), _U, lambda x, low, high: np.log(x - low)),
-    (False, True): (_HIGH - exp(_U), _U, lambda x, low, high: np.log(high - x)),
-    (True, True): (
+# For a lower bound (1), an upper one (2) or both: the value, the log Jacobian and the inverse.
+_BOXES: dict[int, tuple[Expr, Expr, Callable[..., Array]]] = {
+    1: (_LOW + exp(_U), _U, lambda x, low, high: np.log(x - low)),
+    2: (_HIGH - exp(_U), _U, lambda x, low, high: np.log(high - x)),
+    3: (
         _LOW * logistic(-_U) + _HIGH * logistic(_U),
         log(_HIGH - _LOW) - softplus(_U) - softplus(-_U),
         lambda x, low, high: special.logit((x - low) / (high - low)),
@@ -114,15 +114,13 @@ _BOXES: dict[tuple[bool, bool], tuple[Expr, Expr, Callable[..., Array]]] = {
 
 def box_transforms(among: Array, lower: Array, upper: Array) -> list[Transform]:
     """For the parameters marked in `among` that have a lower bound, an upper bound, or both."""
-    has_lower, has_upper, transforms = np.isfinite(lower), np.isfinite(upper), []
-    if not (among & (has_lower | has_upper)).any():
-        return []
-    for (below, above), (value, log_jacobian, inverse) in _BOXES.items():
-        (some,) = (among & (has_lower == below) & (has_upper == above)).nonzero()
-        if len(some):
-            ends = {"low": lower[some], "high": upper[some]}
-            undo = partial(inverse, **ends)
-            transforms.append(Transform(some[None], 1, [value], log_jacobian, undo, ends))
+    kinds, transforms = among * (np.isfinite(lower) + 2 * np.isfinite(upper)), []
+    for kind in sorted(set(kinds.tolist()) - {0}):
+        value, log_jacobian, inverse = _BOXES[kind]
+        (some,) = (kinds == kind).nonzero()
+        ends = {"low": lower[some], "high": upper[some]}
+        undo = partial(inverse, **ends)
+        transforms.append(Transform(some[None], 1, [value], log_jacobian, undo, ends))
     return transforms
 
 
@@ -159,8 +157,8 @@ class Space:
         self.dimension = len(self.free)
         self.coordinate = np.full(size, -1)  # of each parameter; −1 where it is not free
         self.coordinate[self.free] = np.arange(self.dimension)
-        self.is_identity = not transforms and bool((self.free == np.arange(size)).all())
         self._free = as_index(self.free)
+        self.is_identity = not transforms and (isinstance(self._free, slice) or not size)
         self._placed = [_Placed(each, self.coordinate) for each in transforms]
 
     @np.errstate(all="ignore")

@@ -9,7 +9,7 @@ from core.distributions.family import Family
 from core.distributions.law import Law, Mixture, Single
 from core.errors import InputError, Notice, Path, TooLargeError, suggest
 from core.language.constants import parse_call
-from core.language.parser import parse, parse_relation
+from core.language.parser import parse_kept, parse_relation
 from core.language.syntax import Node
 from core.model.defaults import guess
 from core.model.draft import Draft
@@ -30,12 +30,15 @@ class Statement:
     def __init__(self, spec: ModelSpec, table: Table, path: Path) -> None:
         self.response: Node | None = None
         if spec.likelihood is None:
-            self.body = parse(spec.log_likelihood or "", (*path, "log_likelihood"))
+            self.body = parse_kept(spec.log_likelihood or "", (*path, "log_likelihood"))
         else:
             example = "y ~ normal(mu, sigma)"
             self.response, body = parse_relation(spec.likelihood, (*path, "likelihood"), example)
             self.body = body.bare
-        self.priors = {k: parse_call(text, (*path, "priors", k)) for k, text in spec.priors.items()}
+        self.priors = {
+            key: parse_call(text, (*path, "priors", key), keep=True)
+            for key, text in spec.priors.items()
+        }
         self.declared = _declared(spec, table, path)
 
         trees = [self.body, *self.priors.values()]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from core import limits
 from core.errors import TooLargeError
 from core.language.constants import read_number
-from core.language.parser import COMPARISONS
+from core.language.parser import COMPARISONS, LONGEST_KEPT
 from core.language.syntax import Node
 from core.model.frame import unknown_column
 from core.table import Table
@@ -59,7 +60,17 @@ def expand(node: Node, table: Table, reserved: Sequence[str]) -> Terms:
     """`reserved` are the columns that '.' leaves out."""
     if node.is_chain("|", "||"):  # y ~ x + 1 | g would silently have no fixed slope
         raise node.error("bad_term", _GROUP_FORM)
-    return _Expansion(table, reserved).sorted(node)
+    kept = len(node.source.text) <= LONGEST_KEPT and all(name in table for name in node.names())
+    return (kept and _expand_alone(node)) or _Expansion(table, reserved).sorted(node)
+
+
+@lru_cache(maxsize=64)
+def _expand_alone(node: Node) -> Terms | None:
+    """The terms on any table that has the names. None if they depend on more: '.' does on the other
+    columns, and x^2 on whether x is a factor."""
+    if not node.names() or any(each.kind == "dot" or each.is_chain("^") for each in node.walk()):
+        return None
+    return _Expansion(Table({name: [0] for name in node.names()}), ()).sorted(node)
 
 
 class _Expansion:

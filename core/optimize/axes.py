@@ -1,6 +1,7 @@
 """Sorts the directions at a summit into those that the data determines and those it does not."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,15 +20,13 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     if not summit.converged:
         return None
     local = Quadratic.of(np.zeros(problem.size), summit.hessian, summit.basis)
-    if local.curvatures.min(initial=1) < _SUSPECT:
+    if len(local.curvatures) and local.curvatures[0] < _SUSPECT:
         return None
     axes = local.axes / np.sqrt(local.curvatures)
-    # One axis that runs off to an asymptote spoils a step along all of them together.
-    shares = 1.5 + np.cos(np.arange(axes.shape[1]))
-    step = 0.1 * axes @ shares / (math.sqrt(shares @ shares) or 1)
-    sides = summit.point + np.array([step, -step])
+    steps = _probes(axes.shape[1]).dot(axes.T)
+    step, sides = steps[0], summit.point + steps
     drops = summit.value - problem.height(sides)
-    if not len(shares) or (np.abs(drops / 0.005 - 1) < 0.3).all():
+    if not axes.size or all(abs(drop / 0.005 - 1) < 0.3 for drop in drops.tolist()):
         return axes
     if not (problem.model.smooth and np.isfinite(drops).all()):
         return None
@@ -36,16 +35,24 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     return axes if (np.abs(bends - 1) < 0.01).all() else None
 
 
+@lru_cache(maxsize=64)
+def _probes(count: int) -> Array:
+    """A tenth of a standard error each way. One axis that runs off to an asymptote spoils a step
+    along all of them together."""
+    shares = 1.5 + np.cos(np.arange(count))
+    return np.outer([0.1, -0.1], shares / (math.sqrt(shares @ shares) or 1))
+
+
 def settle(problem: Problem, summit: Summit, axes: Array) -> tuple[Array, Array]:
     """The last digits of a regular summit, and its standard axes there."""
-    slopes = summit.gradient @ axes
+    slopes = summit.gradient.dot(axes)
     if problem.model.n >= _LARGE_SAMPLE:  # so small a step leaves the curvature alone
         return polish(problem, summit.point, axes, 1e-10, summit.gradient)[0], axes
-    point, promised = summit.point + axes @ slopes, slopes @ slopes / 2
+    point, promised = summit.point + axes.dot(slopes), slopes.dot(slopes) / 2
     if promised < 1e-19:
         return point, axes
     _, gradient, hessian = expand(problem.surface, point, axes)
-    if not np.square(gradient @ axes).sum() / 2 < promised / 4:  # the slope was only rounding
+    if not (left := gradient.dot(axes)).dot(left) / 2 < promised / 4:  # the slope was only rounding
         return summit.point, axes
     return polish(problem, point, axes, 1e-13, gradient)[0], _standardised(axes, hessian)
 
@@ -96,10 +103,10 @@ def polish(
     best, least = point, np.inf
     for _ in range(8):
         gradient = problem.surface.gradient(point[None])[1][0] if gradient is None else gradient
-        slopes, gradient = gradient @ axes, None
-        if not (promised := float(slopes @ slopes) / 2) < least / 4:
+        slopes, gradient = gradient.dot(axes), None
+        if not (promised := float(slopes.dot(slopes)) / 2) < least / 4:
             break
-        best, least, point = point, promised, point + axes @ slopes
+        best, least, point = point, promised, point + axes.dot(slopes)
         if promised < enough:
             return point, promised
     return best, least
@@ -114,4 +121,4 @@ def _standardised(axes: Array, hessian: Array) -> Array:
     if not np.isfinite(hessian).all():
         return axes
     curvatures, rotation = eigen(-hessian)
-    return axes @ rotation / np.sqrt(curvatures) if (curvatures > 0).all() else axes
+    return axes.dot(rotation) / np.sqrt(curvatures) if (curvatures > 0).all() else axes

@@ -40,14 +40,15 @@ class Quadratic:
     @classmethod
     def of(cls, gradient: Array, hessian: Array, basis: Array) -> "Quadratic":
         """Scaling by the diagonal, as Marquardt does, makes the axes independent of units."""
-        scales = np.sqrt(np.abs(hessian.diagonal()))
+        sizes = np.abs(hessian)
+        scales = np.sqrt(sizes.diagonal())
         # Keep an entry from dwarfing its diagonal, which can vanish away from a maximum.
-        shares = np.abs(hessian) / np.where(scales > 0, scales, 1)
+        shares = sizes / (scales + (scales == 0))
         scales = np.maximum(scales, 1e-4 * shares.max(axis=1, initial=0))
-        scales = np.where(scales > 1e-150, scales, 1)
+        scales[~(scales > 1e-150)] = 1
         curvatures, rotation = eigen(-hessian / scales / scales[:, None])
-        axes = basis / scales @ rotation
-        return cls(axes, gradient @ axes, curvatures)
+        axes = (basis / scales).dot(rotation)
+        return cls(axes, gradient.dot(axes), curvatures)
 
     def steps(self, dampings: Array) -> Array:
         """Newton's step for each damping, turned uphill along axes that curve upwards."""
@@ -81,7 +82,7 @@ def climb(
     """
     point, converged, iteration = np.array(start, float), False, 0
     here = expand(surface, point, basis)
-    while math.isfinite(here.value) and np.isfinite(slopes := here.gradient @ basis).all():
+    while math.isfinite(here.value) and _finite(slopes := here.gradient.dot(basis)):
         newton, promised, concave = newton_step(here, slopes, basis)
         converged = concave and promised <= tolerance
         if converged or iteration == max_iterations:
@@ -110,7 +111,7 @@ def finish_by_slopes(surface: Surface, stalled: Summit) -> Summit:
     plainly close in on one."""
     point, basis, before = stalled.point, stalled.basis, math.inf
     here = Expansion(stalled.value, stalled.gradient, stalled.hessian)
-    while math.isfinite(here.value) and np.isfinite(slopes := here.gradient @ basis).all():
+    while math.isfinite(here.value) and _finite(slopes := here.gradient @ basis):
         newton, promised, concave = newton_step(here, slopes, basis)
         if not (concave and promised < before / 1e4):
             break
@@ -148,13 +149,19 @@ def newton_step(here: Expansion, slopes: Array, basis: Array) -> tuple[Array, fl
     """Newton's step, the rise that it promises, and whether no direction curves upwards."""
     stiffness = -here.hessian
     root = cholesky(stiffness)
-    if root is not None and (root.diagonal() ** 2 > _CLEAR_PIVOT * stiffness.diagonal()).all():
-        inverse = invert_triangle(root)
-        standard = slopes @ inverse
-        return basis @ (inverse @ standard), float(standard @ standard) / 2, True
+    if root is not None:
+        pivots = zip(root.diagonal().tolist(), stiffness.diagonal().tolist(), strict=True)
+        if all(pivot * pivot > _CLEAR_PIVOT * entry for pivot, entry in pivots):
+            inverse = invert_triangle(root)
+            standard = slopes.dot(inverse)
+            return basis.dot(inverse.dot(standard)), float(standard.dot(standard)) / 2, True
     local = _local(here, basis)
     concave = local.concave and bool(np.isfinite(stiffness).all())
     return local.steps(np.zeros(1))[0], local.decrement, concave
+
+
+def _finite(vector: Array) -> bool:
+    return all(map(math.isfinite, vector.tolist()))
 
 
 def _local(here: Expansion, basis: Array) -> Quadratic:
@@ -172,7 +179,7 @@ def _kept(
     if not 0.25 * promised <= reached - before <= 1.24 * promised + 1e-7:
         return None
     there = there or expand(surface, point, basis)
-    return (point, there) if np.isfinite(there.gradient).all() else None
+    return (point, there) if _finite(there.gradient) else None
 
 
 def _coasted(
@@ -204,6 +211,6 @@ def _search(
         for best in points[rising[(-values[rising]).argsort()][:3]]:
             there = expand(surface, best, basis)
             # A value in a batch may round otherwise than alone, and feign a rise.
-            if there.value > here.value and np.isfinite(there.gradient).all():
+            if there.value > here.value and _finite(there.gradient):
                 return best, there
     return None

@@ -63,30 +63,30 @@ class Estimator:
         loadings[problem.positions[finding.stepped]] = np.nan
         return loadings
 
-    @cached_property
-    def _errors(self) -> list[float]:
-        return np.sqrt(np.square(self.loadings).sum(axis=1)).tolist()
-
-    def parameter(self, position: int) -> Estimate:
+    def parameters(self, positions: Array) -> list[Estimate]:
         problem, outcome = self.terrain.problem, self.outcome
-        model, at_end = problem.model, outcome.at_end[position]
-        value, error = float(outcome.theta[position]), self._errors[position]
-        ends = [float(model.lower[position]), float(model.upper[position])]
-        estimate = None if outcome.unknown[position] else float(value)
-        by_default = self.finding.kind == "wall" or (at_end and self.profile_ends)
-        if self._profiles(by_default) and position not in model.aliased:
-            points = self._profile_parameter(position, error)
-            for side, point in enumerate(points):
-                if point is not None and value != ends[side]:
-                    ends[side] = problem.theta(point[None])[0, position]
-            return _estimate(estimate, error, ends, "profile")
-        if math.isnan(error):
-            return Estimate(estimate)
-        if self._residual_freedom and position == scale_position(model):
-            tails = [(1 - self.level) / 2, (1 + self.level) / 2]
-            exact = value * np.sqrt(model.n / special.chdtri(self._residual_freedom, tails))
-            return _estimate(estimate, error, _clipped(exact, ends), "chi_square")
-        return self._symmetric(value, error, ends, [position])
+        model, walled = problem.model, self.finding.kind == "wall"
+        errors = np.sqrt(np.vecdot(self.loadings, self.loadings))
+        columns = outcome.theta, errors, model.lower, model.upper, outcome.unknown, outcome.at_end
+        rows = zip(positions.tolist(), *(each[positions].tolist() for each in columns), strict=True)
+        scale, found = scale_position(model) if self._residual_freedom else None, []
+        for position, value, error, lower, upper, unknown, at_end in rows:
+            estimate, ends = None if unknown else value, [lower, upper]
+            by_default = walled or (at_end and self.profile_ends)
+            if self._profiles(by_default) and position not in model.aliased:
+                for side, point in enumerate(self._profile_parameter(position, error)):
+                    if point is not None and value != ends[side]:
+                        ends[side] = problem.theta(point[None])[0, position]
+                found.append(_estimate(estimate, error, ends, "profile"))
+            elif math.isnan(error):
+                found.append(Estimate(estimate))
+            elif position == scale:
+                tails = [(1 - self.level) / 2, (1 + self.level) / 2]
+                exact = value * np.sqrt(model.n / special.chdtri(self._residual_freedom, tails))
+                found.append(_estimate(estimate, error, _clipped(exact, ends), "chi_square"))
+            else:
+                found.append(self._symmetric(value, error, ends, [position]))
+        return found
 
     @np.errstate(all="ignore")
     def derived(self, function: RowSum) -> Estimate:
@@ -169,10 +169,10 @@ class Estimator:
         return float(special.stdtrit(freedom, (1 + self.level) / 2)) * math.sqrt(n / freedom)
 
     @cached_property
-    def _scale_reads(self) -> Array:
+    def _scale_reads(self) -> list[int]:
         model = self.terrain.problem.model
         assert isinstance(model.law, Single)
-        return positions_of(model.law.arguments[1:], model.inputs)
+        return positions_of(model.law.arguments[1:], model.inputs).tolist()
 
     @cached_property
     def _residual_freedom(self) -> int:
@@ -186,7 +186,7 @@ class Estimator:
         if self.choice or censored or model.effects or firm is None or len(self._scale_reads) != 1:
             return 0
         shaped = any(model.inputs.kind(factor) == BY_BOTH for factor in scale.factors)
-        shared = self._scale_reads[0] in positions_of([mean], model.inputs)
+        shared = self._scale_reads[0] in positions_of([mean], model.inputs).tolist()
         pinned = self.outcome.at_end[self._scale_reads[0]]
         return 0 if shaped or shared or pinned else max(model.n - firm.shape[1] + 1, 0)
 

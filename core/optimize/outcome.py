@@ -52,7 +52,7 @@ def interpret(problem: Problem, finding: Finding, theta: Array) -> Outcome:
         loose[problem.positions[finding.culprits] if finding.scaled is not None else ...] = True
     unknown = loose | np.isinf(theta)
     unknown[model.aliased] = True
-    doubts = list(_causes(problem, finding, theta, loose, at_end))
+    doubts = [] if finding.regular else list(_causes(problem, finding, theta, loose, at_end))
     exists = kind != "unbounded" and all(doubt.code != "separation" for doubt in doubts)
     converged = kind in ("maximum", "kink", "wall")
     return Outcome(theta, unknown, at_end, converged, finding.value if exists else None, doubts)

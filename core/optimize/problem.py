@@ -91,7 +91,6 @@ class Problem:
         """The parameters at some points. The group effects among them mean nothing."""
         return self.model.space.constrain(self.padded(points))
 
-    @np.errstate(all="ignore")
     def movement(self, point: Array, directions: Array) -> Array:
         """How the parameters move along each direction: parameters × directions."""
         return self.model.space.push_forward(self.padded(point), self.padded(directions.T).T)
@@ -132,6 +131,7 @@ class Problem:
             row = basis[coordinate]
             if row.any():
                 pivot = int(np.abs(row).argmax())
-                basis = np.delete(basis - np.outer(basis[:, pivot], row / row[pivot]), pivot, 1)
+                basis = basis - basis[:, pivot, None] * (row / row[pivot])
+                basis = np.concatenate([basis[:, :pivot], basis[:, pivot + 1 :]], axis=1)
                 basis[coordinate] = 0
         return basis

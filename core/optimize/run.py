@@ -35,9 +35,13 @@ class Run:
 
 
 class Runner:
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.problem, self.rng, self.terrain = problem, rng, Terrain(problem)
+    def __init__(self, problem: Problem, seed: int | np.random.Generator) -> None:
+        self.problem, self._seed, self.terrain = problem, seed, Terrain(problem)
         self._peaks = Peaks(problem)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
 
     @cached_property
     def regression(self) -> Regression | None:

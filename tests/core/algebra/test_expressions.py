@@ -1,5 +1,6 @@
 """Random text goes through the parser and the algebra, and must mean what it does to NumPy."""
 
+import functools
 import itertools
 import pickle
 import weakref
@@ -120,6 +121,25 @@ def test_stirling_error(order):
     assert stirling_error(order, np.array(points)) == pytest.approx(expected, rel=1e-10, abs=0)
 
 
+@pytest.mark.parametrize("order", range(4))
+@pytest.mark.parametrize("counts", [[0, 1, 2, 3, 17, 40], [0, 1, 3, 900] * 40, [0, 2, 17, 10**7]])
+def test_log_rising_by_sums_and_by_stirling(order, counts):
+    shapes, compute = [1e-3, 0.7, 14.9, 300, 1e7], ALGEBRA[f"log_rising{order}"].compute
+
+    @functools.cache
+    def exact(y, a):
+        def rising(a):
+            return mp.loggamma(y + a) - mp.loggamma(a) - y * mp.log(a)
+
+        with mp.workdps(60):
+            return float(mp.diff(rising, mp.mpf(a), order))
+
+    y, a = np.array(counts, float), np.array(shapes)[:, None]
+    expected = np.array([[exact(each, shape) for each in counts] for shape in shapes])
+    for found in (compute(y, a), compute(y, a + 0 * y)):  # one shape for all rows, and one for each
+        assert (np.abs(found - expected) <= 1e-13 * (np.abs(expected) + (1 + y) / a**order)).all()
+
+
 def test_long_columns_of_special_functions_equal_scipys():
     x, counts = np.geomspace(1e-8, 1e12, 5000), np.arange(4000.0) % 97
     np.testing.assert_allclose(polygamma(1, x), special.polygamma(1, x), rtol=1e-14)
@@ -131,7 +151,9 @@ def test_long_columns_of_special_functions_equal_scipys():
 def test_functions_take_arrays_without_an_axis(name):
     compute = ALGEBRA[name].compute
     count = {"log_beta_below": 3, "where": 3}.get(name, 1)
-    count += name[0] in "<>=!" or name.startswith(("logadd", "weigh", "log_gamma", "log_student"))
+    count += name[0] in "<>=!" or name.startswith(
+        ("logadd", "weigh", "log_rising", "log_gamma", "log_student")
+    )
     with np.errstate(all="ignore"):
         for values in itertools.product([-2.0, 1e-200, 0.4, 20.0, 3e4], repeat=count):
             (expected,) = compute(*np.array(values)[:, None])
