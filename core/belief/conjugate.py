@@ -37,7 +37,7 @@ class NextCategory:
     probabilities: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would slow the smallest requests
 class Conjugate:
     parameter: str
     posterior: Summary | Shares

@@ -16,7 +16,7 @@ from core.language.constants import write_call
 _ANY_SAMPLE = "the density of any one sample that has these statistics"
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would slow the smallest requests
 class Updated:
     distribution: str
     parameter: str

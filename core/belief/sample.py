@@ -22,7 +22,7 @@ def total(values: Values) -> float:
     return float(values if isinstance(values, float) else np.add.reduce(values))
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would slow the smallest requests
 class Sample:
     """`observations`, or the sufficient statistics of one family. An empty sample is no data."""
 

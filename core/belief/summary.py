@@ -9,7 +9,7 @@ from core.errors import Notice
 from core.language.constants import write_call
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would slow the smallest requests
 class Summary:
     """`distribution` is in the model language. A number that does not exist is not finite."""
 
