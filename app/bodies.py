@@ -4,8 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
-from io import BytesIO
-from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -27,19 +25,8 @@ class Body:
         self.chunks: deque[bytes] = deque()
         self.size = 0
 
-    def __reduce__(self) -> tuple[type, tuple]:
-        return Body, ()  # the chunks follow the pickle, through `send`
-
-    def send(self, pipe: Connection) -> None:
-        while self.chunks:
-            pipe.send_bytes(self.chunks.popleft())
-        pipe.send_bytes(b"")
-
-    @staticmethod
-    def receive(pipe: Connection) -> bytes:
-        whole = BytesIO()
-        whole.writelines(iter(pipe.recv_bytes, b""))
-        return whole.getvalue()
+    def __getstate__(self) -> dict[str, int]:
+        return {"size": self.size}  # the chunks follow the pickle
 
     async def joined(self) -> bytes:
         chunks, self.chunks = self.chunks, deque()

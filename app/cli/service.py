@@ -7,7 +7,7 @@ from app.settings import Settings
 
 
 def serve(settings: Settings) -> None:
-    from app.workers import start_imports
+    from app.worker import start_imports
 
     start_imports("app.endpoints")  # the workers' imports then run beside this process's own
     import uvicorn

@@ -22,7 +22,8 @@ from app.jobs.store import APPLICATION, QUEUE, VERSION, WORKFLOW
 from app.logs import configure_logging, event
 from app.settings import Settings
 from app.storage.database import Database
-from app.workers import SPAWN, Workers, exit_with_parent
+from app.worker import SPAWN, exit_with_parent
+from app.workers import Workers
 
 _POLL_SECONDS = 0.1  # a poll takes some 2 ms, so more of them would keep an idle node busy
 logger = logging.getLogger(__name__)
