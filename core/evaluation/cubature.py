@@ -22,7 +22,8 @@ from core.sample.run import CHAINS
 _LIGHT = 0.025  # variance of a row's log-likelihood; on average it is d/n
 _EVEN = 1.75  # a light row's largest importance ratio, over their mean
 _SETS = 8  # of points, each with the draws' moments, so that their spread shows their error
-_SMALLEST_SET = 24
+_USUAL_SET = 24
+_POINTS_BY_ROWS = 8000
 _ALLOWED = 0.25  # of the draws' own Monte Carlo error, which it then raises by 3%
 _LEAST_SAVING = 3  # draws for each point
 _FEWEST_CELLS = 300_000
@@ -32,11 +33,12 @@ _ROWS_FOR_SERIES = 1000
 def sweep_by_cubature(chains: Chains, loo: Loo | None) -> Sweep | None:
     """None where that would save little, or would not be as exact as the draws are."""
     model, count = chains.model, len(chains.flat)
-    size = max(_SMALLEST_SET, 2 * model.fixed)
     long = 0 < model.fixed < _LIGHT * model.n and model.rows.rows * count > _FEWEST_CELLS
     if not long or model.effects or has_walls(model):
         return None
-    draws = _Draws.of(chains)
+    # The error falls with the rows for each parameter, as it does with the points.
+    size = max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n), model.fixed * 5 // 4 + 4)
+    size, draws = int(size), _Draws.of(chains)
     while _LEAST_SAVING * _SETS * size <= count:
         found, excess = _attempt(draws, size, loo)
         if excess <= 1:
@@ -103,7 +105,7 @@ def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, float]:
         getattr(by_row, name)[~light] = values
 
     mean = draws.totals - draws.totals.mean() - exact.by_draw.mean
-    variance = _squares(draws, rows, np.flatnonzero(light), standard, theta)
+    variance = _squares(draws, rows, np.flatnonzero(light), standard[:size], theta[:size])
     series = (mean, variance, mean + variance / 2, mean - variance / 2)
     by_draw = ByDraw(*np.add(series, astuple(exact.by_draw)))
 
@@ -115,7 +117,7 @@ def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, float]:
 
 def _squares(draws: _Draws, rows: RowSum, light: Array, standard: Array, theta: Array) -> Array:
     """Σ (log p − its mean)² over the light rows at every draw, from the slopes of some of them.
-    Only an error bar rests on it."""
+    Only an error bar rests on it, so one set of points will do."""
     some = _some(rows, light[:: -(-len(light) // _ROWS_FOR_SERIES)])
     slopes = standard.T @ some.pointwise(theta) / len(theta)
     form = (slopes * some.weights) @ slopes.T * (len(light) / some.rows)

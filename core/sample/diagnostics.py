@@ -15,7 +15,7 @@ from scipy import fft
 from scipy.special import ndtri
 
 from core.arrays import Array
-from core.kernel.tiles import TILE_CELLS, cut, spread
+from core.kernel.tiles import KERNEL_CELLS, cut, spread
 
 FEWEST_DRAWS = 4
 _TAILS = (0.05, 0.95)
@@ -64,6 +64,15 @@ def mixing(draws: Array) -> tuple[Array, Array]:
     return ess_bulk, r_hat
 
 
+def bulk_ess(draws: Array) -> float:
+    """Of one quantity, as chains × draws. NaN if it is constant."""
+    halves = _split(draws[None])
+    ordered, order = _sort(halves)
+    if draws.shape[1] < FEWEST_DRAWS or not ordered[0, 0] < ordered[0, -1]:
+        return np.nan
+    return float(_Chains(_normal_scores(ordered, order).reshape(halves.shape)).ess()[0])
+
+
 def mean_error(series: Array) -> Array:
     """The Monte Carlo error of the mean of each quantity."""
     return _in_blocks(_moments, series, 3)[2]
@@ -79,7 +88,7 @@ def _in_blocks(statistics: Callable[[Array], Sequence[Array]], draws: Array, cou
         with np.errstate(all="ignore"):
             return [statistics(np.ascontiguousarray(draws[some], dtype=float)) for some in blocks]
 
-    return np.concatenate(spread(work, cut(quantities, TILE_CELLS // (chains * length))), axis=1)
+    return np.concatenate(spread(work, cut(quantities, KERNEL_CELLS // (chains * length))), axis=1)
 
 
 def _pooled(block: Array) -> Array:

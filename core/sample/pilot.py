@@ -26,6 +26,8 @@ _MOST_REFIT_DRAWS = 20_000
 
 @dataclass(frozen=True)
 class Pilot:
+    """The second half of the points are the opposites of the first."""
+
     proposal: Proposal
     points: Array
     log_density: Array
@@ -58,7 +60,7 @@ class Pilot:
 @np.errstate(all="ignore")
 def try_proposal(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Pilot:
     progress.creep()
-    points = proposal.draw(rng, max(count, _FEWEST_DRAWS))
+    points = proposal.draw_pairs(rng, (max(count, _FEWEST_DRAWS) + 1) // 2)
     return Pilot(proposal, points, target.log_density(points), proposal.log_density(points))
 
 

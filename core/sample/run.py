@@ -15,6 +15,7 @@ from core.sample.target import Target
 
 CHAINS = 4  # the walkers form this many independent ensembles
 FEWEST_STEPS = 8
+_TWISTER_WORDS = 624  # in the state of the generator that emcee uses
 
 Moves = Sequence[tuple[emcee.moves.Move, float]]
 
@@ -61,6 +62,12 @@ def as_chains(values: Array) -> Array:
     return values.reshape(CHAINS, len(values) // CHAINS * values.shape[1], *values.shape[2:])
 
 
+class _Ensemble(emcee.EnsembleSampler):
+    """emcee copies out its generator's state at every step, which takes longer than the step."""
+
+    random_state = emcee.EnsembleSampler.random_state.getter(lambda _: None)
+
+
 class Run:
     """`Draws` from a target. With `ensembles` above 1, the walkers interact only within each.
 
@@ -92,10 +99,8 @@ class Run:
         for coords, known in zip(
             np.split(start, ensembles), np.split(log_prob, ensembles), strict=True
         ):
-            sampler = emcee.EnsembleSampler(
-                *coords.shape, target.log_density, moves=moves, vectorize=True
-            )
-            seeded = np.random.RandomState(rng.integers(2**32)).get_state()
+            sampler = _Ensemble(*coords.shape, target.log_density, moves=moves, vectorize=True)
+            seeded = ("MT19937", rng.integers(2**32, size=_TWISTER_WORDS).tolist(), _TWISTER_WORDS)
             state = emcee.State(coords, log_prob=known, random_state=seeded)
             self._walks.append(
                 sampler.sample(state, iterations=None, store=False, skip_initial_state_check=True)

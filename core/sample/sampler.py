@@ -126,6 +126,7 @@ class Sampler:
         walkers, _, size = run.points.shape
         wanted = draws_for(run, ess) / walkers
         steps = max(FEWEST_STEPS, math.ceil(min(wanted, 4e6 / walkers / size)))
+        steps += steps % 2  # an opposite pair is paid for whole
         with progress.toward(0.8 * steps / max(wanted, steps)):
             run.extend(steps)
         return run

@@ -9,7 +9,7 @@ from core import progress
 from core.arrays import Array
 from core.deadline import Deadline
 from core.errors import Notice
-from core.sample.diagnostics import mixing
+from core.sample.diagnostics import bulk_ess
 from core.sample.run import Draws, as_chains
 
 LARGEST_R_HAT = 1.01
@@ -64,7 +64,7 @@ def mixing_shortfall(ess: Array, r_hat: Array, min_ess: float) -> float:
 
 def _least_ess(log_prob: Array) -> float:
     """Of the log density, which moves slowly where walkers linger in a tail or a minor mode."""
-    ess = float(mixing(as_chains(log_prob)[None])[0][0])
+    ess = bulk_ess(as_chains(log_prob))
     return ess if ess > 0 else math.inf  # a flat density has none to measure
 
 

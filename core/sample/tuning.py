@@ -77,16 +77,21 @@ class Tuner:
         if not pilot.share > 0:
             return self.around(target, peak, pilot)
         move = IndependenceMove(target, self.rng, pilot.proposal)
-        return self._resampled(target, pilot, [(move, 1)])
+        chosen = resample(pilot.weights, self.walkers, self.rng)
+        return self._starting_at(chosen, target, pilot, [(move, 1)])
 
     def from_pilot(self, target: Target, pilot: Pilot) -> Run:
         """Independent proposals, with local steps to free walkers from a rugged target's tails."""
-        paired = AntitheticMove(target, self.rng, pilot.proposal)
+        chosen = resample(pilot.weights, self.walkers, self.rng)
+        pairs = np.append(chosen, chosen - len(pilot.points) // 2)
+        paired = AntitheticMove(
+            target, self.rng, pilot.proposal, pilot.points[pairs], pilot.log_density[pairs]
+        )
         moves: Moves = [(paired, 1)]
         if pilot.rugged:
             local = DifferentialMove(target, self.rng, pilot.resampled(self.rng))
             moves = [(paired, 0.9), (local, 0.1)]
-        run = self._resampled(target, pilot, moves)
+        run = self._starting_at(chosen, target, pilot, moves)
         # Resampling leaves the walkers close to the target; these steps part any that coincide.
         run.burn(int(6 * (1 - pilot.share)))
         return run
@@ -121,8 +126,7 @@ class Tuner:
         tried.proposal = self._widened(target, tried.proposal, population.points)
         return self._mixed(population, tried), population
 
-    def _resampled(self, target: Target, pilot: Pilot, moves: Moves) -> Run:
-        chosen = resample(pilot.weights, self.walkers, self.rng)
+    def _starting_at(self, chosen: Array, target: Target, pilot: Pilot, moves: Moves) -> Run:
         return Run(
             target,
             pilot.points[chosen],

@@ -19,12 +19,20 @@ class AntitheticMove(IndependenceMove):
 
     name = "antithetic"
 
-    def __init__(self, target: Target, rng: np.random.Generator, proposal: Proposal) -> None:
+    def __init__(
+        self,
+        target: Target,
+        rng: np.random.Generator,
+        proposal: Proposal,
+        pairs: Array,
+        log_density: Array,
+    ) -> None:
+        """`pairs` are the walkers' starting points and then their partners'."""
         super().__init__(target, rng, proposal)
         # The points with their log densities and log ratios. Rows 2i and 2i + 1 are a pair.
-        self._pool: list[Array] = []
+        self._pool = self._paired(pairs, log_density)
         self._leaders: list[Array] = []  # the rows to offer at each coming turn
-        self._at = self._next = np.empty(0, int)
+        self._at = self._next = np.arange(0, len(pairs), 2)
         self._trading = False
 
     def offer(self, points: Array, log_density: Array) -> tuple[Array, Array, Array]:
@@ -41,13 +49,8 @@ class AntitheticMove(IndependenceMove):
         self._known, self._at = points, np.where(accepted, self._next, self._at)
 
     def _pair_up(self, points: Array, log_density: Array) -> None:
-        """New partners for the walkers that another move has shifted, or at first for all."""
-        if not self._pool:
-            self._at = 2 * np.arange(len(points))
-            self._pool = self._paired(np.vstack([points, points]), np.tile(log_density, 2))
-            moved = np.arange(len(points))
-        else:
-            moved = np.flatnonzero((self._pool[0][self._at] != points).any(axis=1))
+        """New partners for the walkers that another move has shifted."""
+        moved = np.flatnonzero((self._pool[0][self._at] != points).any(axis=1))
         if len(moved):
             partners = self.proposal.opposite(points[moved], self.rng)
             densities = np.append(log_density[moved], self.target.log_density(partners))

@@ -77,7 +77,7 @@ def walk(make_move, walkers=WALKERS, steps=80):
     """Where the walkers end, from a start far off."""
     rng = np.random.default_rng(1)
     start = rng.normal([-0.5, 2], 0.3, (walkers, 2))
-    moves = [(move, 1) for move in np.atleast_1d(make_move(rng))]
+    moves = [(move, 1) for move in np.atleast_1d(make_move(rng, start))]
     run = Run(TARGET, start, moves, rng, Deadline(60))
     run.extend(steps)
     return run.points[:, -1].T
@@ -93,26 +93,31 @@ def least_p_value(a, b):
     )
 
 
+def paired(kind, rng, proposal, start):
+    pairs = np.vstack([start, proposal.opposite(start, rng)])
+    return kind(TARGET, rng, proposal, pairs, TARGET.log_density(pairs))
+
+
 MOVES = {
-    "independence": lambda rng: IndependenceMove(TARGET, rng, ONE),
-    "independence from a mixture": lambda rng: IndependenceMove(TARGET, rng, TWO),
-    "independence from a bent normal": lambda rng: IndependenceMove(TARGET, rng, BENT),
-    "antithetic": lambda rng: AntitheticMove(TARGET, rng, ONE),
-    "antithetic from a bent mixture": lambda rng: AntitheticMove(TARGET, rng, ALL),
-    "antithetic among other moves": lambda rng: [
-        AntitheticMove(TARGET, rng, ALL),
+    "independence": lambda rng, start: IndependenceMove(TARGET, rng, ONE),
+    "independence from a mixture": lambda rng, start: IndependenceMove(TARGET, rng, TWO),
+    "independence from a bent normal": lambda rng, start: IndependenceMove(TARGET, rng, BENT),
+    "antithetic": lambda rng, start: paired(AntitheticMove, rng, ONE, start),
+    "antithetic from a bent mixture": lambda rng, start: paired(AntitheticMove, rng, ALL, start),
+    "antithetic among other moves": lambda rng, start: [
+        paired(AntitheticMove, rng, ALL, start),
         IndependenceMove(TARGET, rng, ONE),
     ],
-    "differential": lambda rng: DifferentialMove(TARGET, rng, ONE.draw(rng, 200)),
-    "hamiltonian": lambda rng: HamiltonianMove(TARGET, rng, ONE),
-    "hamiltonian with local scales": lambda rng: HamiltonianMove(TARGET, rng, TWO),
-    "stretch": lambda rng: emcee.moves.StretchMove(),
-    "de": lambda rng: emcee.moves.DEMove(),
+    "differential": lambda rng, start: DifferentialMove(TARGET, rng, ONE.draw(rng, 200)),
+    "hamiltonian": lambda rng, start: HamiltonianMove(TARGET, rng, ONE),
+    "hamiltonian with local scales": lambda rng, start: HamiltonianMove(TARGET, rng, TWO),
+    "stretch": lambda rng, start: emcee.moves.StretchMove(),
+    "de": lambda rng, start: emcee.moves.DEMove(),
 }
 BIASED = {
-    "no Hastings ratio": lambda rng: WithoutHastingsRatio(TARGET, rng, ONE),
-    "always trading": lambda rng: AlwaysTrading(TARGET, rng, ONE),
-    "no way back": lambda rng: WithoutTheWayBack(TARGET, rng, TWO),
+    "no Hastings ratio": lambda rng, start: WithoutHastingsRatio(TARGET, rng, ONE),
+    "always trading": lambda rng, start: paired(AlwaysTrading, rng, ONE, start),
+    "no way back": lambda rng, start: WithoutTheWayBack(TARGET, rng, TWO),
 }
 
 
