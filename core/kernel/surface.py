@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -51,36 +51,33 @@ class Total:
     parts: Sequence[Surface]
     weights: Sequence[float] | None = None
 
-    def _weighted(self) -> list[tuple[Surface, float]]:
-        return list(zip(self.parts, self.weights or [1.0] * len(self.parts), strict=True))
-
-    @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
-        return sum((w * part.value(points) for part, w in self._weighted()), np.zeros(len(points)))
+        if not self.parts:
+            return np.zeros(len(points))
+        return self._add([part.value(points) for part in self.parts])
 
-    @np.errstate(all="ignore")
     def gradient(self, points: Array) -> tuple[Array, Array]:
-        values, gradients = np.zeros(len(points)), np.zeros(points.shape)
-        for part, weight in self._weighted():
-            value, gradient = part.gradient(points)
-            values += weight * value
-            gradients += weight * gradient
-        return values, gradients
+        if not self.parts:
+            return np.zeros(len(points)), np.zeros(points.shape)
+        values, gradients = zip(*[part.gradient(points) for part in self.parts], strict=True)
+        return self._add(values), self._add(gradients)
 
-    @np.errstate(all="ignore")
     def hessian(self, point: Array, basis: Array) -> Array:
-        zero = np.zeros((basis.shape[1],) * 2)
-        return sum((w * part.hessian(point, basis) for part, w in self._weighted()), zero)
+        if not self.parts:
+            return np.zeros((basis.shape[1],) * 2)
+        return self._add([part.hessian(point, basis) for part in self.parts])
+
+    def expand(self, point: Array, basis: Array) -> Expansion:
+        if not self.parts:
+            return Expansion(0.0, np.zeros(len(point)), self.hessian(point, basis))
+        each = [expand(part, point, basis) for part in self.parts]
+        return Expansion(*map(self._add, zip(*each, strict=True)))
 
     @np.errstate(all="ignore")
-    def expand(self, point: Array, basis: Array) -> Expansion:
-        value, gradient, hessian = 0.0, np.zeros(len(point)), np.zeros((basis.shape[1],) * 2)
-        for part, weight in self._weighted():
-            own = expand(part, point, basis)
-            value += weight * own.value
-            gradient += weight * own.gradient
-            hessian += weight * own.hessian
-        return Expansion(value, gradient, hessian)
+    def _add(self, terms: Sequence[Any]) -> Any:
+        if self.weights:
+            terms = [t if w == 1 else w * t for t, w in zip(terms, self.weights, strict=True)]
+        return sum(terms[1:], terms[0])
 
 
 @dataclass(frozen=True)

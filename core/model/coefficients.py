@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -74,9 +75,12 @@ def add_coefficients(
             slot = Slot(keys[j][0], own, _uncentred_default(design, scale, j))
         else:
             centred = naming.keys(design.names[j] + CENTRED)
-            given = draft.given_prior(*centred)
-            key, text = given or (centred[0], _default(design, scale, j))
-            slot = Slot(key, own, text, subject=_centred(design, j, positions), harmless=not given)
+            subject = partial(_centred, design, j, positions)
+            if given := draft.given_prior(*centred):
+                slot = Slot(given[0], own, given[1], subject=subject())
+            else:
+                text = _default(design, scale, j)
+                slot = Slot(centred[0], own, text, harmless=True, deferred=subject)
         draft.slots.append(slot)
     draft.roots.append((positions, design.root[first:, first:]))
     matrix = design.matrix[first:]

@@ -38,6 +38,8 @@ class Slot:
     subject: Predictor | Expr | None = None
     rows: Array | None = None  # for one parameter per level, the level of each row
     harmless: bool = False  # a default that can neither be at fault nor narrow a range
+    # Gives a harmless default its subject, which a fit by maximum likelihood never needs.
+    deferred: Callable[[], Predictor] | None = None
 
 
 @dataclass(frozen=True, eq=False)

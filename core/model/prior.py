@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +95,7 @@ def read_priors(draft: Draft) -> list[Prior]:
 
 
 def read_harmless(slot: Slot) -> Prior:
+    slot = replace(slot, subject=slot.deferred()) if slot.deferred else slot
     name, numbers = read_written(slot.text or "")
     family, inputs = FAMILIES[name], Inputs(len(slot.positions))
     ends = family.support.lower, family.support.upper

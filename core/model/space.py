@@ -12,7 +12,7 @@ from core.algebra.expression import remembered
 from core.algebra.functions import exp, log, logistic, softplus
 from core.algebra.program import Routine
 from core.arrays import Array, as_index
-from core.kernel.surface import Expansion, Surface, expand
+from core.kernel.surface import Expansion, Surface, Total, expand
 
 
 def coordinates(count: int) -> list[Expr]:
@@ -284,3 +284,11 @@ class Unconstrained:
 def unconstrained(surface: Surface, space: Space, jacobian: bool = False) -> Surface:
     """`Unconstrained`, unless the coordinates are the parameters."""
     return surface if space.is_identity else Unconstrained(surface, space, jacobian)
+
+
+def tempered(likelihood: Surface, prior: Surface, beta: float) -> Surface:
+    """β × likelihood + prior. Where they share coordinates, those are transformed once for both."""
+    match likelihood, prior:
+        case Unconstrained(rows, space, False), Unconstrained(density, same, True) if space is same:
+            return Unconstrained(Total([rows, density], [beta, 1.0]), space, jacobian=True)
+    return Total([likelihood, prior], [beta, 1.0])

@@ -12,6 +12,7 @@ from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.problem import Problem
 
 _SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
+_FAR_OUT = 8  # from the start, on a log scale
 _LARGE_SAMPLE = 2_000
 
 
@@ -24,14 +25,19 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
         return None
     axes = local.axes / np.sqrt(local.curvatures)
     steps = _probes(axes.shape[1]).dot(axes.T)
-    step, sides = steps[0], summit.point + steps
+    # Far towards the end of a range, rounding can feign a curvature, which the other axes hide.
+    for at in problem.bounded.tolist():
+        if abs(summit.point[at] - problem.start[at]) > _FAR_OUT and axes[at].any():
+            line = axes @ axes[at] * (0.1 / np.linalg.norm(axes[at]))
+            steps = np.vstack([steps, line, -line])
+    sides = summit.point + steps
     drops = summit.value - problem.height(sides)
     if not axes.size or all(abs(drop / 0.005 - 1) < 0.3 for drop in drops.tolist()):
         return axes
     if not (problem.model.smooth and np.isfinite(drops).all()):
         return None
     # Huge counts or weights hide so small a drop in rounding, but not the change of slope.
-    bends = (summit.gradient - problem.surface.gradient(sides)[1]) @ step / [0.01, -0.01]
+    bends = np.vecdot(summit.gradient - problem.surface.gradient(sides)[1], steps) / 0.01
     return axes if (np.abs(bends - 1) < 0.01).all() else None
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.surface import Surface, Total
+from core.kernel.surface import Surface
+from core.model.space import tempered
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,10 @@ class Target:
     def tempered(self, beta: float) -> "Target":
         return replace(self, beta=beta)
 
-    @property
+    @cached_property
     def surface(self) -> Surface:
         """With its derivatives, and without regard to `inside`."""
-        return Total([self.likelihood, self.prior], [self.beta, 1.0])
+        return tempered(self.likelihood, self.prior, self.beta)
 
     def log_density(self, points: Array) -> Array:
         """Finite or −∞, as emcee needs."""

@@ -101,6 +101,18 @@ def test_a_dispersion_at_infinity_reaches_the_poisson(fit):
     assert 2 * drop == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
 
 
+@pytest.mark.parametrize("seed", [3, 4, 6])
+def test_rounding_is_no_curvature_far_along_a_range(fit, seed):
+    """With censored rows, the derivatives by nu are differences, and far out they are noise."""
+    rng = np.random.default_rng(seed)
+    data = {f"x{i}": x for i, x in enumerate(rng.normal(size=(5, 16)))}
+    data |= {"y": (y := rng.uniform(size=16)).clip(max=0.7), "c": y > 0.7}
+    result = fit("y ~ .", data, interval="wald", family="student_t", censored="c")
+    assert summary(result) == ("boundary", ["nu"], True)
+    limit = fit("y ~ .", data, censored="c")
+    assert result.log_likelihood == pytest.approx(limit.log_likelihood, abs=1e-6)
+
+
 def test_light_tails_bound_nu_from_below(fit, rng):
     y = rng.uniform(size=60)
     result = fit("y ~ 1", {"y": y}, family="student_t")
