@@ -111,14 +111,17 @@ def exit_with_parent() -> None:
 
 
 def _serve(server: socket.socket, cell: c_double, preload: str, log_level: str) -> None:
-    from core.kernel.blas import one_blas_thread  # the server starts its workers before SciPy loads
+    # Not above, since the server starts its workers before it loads NumPy and SciPy.
+    from core.forks import forking
+    from core.kernel.blas import one_blas_thread
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     exit_with_parent()
     configure_logging(log_level)
     import_module(preload)
     gc.freeze()
-    with one_blas_thread, suppress(EOFError, ConnectionError), server.makefile("rb") as tasks:
+    tasks = server.makefile("rb")
+    with one_blas_thread, forking(), suppress(EOFError, ConnectionError):
         server.sendall(b"!")  # ready
         while True:
             _reply(server, pickle.dumps(_perform(tasks, cell)))

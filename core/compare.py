@@ -18,6 +18,7 @@ from core.description import describe
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation, evaluate
 from core.evaluation.units import grouped_rows
+from core.forks import abreast
 from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec
 from core.sample.options import SamplerOptions
@@ -65,13 +66,13 @@ def compare(
             require_priors(model)
 
     first_pass = deadline.share(_FIRST_PASS if {"free_energy", "wbic"} & set(criteria) else 1)
-    evaluations = {}
-    progress.stage(0.9)
-    for done, (name, model) in enumerate(progress.each(models.items(), len(models))):
+    names = list(models)
+
+    def judge(name: str) -> Evaluation:
+        model = models[name]
         if deadline.remaining < -_GRACE:
-            evaluations[name] = _unscored(model, wanted, _NOT_REACHED)
-            continue
-        seconds = max(first_pass.remaining, 0) / (len(models) - done)
+            return _unscored(model, wanted, _NOT_REACHED)
+        seconds = max(first_pass.remaining, 0) / (len(names) - names.index(name))
         try:
             found = evaluate(
                 model,
@@ -85,10 +86,16 @@ def compare(
         except InputError as error:
             if error.code != "impossible_data":
                 raise replace(error, detail=f"In '{name}': {error.detail}") from error
-            found = _unscored(model, wanted, Notice(error.code, error.detail))
-        if on_evaluated:
-            on_evaluated(name, model, found)
-        evaluations[name] = replace(found, draws=None)  # or memory would grow with every model
+            return _unscored(model, wanted, Notice(error.code, error.detail))
+        return found if on_evaluated else replace(found, draws=None)
+
+    evaluations = {}
+    progress.stage(0.9)
+    with abreast(judge, names) as results:
+        for name, found in zip(names, results, strict=True):
+            if on_evaluated and _NOT_REACHED not in found.warnings:
+                on_evaluated(name, models[name], found)
+            evaluations[name] = replace(found, draws=None)  # or memory would grow with every model
 
     paired = {each: pair(each, models, evaluations, leave_out is not None) for each in wanted}
     asked = {each: paired[each] for each in wanted if each in criteria}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from core.comparison.lineup import name_models
 from core.criteria.names import CRITERIA, FROM_THE_MLE
 from core.deadline import Deadline
 from core.errors import InputError, Notice
+from core.forks import abreast
 from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec, build_model, usable_rows
 from core.sample.sampler import require_priors
@@ -98,21 +98,31 @@ def run_study(
         late = [replace(each, aims=None) for each in first]
         previews[n] = late if deadline.passed else _preview(source, candidates, plan, n, seed)
 
+    def run(number: int) -> list[tuple[list[Replication], float]]:
+        """The fits and the entropy of one sample of each size, for as long as there is time."""
+        done = []
+        for n in progress.each(plan.sizes, len(plan.sizes)):
+            rng = np.random.default_rng([seed, n, number])
+            sample, fit_seed = _sample(source, n, plan.tests(n), rng), int(rng.integers(2**63))
+            fits = [
+                replicate(candidate, sample, n, criteria, plan.sampler, level, fit_seed)
+                for candidate in candidates
+                if not deadline.passed
+            ]
+            if len(fits) < len(candidates):
+                break
+            done.append((fits, -float(sample.log_density[:n].mean())))
+        return done
+
     runs: dict[int, list[list[Replication]]] = {n: [] for n in plan.sizes}
     entropies: dict[int, list[float]] = {n: [] for n in plan.sizes}
-    samples = product(range(plan.replications), plan.sizes)
-    for number, n in progress.each(samples, plan.replications * len(plan.sizes)):
-        rng = np.random.default_rng([seed, n, number])
-        sample, fit_seed = _sample(source, n, plan.tests(n), rng), int(rng.integers(2**63))
-        fits = [
-            replicate(candidate, sample, n, criteria, plan.sampler, level, fit_seed)
-            for candidate in candidates
-            if not deadline.passed
-        ]
-        if len(fits) < len(candidates):
-            break
-        runs[n].append(fits)
-        entropies[n].append(-float(sample.log_density[:n].mean()))
+    with abreast(run, range(plan.replications)) as results:
+        for done in results:
+            for n, (fits, entropy) in zip(plan.sizes, done, strict=False):
+                runs[n].append(fits)
+                entropies[n].append(entropy)
+            if len(done) < len(plan.sizes):
+                break
 
     sizes = [
         _summarise(n, runs[n], entropies[n], candidates, previews[n], criteria) for n in plan.sizes
