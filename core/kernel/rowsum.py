@@ -14,6 +14,7 @@ from core.arrays import Array
 from core.kernel.curvature import Curvature
 from core.kernel.logs import HEAVIEST, SCRATCH, exponents, sum_of_logs
 from core.kernel.predictor import Input, Predictor, Rows, simplest
+from core.kernel.shares import Shares
 from core.kernel.surface import Expansion
 from core.kernel.tiles import KERNEL_CELLS, cut, spread, tiles, unbuffer
 
@@ -136,9 +137,11 @@ class RowSum:
 
     def gradient(self, points: Array) -> tuple[Array, Array]:
         values, gradients = np.zeros(len(points)), np.zeros(points.shape)
+        shared = self.expression.op == "logaddexp" and len(points) * self.rows >= _FEWEST_CELLS
+        count = self._shares.buffers if shared else self._firsts.buffers
         with np.errstate(all="ignore"):
             for walkers, (value, gradient) in self._over_tiles(
-                self._firsts.buffers, points, self._sloped
+                count, points, self._by_shares if shared else self._sloped
             ):
                 values[walkers] += value
                 gradients[walkers] += gradient
@@ -190,6 +193,16 @@ class RowSum:
     @cached_property
     def _curvature(self) -> Curvature:
         return Curvature(self, Kernel)
+
+    @cached_property
+    def _shares(self) -> Shares:
+        return Shares(self, Kernel)
+
+    def _by_shares(self, theta: Array, rows: slice, buffers: list[Array]) -> tuple[Array, Array]:
+        values, gradient = self._shares(theta, rows, buffers)
+        if (odd := np.flatnonzero(~np.isfinite(values + gradient.sum(axis=1)))).size:
+            values[odd], gradient[odd] = self._sloped(theta[odd], rows, [])
+        return values, gradient
 
     def _sloped(
         self, theta: Array, rows: slice, buffers: list[Array], take_limits: bool = False
