@@ -25,3 +25,13 @@ def side_by_side(draws: Mapping[str, Array], names: Sequence[str], chosen: Array
     for position, name in enumerate(names):
         theta[:, position] = draws[name].flat[chosen]
     return theta
+
+
+def all_equal(values: Array, number: float) -> bool:
+    """Without a pass over one number that is broadcast."""
+    return bool((values[: 1 if values.strides == (0,) else None] == number).all())
+
+
+@np.errstate(all="ignore")
+def sum_of_squares(values: Array) -> float:
+    return float(values.dot(values))

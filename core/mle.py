@@ -133,7 +133,7 @@ def _criteria(
         }
     n, d, losses, se = model.n, model.d, None, None
     if not model.effects:
-        losses = -2 * model.rows.by_row(theta)
+        losses = -2 * (model.rows.by_row(theta) if regularity.by_row is None else regularity.by_row)
         se = sampling_error(losses, None if model.rows.rows == n else model.rows.weights)
         if model.rows is not model.all_rows:
             losses = losses[model.distinct_row[model.weights > 0]]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import LARGEST_EXACT, Array
+from core.arrays import LARGEST_EXACT, Array, sum_of_squares
 from core.errors import InputError, Path
 from core.language.constants import write_number
 
@@ -25,6 +25,13 @@ class Column:
     labels: tuple[str, ...] | None = None
     is_text: bool = False
     numbers: Array | None = None  # what the labels stand for in arithmetic, if not their positions
+
+    @property
+    def squares(self) -> float:
+        """The sum of the values' squares, which clears most columns of all faults in one pass."""
+        if "_squares" not in vars(self):  # a `cached_property` would make threads take turns
+            vars(self)["_squares"] = sum_of_squares(self.values)
+        return vars(self)["_squares"]
 
     def take(self, rows: Array) -> "Column":
         return Column(self.values[rows], self.labels, self.is_text, self.numbers)
@@ -125,11 +132,10 @@ class Table:
             array = np.asanyarray(cells)
             plain = type(array) is np.ndarray and array.ndim == 1
             if plain and array.dtype.kind in "fiu":
-                values = array.astype(float, copy=False)
-                # The sum of squares settles it in one pass, unless a cell is null.
-                small = np.einsum("i,i", values, values) < LARGEST_EXACT**2
-                if small or not (abs(values) >= LARGEST_EXACT).any():
-                    return Column(values)
+                column = Column(np.ascontiguousarray(array, float))
+                small = column.squares < LARGEST_EXACT**2
+                if small or not (abs(column.values) >= LARGEST_EXACT).any():
+                    return column
             if plain and array.dtype.kind == "b":
                 return Column(array.astype(float), _BOOLEANS)
             cells = array.tolist()

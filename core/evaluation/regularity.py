@@ -45,6 +45,7 @@ class Regularity:
     axes: Array | None
     singular: list[Notice]
     misspecified: list[Notice]
+    by_row: Array | None = None  # each row's log-likelihood at `point`, if the tests came by it
 
     def gaussian_variance(self, points: Array) -> float:
         """That of the log-likelihood over some points, had it been exactly Gaussian."""
@@ -84,8 +85,9 @@ def examine(
         if not local.curvatures.min() > _FLAT:
             return Regularity(point, None, [] if corners else [_DEGENERATE], [])
         axes = local.axes / np.sqrt(local.curvatures)
-    if _plainly_regular(problem, point, axes):
-        return Regularity(point, axes, [], [])
+    few = stand_in(problem, point, axes)
+    if few and _plainly_regular(problem, few.parts, point, axes):
+        return Regularity(point, axes, [], [], few.by_row)
     singular = _shape(problem, point, axes)
     if singular or model.effects:  # with effects, the rows' scores are not independent
         return Regularity(point, axes, singular, [])
@@ -96,10 +98,8 @@ def examine(
     return Regularity(point, axes, [], _misspecified(spread, model.n))
 
 
-def _plainly_regular(problem: Problem, point: Array, axes: Array) -> bool:
+def _plainly_regular(problem: Problem, parts: list[RowSum], point: Array, axes: Array) -> bool:
     """Whether a stand-in for many rows passes both tests with room to spare."""
-    if (parts := stand_in(problem, point, axes)) is None:
-        return False
     ratio = _score_spread(problem, parts, point, axes).mean()
     if not abs(np.log(ratio)) < math.log(_SANDWICH_RATIO) / 2:
         return False

@@ -4,6 +4,8 @@ Most rows of a long table each sway the fit so little that a sample of them stan
 pass finds those that sway it more, and they stand for themselves.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from core.arrays import Array
@@ -16,8 +18,13 @@ _DIRECTIONS = 4  # random ones; they miss a row of 1,000 times the usual sway on
 _OUTLYING = 25  # times the mean sway
 
 
-def stand_in(problem: Problem, point: Array, axes: Array) -> list[RowSum] | None:
-    """Sums that add up to nearly the log-likelihood about a maximum with these standard axes.
+class StandIn(NamedTuple):
+    parts: list[RowSum]  # they add up to nearly the log-likelihood
+    by_row: Array  # the log-likelihood of each of the model's `rows`, which the pass gives too
+
+
+def stand_in(problem: Problem, point: Array, axes: Array) -> StandIn | None:
+    """About a maximum with these standard axes.
 
     None for few rows, and unless the parameters act through linear predictors, whose sway shows.
     """
@@ -26,11 +33,11 @@ def stand_in(problem: Problem, point: Array, axes: Array) -> list[RowSum] | None
     rows, (chosen, sample) = problem.model.rows, problem.subsample
     directions = axes @ np.random.default_rng(0).standard_normal((axes.shape[1], _DIRECTIONS))
     sways = sway(rows, problem.theta(point[None])[0], problem.movement(point, directions))
-    if rows.rows != problem.model.n:  # some have weights
-        sways *= rows.weights
-    if not np.isfinite(limits := _OUTLYING * sways.mean(axis=1)).all():
+    if not np.isfinite(limits := _OUTLYING * sways.means).all():
         return None
-    outlying = (sways[0] > limits[0]) | (sways[1] > limits[1])
+    outlying = (sways.by_row[0] > limits[0]) | (sways.by_row[1] > limits[1])
     (own,) = outlying.nonzero()
     others = RowSum(sample.expression, sample.inputs, sample.weights * ~outlying[chosen])
-    return [others, rows.take(own, rows.weights[own])] if len(own) else [others]
+    return StandIn(
+        [others, rows.take(own, rows.weights[own])] if len(own) else [others], sways.values
+    )

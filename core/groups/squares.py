@@ -62,7 +62,7 @@ def rotate_squares(term: Expr, rows: RowSum) -> list[RowSum] | None:
                 for index, _ in (old.lookups if with_lookups else ())
             )
             matrix = None if old.matrix is None else block[:-1]
-            rotated = replace(old, rows=new.rows, matrix=matrix, lookups=own, offset=block[-1])
+            rotated = replace(old, rows=new.rows, dense=matrix, lookups=own, offset=block[-1])
             terms.append(scale * new.bind(rotated if own or old.columns.size else block[-1]))
         return RowSum(-shared * add(*terms) ** 2, new, np.ones(new.rows))
 

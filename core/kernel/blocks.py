@@ -1,13 +1,20 @@
 """Sums of matrices over blocks of rows, on all cores and in an order that the sizes alone fix."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from core.kernel.tiles import cut, spread
+from core.kernel.tiles import by_column, cut, spread
+
+R = TypeVar("R")
 
 _RUNS = 16  # of consecutive blocks; only their sums are kept
+
+
+def by_block(work: Callable[[slice], R], rows: int, most: int) -> list[R]:
+    """`work` on each block of at most `most` rows."""
+    return by_column(work, cut(rows, most), rows)
 
 
 def add_up(terms: Callable[[slice], Sequence[Any]], rows: int, most: int) -> Sequence[Any]:

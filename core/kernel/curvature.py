@@ -12,16 +12,16 @@ from core.algebra.calculus import second_order
 from core.algebra.expression import remembered
 from core.arrays import Array
 from core.kernel.blocks import add_up, added
-from core.kernel.matrices import cross, eigenvalues
+from core.kernel.matrices import cross, eigenvalues, scaled, symmetric_cross
 from core.kernel.predictor import Predictor, simplest
 from core.kernel.surface import Expansion
-from core.kernel.tiles import cut
+from core.kernel.tiles import LINE, cut
 
 if TYPE_CHECKING:
     from core.kernel.rowsum import Kernel, RowSum
 
 _TABLE_CELLS = 100_000  # derivatives × rows
-_SLOPE_CELLS = 110_000  # directions × rows: several such arrays stay in cache
+_SLOPE_CELLS = 430_000  # directions × rows: several such arrays stay in cache
 _MANY_CELLS = 50_000  # of slopes and their sums, from which it pays to look at the basis
 _HARMLESS = 100  # a basis's condition number; rounding grows by its square
 
@@ -130,14 +130,18 @@ class Curvature:
                 for each, route in zip(self.predictors, routes, strict=True)
             ]
             return [
-                cross(second[None] if a < count else slopes[a - count] * second, slopes[b - count])
+                cross(second[None], slopes[b - count])
+                if a < count
+                else (symmetric_cross if a == b else cross)(
+                    scaled(slopes[a - count], second), slopes[b - count]
+                )
                 for (a, b), second in zip(self.pairs, seconds[:, some], strict=True)
                 if b >= count
             ]
 
         if (length := seconds.shape[1]) <= self._most_rows:
             return products(slice(0, length))
-        return added(map(products, cut(length, self._most_rows)))
+        return added(map(products, cut(length, self._most_rows, LINE)))
 
 
 @remembered(512)

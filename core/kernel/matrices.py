@@ -7,10 +7,31 @@ import numpy as np
 from scipy.linalg import lapack
 
 from core.arrays import Array
+from core.kernel.tiles import LINE, aligned, cut
 
 _UNLOCKED = 512  # cells of a result, from which NumPy lets go of the interpreter lock
-_PIECE = 1024  # BLAS multiplies matrices this short without packing them
+_UNPACKED = 1_000_000  # multiplications, up to which OpenBLAS makes no copy of the operands
+_PIECE, _THIN_PIECE = 256, 1024
 _LONG = 50_000  # cells of an operand
+_BAND = 14  # the most rows of a symmetric product
+
+
+def product(left: Array, right: Array, out: Array | None = None) -> Array:
+    """`left @ right`. Few rows times long ones are twice as fast in pieces."""
+    length, piece = right.shape[1], _UNPACKED // left.size // LINE * LINE
+    if len(left) == 1 or not _PIECE <= piece < length or (out is not None and out.flags.fnc):
+        return np.matmul(left, right, out=out)
+    out = aligned(len(left), length) if out is None else out
+    np.matmul(left, _pieces(right, piece), out=_pieces(out, piece))
+    if rest := length % piece:
+        np.matmul(left, right[:, -rest:], out=out[:, -rest:])
+    return out
+
+
+def _pieces(matrix: Array, piece: int) -> Array:
+    """A view of as many whole pieces of the rows as there are: pieces × rows × `piece`."""
+    count = matrix.shape[1] // piece
+    return matrix[:, : count * piece].reshape(len(matrix), count, piece).swapaxes(0, 1)
 
 
 def cross(left: Array, right: Array) -> Array:
@@ -18,10 +39,30 @@ def cross(left: Array, right: Array) -> Array:
     cells, length = len(left) * len(right), left.shape[1]
     if (left.size < _LONG and right.size < _LONG) or not 0 < cells < 2 * _UNLOCKED:
         return left @ right.T
-    count = max(-(-_UNLOCKED // cells), length // _PIECE)
-    end = length - length % count
-    a, b = (each[:, :end].reshape(len(each), count, -1).swapaxes(0, 1) for each in (left, right))
-    return (a @ b.mT).sum(axis=0) + left[:, end:] @ right[:, end:].T
+    longest = _PIECE if min(len(left), len(right)) > 1 else _THIN_PIECE
+    piece = min(longest, max(length // -(-_UNLOCKED // cells) // LINE, 1) * LINE)
+    end = length - length % piece
+    return (_pieces(left, piece) @ _pieces(right, piece).mT).sum(axis=0) + left[:, end:] @ right[
+        :, end:
+    ].T
+
+
+def symmetric_cross(left: Array, right: Array) -> Array:
+    """`cross` where that is symmetric, in bands that leave out most of one triangle."""
+    size = len(left)
+    if left.size < _LONG or size * _BAND >= 2 * _UNLOCKED:
+        return cross(left, right)
+    upper = np.empty((size, size))
+    for band in cut(size, min(_BAND, size - 1)):
+        # With one column to spare, or NumPy would call BLAS's slower routine for a square.
+        first = max(band.start - 1, 0)
+        upper[band, first:] = cross(left[band], right[first:])
+    return np.where(np.tri(size, dtype=bool), upper.T, upper)
+
+
+def scaled(matrix: Array, factors: Array) -> Array:
+    """Each column times its factor."""
+    return np.multiply(matrix, factors, out=None if matrix.size < _LONG else aligned(*matrix.shape))
 
 
 def eigen(symmetric: Array) -> tuple[Array, Array]:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array
-from core.kernel.matrices import cross
+from core.arrays import Array, all_equal
+from core.kernel.columns import Columns, Dense, stack, tile_of
+from core.kernel.matrices import cross, product
+from core.kernel.summary import Summary
 
 Rows = slice | Array
 
@@ -23,27 +25,27 @@ class Lookup(NamedTuple):
         return Lookup(self.index[rows], None if self.factor is None else self.factor[rows])
 
 
-class Summary(NamedTuple):
-    """RᵀR is the mean cross-products of a matrix. It holds for that very matrix only."""
-
-    matrix: Array
-    root: Array
-
-
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """`theta[:, columns] @ matrix`, plus the lookups and the offset. `matrix` is columns × rows."""
 
     rows: int
     columns: Array = field(default_factory=lambda: np.empty(0, int))
-    matrix: Array | None = None
+    dense: Dense | None = None
     lookups: tuple[Lookup, ...] = ()
     offset: Array | None = None
     summary: Summary | None = None
 
     @property
+    def matrix(self) -> Array | None:
+        """`dense` in one piece, which for a long table is a copy."""
+        return None if self.dense is None else np.asarray(self.dense)
+
+    @property
     def parameters(self) -> Array:
         """The positions in `theta` that it reads."""
+        if not self.lookups:
+            return np.sort(self.columns)
         return np.unique(np.concatenate([self.columns, *(each.index for each in self.lookups)]))
 
     @cached_property
@@ -56,15 +58,22 @@ class Predictor:
     @property
     def arrays(self) -> list[Array]:
         """Everything that it holds by row."""
-        parts = [*([] if self.matrix is None else self.matrix), self.offset]
+        parts = [*([] if self.dense is None else self.dense), self.offset]
         parts += [part for lookup in self.lookups for part in lookup]
         return [part for part in parts if part is not None]
 
     def take(self, rows: Rows) -> "Predictor":
+        dense = self.dense
+        if dense is not None:
+            dense = (
+                dense.take(rows)
+                if isinstance(dense, Columns)
+                else np.ascontiguousarray(dense[:, rows])
+            )
         return Predictor(
             len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows),
             self.columns,
-            None if self.matrix is None else np.ascontiguousarray(self.matrix[:, rows]),
+            dense,
             tuple(lookup.take(rows) for lookup in self.lookups),
             None if self.offset is None else self.offset[rows],
         )
@@ -75,11 +84,11 @@ class Predictor:
         return out if self.offset is None else np.add(out, self.offset[rows], out=out)
 
     def _linear(self, theta: Array, rows: slice, out: Array | None) -> Array:
-        if self.matrix is not None:
-            product = np.multiply if len(self.matrix) == 1 else np.matmul  # BLAS needs two terms
-            out = product(theta[:, self._span], self.matrix[:, rows], out=out)
+        if self.dense is not None:
+            times = np.multiply if len(self.dense) == 1 else product  # BLAS needs two terms
+            out = times(theta[:, self._span], tile_of(self.dense, rows), out=out)
         for position, (index, factor) in enumerate(self.lookups):
-            first = position == 0 and self.matrix is None
+            first = position == 0 and self.dense is None
             part = _take(theta, index[rows], out if first else None)
             if factor is not None:
                 part *= factor[rows]
@@ -89,8 +98,8 @@ class Predictor:
 
     def pull_back(self, by_row: Array, rows: slice, gradient: Array) -> None:
         """Adds to `gradient` what the derivatives by this predictor, walkers × rows, contribute."""
-        if self.matrix is not None:
-            gradient[:, self._span] += cross(by_row, self.matrix[:, rows])
+        if self.dense is not None:
+            gradient[:, self._span] += cross(by_row, tile_of(self.dense, rows))
         for index, factor in self.lookups:
             cells = index[rows] + np.arange(0, gradient.size, gradient.shape[1])[:, None]
             parts = by_row if factor is None else by_row * factor[rows]
@@ -103,8 +112,8 @@ class Predictor:
 
     def design(self, rows: slice) -> Array:
         """Its change with each parameter that it `reads`: parameters × rows."""
-        if not self.lookups and self.matrix is not None:
-            return self.matrix[:, rows]
+        if not self.lookups and self.dense is not None:
+            return tile_of(self.dense, rows)
         return self.slopes(1.0 * (np.arange(self.reads[-1] + 1)[:, None] == self.reads), rows)
 
     @cached_property
@@ -126,9 +135,9 @@ Input = int | Predictor | Array
 
 def simplest(source: Input) -> Input:
     """The parameter itself, in place of a predictor that is only an intercept."""
-    if not isinstance(source, Predictor) or source.matrix is None or len(source.matrix) > 1:
+    if not isinstance(source, Predictor) or source.dense is None or len(source.dense) > 1:
         return source
-    plain = not source.lookups and source.offset is None and (source.matrix == 1).all()
+    plain = not source.lookups and source.offset is None and np.equal(source.dense, 1).all()
     return int(source.columns[0]) if plain else source
 
 
@@ -138,11 +147,13 @@ def combine(rows: int, parts: Sequence[tuple[int | Predictor | None, Array]]) ->
     if (
         len(varying) == 1
         and isinstance(only := varying[0][0], Predictor)
-        and (varying[0][1] == 1).all()
+        and all_equal(varying[0][1], 1)
     ):
         shifts = [factor for source, factor in parts if source is None]  # the matrix is shared
         shifts += [] if only.offset is None else [only.offset]
-        return replace(only, offset=reduce(np.add, shifts, np.zeros(rows)) if shifts else None)
+        return replace(
+            only, offset=np.broadcast_to(reduce(np.add, shifts), rows) if shifts else None
+        )
     dense: dict[int, Array] = {}
     lookups: list[Lookup] = []
     offsets: list[Array] = []
@@ -151,7 +162,7 @@ def combine(rows: int, parts: Sequence[tuple[int | Predictor | None, Array]]) ->
         if source is None:
             offsets.append(factor)
         elif isinstance(source, Predictor):
-            matrix = () if source.matrix is None else source.matrix
+            matrix = () if source.dense is None else source.dense
             for column, values in zip(source.columns, matrix, strict=True):
                 dense[column] = dense.get(column, 0) + values * factor
             for index, own in source.lookups:
@@ -159,11 +170,11 @@ def combine(rows: int, parts: Sequence[tuple[int | Predictor | None, Array]]) ->
                 lookups.append(Lookup(index, None if (scaled == 1).all() else scaled))
             offsets += [] if source.offset is None else [source.offset * factor]
         else:
-            dense[source] = dense.get(source, 0) + factor
+            dense[source] = dense[source] + factor if source in dense else factor
     return Predictor(
         rows,
         np.array(list(dense), int),
-        np.array(list(dense.values()), float) if dense else None,
+        stack(list(dense.values()), rows) if dense else None,
         tuple(lookups),
         np.sum(offsets, axis=0) if offsets else None,
     )

@@ -1,22 +1,26 @@
 """The same sum from fewer rows. Each shortcut is found in the expression, for any family."""
 
+from itertools import permutations
+
 import numpy as np
 
-from core.algebra import Expr, add, multiply
+from core.algebra import Expr, add, multiply, symbol
+from core.algebra.expression import ONE
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER
 from core.arrays import Array
 from core.kernel.blocks import add_up
 from core.kernel.cases import split_cases
+from core.kernel.columns import rows_at_once
 from core.kernel.linear import Inputs
 from core.kernel.logs import exponents
-from core.kernel.predictor import Predictor
+from core.kernel.predictor import Input, Predictor
 from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
+from core.kernel.summary import Beside, Summary
 from core.kernel.surface import Surface, Total
 from core.kernel.whitening import triangular_root
 
 _FEWEST_ROWS = 64  # below this, more parts cost more than fewer rows save
-_BLOCK = 65_536  # rows
 _WIDEST_SQUARE = 400
 
 
@@ -43,14 +47,17 @@ def _reduced(rows: RowSum) -> list[Surface]:
             multiply(*(factor for factor in term.factors if inputs.kind(factor) in kinds))
             for kinds in ((BY_WALKER,), (0, BY_ROW), (BY_BOTH,))
         )
-        weights = rows.weights * inputs.data(data)
+        if not data.symbols and shared.symbols:  # which spares a pass over the weights
+            shared, data = shared * data, ONE
+        weights = rows.weights if data is ONE else inputs.data(data)
+        weights = weights if data is ONE or rows.plain else weights * rows.weights
         if not mixed.symbols:
             summed_terms.append(shared * summed.bind(weights.sum(keepdims=True)))
-        elif np.isfinite(weights).all() and (linear := inputs.predictor(mixed)):
+        elif (linear := inputs.predictor(mixed)) and np.isfinite(weights).all():
             summed_terms.append(shared * summed.bind(_summed(linear, weights)))
-        elif root := _square_root(mixed, inputs, weights):
+        elif root := _square_root(mixed, inputs, weights, rows.plain and data is ONE):
             square = Inputs(root.rows, dict(summed))
-            sign = np.full(root.rows, np.sign(weights.sum()))
+            sign = np.full(root.rows, np.sign(weights[0] or weights.sum()))
             parts.append(RowSum(shared * square.bind(root) ** 2, square, sign))
         elif any(isinstance(inputs[name], Predictor) for name in mixed.symbols):
             remaining.append((term, shared * mixed, weights))
@@ -85,12 +92,16 @@ def _summed(predictor: Predictor, weights: Array) -> Predictor:
     return Predictor(1, predictor.reads, _against(predictor, weights)[:, None], offset=offset)
 
 
-def _square_root(mixed: Expr, inputs: Inputs, weights: Array) -> Predictor | None:
-    """For the square of a predictor, one of few rows with the same weighted sum of squares."""
-    one_sign = (weights >= 0).all() or (weights <= 0).all()
-    if mixed.op != "power" or mixed.args[1].number != 2 or not one_sign:
+def _square_root(mixed: Expr, inputs: Inputs, weights: Array, plain: bool) -> Predictor | None:
+    """For the square of a predictor, one of few rows with the same weighted sum of squares.
+    The weights are `plain` if all are 1."""
+    if mixed.op != "power" or mixed.args[1].number != 2:
+        return None
+    if not (plain or weights.min() >= 0 or weights.max() <= 0):
         return None
     inside = mixed.args[0]
+    if plain and (known := _summarised(inside, inputs)):
+        return known
     coefficients = inputs.coefficients(inside) or {}
     negated = any(each.number == -1 for name, each in coefficients.items() if name)
     base = inputs.predictor(-inside if negated else inside)  # μ − y needs no copy of the design
@@ -101,15 +112,43 @@ def _square_root(mixed: Expr, inputs: Inputs, weights: Array) -> Predictor | Non
         lambda block: np.concatenate([base.design(block), offset[None, block]]),
         np.abs(weights),
         gram=_bordered_gram(base, offset),
+        most=rows_at_once(len(base.reads)),
     )
-    return Predictor(len(root), base.reads, root[:, :-1].T.copy(), offset=root[:, -1].copy())
+    return _rooted(base.reads, root[:, :-1], root[:, -1])
+
+
+def _summarised(residual: Expr, inputs: Inputs) -> Predictor | None:
+    """The same for y − μ, if μ's design was summarised beside that very y."""
+    for y, mu in permutations(sorted(residual.symbols)) if len(residual.symbols) == 2 else ():
+        mean, difference = inputs[mu], symbol(y) - symbol(mu)
+        if not (isinstance(mean, Predictor) and residual in (difference, -difference)):
+            continue
+        fit = _beside(mean, inputs[y])
+        if fit and fit.root is not None and mean.offset is None:
+            return _rooted(mean.reads, fit.root[:, :-1], -fit.root[:, -1])
+    return None
+
+
+def _rooted(columns: Array, root: Array, offset: Array) -> Predictor:
+    return Predictor(len(root), columns, root.T.copy(), offset=offset.copy())
+
+
+def _beside(predictor: Predictor, values: Input) -> Beside | None:
+    beside = summary.beside if (summary := _summary(predictor)) else None
+    return beside if beside and beside.response is values else None
+
+
+def _summary(predictor: Predictor) -> Summary | None:
+    summary = predictor.summary
+    return (
+        summary if summary and summary.dense is predictor.dense and not predictor.lookups else None
+    )
 
 
 @np.errstate(all="ignore")
 def _bordered_gram(predictor: Predictor, offset: Array) -> Array | None:
     """The cross-products of its columns and an offset, where those of the columns are known."""
-    summary = predictor.summary
-    if summary is None or summary.matrix is not predictor.matrix or predictor.lookups:
+    if not (summary := _summary(predictor)):
         return None
     border = _against(predictor, offset)[None]
     known = predictor.rows * summary.root.T @ summary.root
@@ -118,10 +157,12 @@ def _bordered_gram(predictor: Predictor, offset: Array) -> Array | None:
 
 def _against(predictor: Predictor, values: Array) -> Array:
     """Σ over rows of the values times the predictor's slope by each parameter that it reads."""
+    if beside := _beside(predictor, values):
+        return beside.products
 
     def pulled(rows: slice) -> tuple[Array]:
         totals = np.zeros((1, predictor.reads.max() + 1))
         predictor.pull_back(values[None, rows], rows, totals)
         return (totals[0, predictor.reads],)
 
-    return add_up(pulled, predictor.rows, _BLOCK)[0]
+    return add_up(pulled, predictor.rows, rows_at_once(len(predictor.columns)))[0]

@@ -38,7 +38,7 @@ def merge_repeats(rows: RowSum) -> tuple[RowSum, Array | None]:
 def ranks(values: Array) -> tuple[Array, Array]:
     """The distinct values in order, and each one's place among them. Whole numbers in a narrow
     range need no sorting."""
-    low, high = values.min(), values.max()
+    low, high = values.min().item(), values.max().item()
     if -(2**52) < low <= high < min(low + 4 * len(values), 2**52):
         steps = (values - low).astype(int)
         if values.dtype.kind == "i" or (steps + low == values).all():

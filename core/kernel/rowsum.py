@@ -100,6 +100,11 @@ class RowSum:
             name: each for name, each in self.inputs.items() if not isinstance(each, np.ndarray)
         }
 
+    @property
+    def plain(self) -> bool:
+        """Whether every weight is 1."""
+        return self._even and self.weights[0] == 1
+
     def take(self, rows: Rows, weights: Array) -> "RowSum":
         return RowSum(self.expression, take_rows(self.inputs, rows), weights)
 
@@ -226,7 +231,7 @@ class RowSum:
 
     def _weighted(self, values: Array, rows: slice, walkers: int) -> Array:
         shape = (walkers, rows.stop - rows.start)
-        values = values if self._even and self.weights[0] == 1 else values * self.weights[rows]
+        values = values if self.plain else values * self.weights[rows]
         return values if values.shape == shape else np.broadcast_to(values, shape)
 
     def _over_tiles(

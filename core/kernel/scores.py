@@ -1,16 +1,17 @@
 """The derivatives of each row of a sum by itself."""
 
-from collections.abc import Sequence
+from operator import imul
+from typing import NamedTuple
 
 import numpy as np
 
+from core.algebra import derivative, evaluate
 from core.arrays import Array
+from core.kernel.blocks import by_block
+from core.kernel.columns import rows_at_once
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
-from core.kernel.tiles import cut, spread
 from core.kernel.whitening import ROUGH, triangular_root
-
-_SWAY_ROWS = 20_000
 
 
 def slopes(source: int | Predictor, basis: Array, some: slice = slice(None)) -> Array:
@@ -45,23 +46,46 @@ def score_root(rows: RowSum, point: Array, basis: Array) -> Array:
     return triangular_root(by_parameter, rows.weights, ROUGH) @ basis[reads]
 
 
-def sway(rows: RowSum, point: Array, basis: Array) -> Array:
-    """2 × rows: the sums of squares, over the columns of `basis`, of how far each row's predictors
-    move, and of its scores."""
-    sums = np.zeros((2, rows.rows))
+class Sway(NamedTuple):
+    """Sums of squares over some directions, times the rows' weights."""
 
-    @np.errstate(all="ignore")
-    def share(blocks: Sequence[slice]) -> list[None]:
-        for some in blocks:
-            total: Array | float = 0.0
-            firsts = rows.firsts(point[None], some)
-            for source, first in zip(rows.variables.values(), firsts, strict=True):
-                moves = slopes(source, basis, some)
-                total = total + first * moves
-                if isinstance(source, Predictor):
-                    sums[0, some] += np.einsum("ij,ij->j", moves, moves)
-            sums[1, some] = np.einsum("ij,ij->j", total, total)
-        return []
+    by_row: Array  # 2 × rows: of how far a row's predictors move, and of its scores
+    means: Array  # of those two
+    values: Array  # of the rows themselves, unweighted
 
-    spread(share, cut(rows.rows, _SWAY_ROWS))
-    return sums
+
+def sway(rows: RowSum, point: Array, basis: Array) -> Sway:
+    """Along the columns of `basis`."""
+    predictors = {name: p for name, p in rows.variables.items() if isinstance(p, Predictor)}
+    scalars = {name: at for name, at in rows.variables.items() if isinstance(at, int)}
+    outputs = [rows.expression, *(derivative(rows.expression, n) for n in (*predictors, *scalars))]
+    data = {name: each for name, each in rows.inputs.items() if isinstance(each, np.ndarray)}
+    # Turned so that the k-th single parameter moves along the first k directions alone.
+    basis = basis @ np.linalg.qr(basis[list(scalars.values())].T, "complete")[0]
+    together = np.column_stack([point, basis])  # one product gives a predictor and its moves
+    values, sums = np.empty(rows.rows), np.empty((2, rows.rows))
+
+    def fill(some: slice) -> Array:
+        known = {name: each[some] for name, each in data.items()}
+        known |= {name: point[at] for name, at in scalars.items()}
+        moves, own = [], sums[:, some]
+        for name, predictor in predictors.items():
+            both = predictor.slopes(together, some)
+            known[name] = both[0] if predictor.offset is None else both[0] + predictor.offset[some]
+            moves.append(both[1:])
+        values[some], *firsts = evaluate(outputs, known)
+        own[0] = sum(np.einsum("ij,ij->j", each, each) for each in moves)
+        total, *others = [*map(imul, moves, firsts)] or [np.zeros((basis.shape[1], len(own[0])))]
+        for each in others:
+            total += each
+        for k, (at, first) in enumerate(
+            zip(scalars.values(), firsts[len(moves) :], strict=True), 1
+        ):
+            total[:k] += basis[at, :k, None] * first
+        np.einsum("ij,ij->j", total, total, out=own[1])
+        if not rows.plain:
+            own *= rows.weights[some]
+        return own.sum(axis=1)
+
+    totals = np.sum(by_block(fill, rows.rows, rows_at_once(len(point))), axis=0)
+    return Sway(sums, totals / rows.rows, values)

@@ -7,16 +7,20 @@ changes a number.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
+
+from core.arrays import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 TILE_CELLS = 48_000  # for work that passes over its arrays many times
 KERNEL_CELLS = 240_000  # for a kernel's few passes, where the cost of each call matters more
+LONG = 100_000  # rows, from which a pass over one column is worth a thread
+LINE = 8  # numbers in a line of the cache
 _FEWEST_ROWS = 4096  # shorter runs waste NumPy's inner loops
 _TILES_PER_THREAD = 2  # fewer do not repay waking one
 _SMALL_BUFFER = 128
@@ -30,10 +34,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def cut(length: int, most: int) -> list[slice]:
-    """Nearly equal slices of at most `most`."""
-    count = max(1, -(-length // max(most, 1)))
-    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+def cut(length: int, most: int, unit: int = 1) -> list[slice]:
+    """Nearly equal slices of at most `most`, which begin at multiples of `unit`."""
+    units = -(-length // unit)
+    count = max(1, -(-units // max(most // unit, 1)))
+    edges = [*(units * i // count * unit for i in range(count)), length]
+    return list(map(slice, edges, edges[1:]))
+
+
+def aligned(height: int, width: int) -> Array:
+    """An empty matrix whose rows begin at lines of the cache, which nearly doubles BLAS's speed.
+    They are an odd number of lines apart, so as not to compete for the same places in it."""
+    stride = (-(-width // LINE) | 1) * LINE
+    memory = np.empty(height * stride + LINE)
+    first = -memory.ctypes.data // memory.itemsize % LINE
+    return memory[first : first + height * stride].reshape(height, stride)[:, :width]
 
 
 def tiles(walkers: int, rows: int) -> list[tuple[slice, slice]]:
@@ -66,6 +81,16 @@ def spread(
         # Taking back what no thread has begun keeps nested calls from waiting for one another.
         results += work(share) if other.cancel() else other.result()
     return results
+
+
+def by_column(work: Callable[[T], R], columns: Sequence[T], rows: int) -> list[R]:
+    """`work` on each, on all cores if they are long."""
+    return spread(partial(_each, work), columns) if rows >= LONG else _each(work, columns)
+
+
+@np.errstate(all="ignore")
+def _each(work: Callable[[T], R], some: Sequence[T]) -> list[R]:
+    return [work(each) for each in some]
 
 
 @cache

@@ -6,38 +6,42 @@ import numpy as np
 
 from core.arrays import Array
 from core.kernel.blocks import add_up
-from core.kernel.matrices import cholesky, cross, eigenvalues, invert_triangle
+from core.kernel.matrices import cholesky, eigenvalues, invert_triangle, product, symmetric_cross
 from core.kernel.tiles import cut
 
 _DETERMINED = 1e-11  # the share of a column's length that earlier ones must leave unexplained
 _BLOCK = 8192  # rows
 # Least eigenvalues of the columns' cosines, by which cross-products magnify their rounding.
-_EXACT, ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
+EXACT, ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
 
 Blocks = Callable[[slice], Array]  # columns × some rows
 
 
 def triangular_root(
-    block_of: Blocks, weights: Array, trusted: float = _EXACT, gram: Array | None = None
+    block_of: Blocks,
+    weights: Array,
+    trusted: float = EXACT,
+    gram: Array | None = None,
+    most: int = _BLOCK,
 ) -> Array:
-    """R with RᵀR = XᵀWX, from blocks of Xᵀ, with the digits that QR keeps.
+    """R with RᵀR = XᵀWX, from blocks of Xᵀ of up to `most` rows, with the digits that QR keeps.
 
     Cross-products are ten times as fast. Where they lose digits, those of the columns that they
     whiten give them back (Fukaya and others' CholeskyQR2). `gram` is XᵀX, if that is known.
     """
     if weights.min() == weights.max():
-        return _root(block_of, len(weights), trusted, gram) * np.sqrt(weights[0])
+        return _root(block_of, len(weights), trusted, gram, most) * np.sqrt(weights[0])
     scales = np.sqrt(weights)
-    return _root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted)
+    return _root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted, None, most)
 
 
-def _root(block_of: Blocks, count: int, trusted: float, gram: Array | None = None) -> Array:
-    least, root = _root_of(_gram(block_of, count) if gram is None else gram)
+def _root(block_of: Blocks, count: int, trusted: float, gram: Array | None, most: int) -> Array:
+    least, root = root_of(gram_of(block_of, count, most) if gram is None else gram)
     if root is not None and least > trusted:
         return root
     if root is not None and least > _REPAIRABLE and count > _BLOCK:
         whitening = invert_triangle(root).T
-        _, repair = _root_of(_gram(lambda rows: whitening @ block_of(rows), count))
+        _, repair = root_of(gram_of(lambda rows: product(whitening, block_of(rows)), count, most))
         if repair is not None:
             return repair @ root
     parts: list[Array] = []
@@ -46,22 +50,17 @@ def _root(block_of: Blocks, count: int, trusted: float, gram: Array | None = Non
     return parts[0]
 
 
-def design_root(matrix: Array, weights: Array) -> Array:
-    """R with RᵀR the weighted mean cross-products of a columns × rows matrix."""
-    return triangular_root(lambda rows: matrix[:, rows], weights, ROUGH) / np.sqrt(weights.sum())
-
-
 @np.errstate(all="ignore")
-def _gram(block_of: Blocks, count: int) -> Array:
+def gram_of(block_of: Blocks, count: int, most: int) -> Array:
     def products(rows: slice) -> tuple[Array]:
         block = block_of(rows)
-        return (cross(block, block),)
+        return (symmetric_cross(block, block),)
 
-    return add_up(products, count, _BLOCK)[0]
+    return add_up(products, count, most)[0]
 
 
 @np.errstate(all="ignore")
-def _root_of(gram: Array) -> tuple[float, Array | None]:
+def root_of(gram: Array) -> tuple[float, Array | None]:
     """The least eigenvalue of the cosines, and the root, if there is one."""
     lengths = np.sqrt(gram.diagonal())
     cosines = gram / lengths / lengths[:, None]

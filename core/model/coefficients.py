@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.predictor import Predictor, Summary
+from core.kernel.predictor import Predictor
 from core.model.defaults import WIDTH, normal_prior
 from core.model.design import Design
 from core.model.draft import Draft, Slot
@@ -83,9 +83,9 @@ def add_coefficients(
                 slot = Slot(centred[0], own, text, harmless=True, deferred=subject)
         draft.slots.append(slot)
     draft.roots.append((positions, design.root[first:, first:]))
-    matrix = design.matrix[first:]
-    summary = Summary(matrix, design.root[:, first:]) if draft.frame.plain else None
-    return Predictor(draft.frame.rows, positions, matrix, (), design.offset, summary)
+    if first:
+        return Predictor(draft.frame.rows, positions, design.matrix[first:], (), design.offset)
+    return Predictor(draft.frame.rows, positions, design.dense, (), design.offset, design.summary)
 
 
 def _term_keys(term: Term) -> list[str]:

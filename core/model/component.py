@@ -62,7 +62,7 @@ class Component:
             for term in self.groups[part]
             for lookup in add_group_term(draft, term, naming, scale)
         ]
-        if lookups or predictor.matrix is not None:
+        if lookups or predictor.dense is not None:
             return draft.inputs.bind(replace(predictor, lookups=tuple(lookups)))
         return ZERO if predictor.offset is None else draft.inputs.bind(predictor.offset)
 

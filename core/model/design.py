@@ -11,7 +11,9 @@ import numpy as np
 from core import limits
 from core.arrays import Array
 from core.errors import Notice, TooLargeError, suggest
-from core.kernel.whitening import design_root
+from core.kernel.columns import Columns, Dense, stack
+from core.kernel.summary import Summary, design_root, summarise
+from core.kernel.tiles import by_column
 from core.language.constants import read_number, write_number
 from core.language.syntax import Node
 from core.model.centring import (
@@ -21,7 +23,7 @@ from core.model.centring import (
     orthogonal_powers,
     residual_recipe,
 )
-from core.model.frame import ColumnTranslator, Frame, by_column, unknown_column
+from core.model.frame import ColumnTranslator, Frame, unknown_column
 from core.model.terms import FACTOR_CALLS, Term, Terms, Variable
 from core.table import Column, looks_numeric
 
@@ -43,18 +45,31 @@ class Design:
     names: list[str]
     terms: list[Term]  # of each column; the intercept's is empty
     parts: list[list[Part]]  # of each column, one for each variable of its term
-    matrix: Array  # columns × rows
+    dense: Dense  # columns × rows
     offset: Array | None
     # The columns that add up to 1 in every row: the intercept, or else a factor's indicators.
     baseline: list[int]
+    response: Array | None  # summed beside a long design, since a second pass is dear
+
+    @property
+    def matrix(self) -> Array:
+        return np.asarray(self.dense)
 
     @cached_property
     def mean_offset(self) -> float:
         return 0.0 if self.offset is None else self.frame.mean(self.offset)
 
     @cached_property
+    def summary(self) -> Summary | None:
+        if not self.frame.plain:
+            return None
+        if isinstance(self.dense, Columns) and self.response is not None:
+            return summarise(self.dense, self.response, self.frame.weights, self.terms[0] == ())
+        return Summary(self.dense, design_root(self.dense, self.frame.weights))
+
+    @cached_property
     def root(self) -> Array:
-        return design_root(self.matrix, self.frame.weights)
+        return self.summary.root if self.summary else design_root(self.dense, self.frame.weights)
 
     @cached_property
     def lengths(self) -> Array:
@@ -108,7 +123,7 @@ def _is_whole(variable: Variable, part: Part) -> bool:
 
 
 def _values(part: Part) -> Array:
-    return part[0] == part[1] if isinstance(part, tuple) else part
+    return (part[0] == part[1]).view(np.int8) if isinstance(part, tuple) else part
 
 
 def factor_of(variable: Variable, frame: Frame) -> Factor:
@@ -141,7 +156,9 @@ def require_seen(factor: Factor, frame: Frame, node: Node) -> None:
         frame.refuse(row, finding, "the data to fit has no row with that level.", node)
 
 
-def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) -> Design:
+def build_design(
+    terms: Terms, frame: Frame, node: Node, notices: list[Notice], response: Array | None = None
+) -> Design:
     variables = list(dict.fromkeys(itertools.chain(*terms.terms)))
     values = by_column(lambda variable: _evaluate(variable, frame), variables, frame.rows)
     for variable, value in zip(variables, values, strict=True):
@@ -171,19 +188,20 @@ def build_design(terms: Terms, frame: Frame, node: Node, notices: list[Notice]) 
             names.append(":".join(name for name, _ in backwards[::-1]))
             parts.append([part for _, part in backwards[::-1]])
             owners.append(term)
-    matrix = np.empty((width, frame.rows))
 
-    def fill(j: int) -> None:
-        matrix[j] = _values(parts[j][0])
+    def column(j: int) -> Array:
+        values = _values(parts[j][0])
         for part in parts[j][1:]:
-            matrix[j] *= _values(part)
-            frame.require_size(matrix[j], f"'{names[j]}'", node)
+            values = values * _values(part)
+            if values.dtype == float:
+                frame.require_size(values, f"'{names[j]}'", node)
+        return values
 
-    by_column(fill, range(width), frame.rows)
+    dense = stack(by_column(column, range(width), frame.rows), frame.rows)
     offsets = [ColumnTranslator(frame).finite(offset) for offset in terms.offsets]
     baseline = [j for j, term in enumerate(owners) if term == baseline_term]
     offset = np.sum(offsets, axis=0) if offsets else None
-    return Design(frame, names, owners, parts, matrix, offset, baseline)
+    return Design(frame, names, owners, parts, dense, offset, baseline, response)
 
 
 def _code(

@@ -38,7 +38,7 @@ def is_parameter(expr: Expr, inputs: Inputs) -> bool:
     """Whether `expr` is a parameter by itself: `mu`, or `mu[g]`."""
     source = inputs.get(expr.name)
     if isinstance(source, Predictor):
-        plain = source.matrix is None and source.offset is None
+        plain = source.dense is None and source.offset is None
         return plain and len(source.lookups) == 1 and source.lookups[0].factor is None
     return isinstance(source, int)
 

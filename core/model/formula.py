@@ -53,7 +53,7 @@ class Formula:
     def build(self, draft: Draft) -> tuple[Response, Law]:
         response = read_response(self.response, self.outcome, self.family, draft)
         designs = {
-            name: build_design(terms, draft.frame, self.sides[name], draft.notices)
+            name: build_design(terms, draft.frame, self.sides[name], draft.notices, response.values)
             for name, terms in self.terms.items()
         }
         groups = {name: terms.groups for name, terms in self.terms.items()}

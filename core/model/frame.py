@@ -1,37 +1,24 @@
 """The rows that a model uses, and expressions of their columns."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from itertools import compress
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 
 from core import limits
-from core.arrays import Array
+from core.arrays import Array, sum_of_squares
 from core.errors import InputError, Path, suggest
-from core.kernel.tiles import spread
+from core.kernel.tiles import by_column
 from core.language.constants import write_number
 from core.language.syntax import Node
 from core.language.translate import Translator, Value
 from core.model.spec import ModelSpec
 from core.table import Column, Table
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 _MOST_WEIGHT = 2.0**53
-_LONG_COLUMN = 100_000  # rows
-
-
-def by_column(work: Callable[[T], R], columns: Sequence[T], rows: int) -> list[R]:
-    """`work` on each, on all cores if they are long."""
-
-    @np.errstate(all="ignore")
-    def share(some: Sequence[T]) -> list[R]:
-        return [work(each) for each in some]
-
-    return spread(share, columns) if rows >= _LONG_COLUMN else share(columns)
 
 
 def require_column(table: Table, name: str, field: Path) -> str:
@@ -44,8 +31,8 @@ def require_column(table: Table, name: str, field: Path) -> str:
 def complete_rows(table: Table, columns: Iterable[str]) -> Array:
     """Which rows have no null in any of the columns."""
     complete, names = np.ones(table.rows, bool), list(dict.fromkeys(columns))
-    least = by_column(lambda name: table[name].values.min(), names, table.rows)
-    for name in compress(names, np.isnan(least)):
+    squares = by_column(lambda name: table[name].squares, names, table.rows)
+    for name in compress(names, np.isnan(squares)):
         given = ~np.isnan(table[name].values)
         if not given.any():
             detail = f"Column '{name}' is null in every row, so no row is left."
@@ -65,27 +52,32 @@ class Frame:
         self, table: Table, spec: ModelSpec, kept: Array, held_out: Array | None = None
     ) -> None:
         self.table = table
-        held_out = np.zeros(table.rows, bool) if held_out is None else held_out
-        (self.positions,) = (kept | held_out).nonzero()  # of each row, in the table
-        self.rows_dropped = table.rows - len(self.positions)
+        self._used = kept if held_out is None else kept | held_out
+        self.rows = int(np.count_nonzero(self._used))
+        self.rows_dropped = table.rows - self.rows
         self._columns: dict[str, Column] = {}
-        weights = (~held_out[kept | held_out]).astype(float)
+        self.fitted = np.ones(self.rows, bool) if held_out is None else ~held_out[self._used]
+        self.weights, self.n = self.fitted.astype(float), int(np.count_nonzero(self.fitted))
         if spec.weights is not None and kept.any():
-            weights = self._frequencies(spec.weights, weights)
-            repeated = (weights > 0) | held_out[self.positions]
-            self.positions, weights, self._columns = self.positions[repeated], weights[repeated], {}
-        self.weights = weights
-        self.fitted = weights > 0
-        self.rows, self.n = len(weights), int(weights.sum())
+            weights = self._frequencies(spec.weights, self.weights)
+            repeated = (weights > 0) | ~self.fitted
+            self.positions, self.weights = self.positions[repeated], weights[repeated]
+            self.rows, self.n, self._columns = len(self.weights), int(weights.sum()), {}
+            self.fitted = self.weights > 0
         self.plain = spec.weights is None and self.n == self.rows  # each row counts once
         if not self.n:
             detail = "No row is left: each has a null in a column that the model uses, or weight 0."
             raise InputError("no_rows", detail, table.field)
 
+    @cached_property
+    def positions(self) -> Array:
+        """Of each row, in the table."""
+        return self._used.nonzero()[0]
+
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns:
             column = self.table[name]
-            whole = len(self.positions) == self.table.rows
+            whole = self.rows == self.table.rows
             self._columns[name] = column if whole else column.take(self.positions)
         return self._columns[name]
 
@@ -101,7 +93,7 @@ class Frame:
     def size(self, values: Array) -> float:
         """The root-mean-square."""
         if self.plain:
-            return math.sqrt(np.einsum("i,i", values, values) / self.n)
+            return math.sqrt(sum_of_squares(values) / self.n)
         return math.sqrt(self.mean(values**2))
 
     def spread(self, values: Array) -> float:
@@ -189,8 +181,13 @@ class ColumnTranslator(Translator):
         """The value in each row, refused where it is not a number in one of `rows`."""
         values, most = np.asarray(self.value(node), float), limits.LARGEST_VALUE
         values = values if values.ndim else np.full(self.frame.rows, values)
-        if len(values) / most**2 < np.einsum("i,i", values, values) < most**2:
-            return values  # one pass has cleared them all
+        column = (
+            self.frame[node.word] if node.kind == "name" and node.word in self.frame.table else None
+        )
+        if column is None or column.values is not values:
+            column = Column(values)
+        if len(values) / most**2 < column.squares < most**2:
+            return values
         holds = np.isfinite(values) if rows is None else np.isfinite(values) | ~rows
         cure = "it must be a finite number. Correct the row or leave it out."
         self.frame.require(holds, values, f"'{node.text}'", cure, node)

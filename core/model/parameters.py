@@ -9,7 +9,7 @@ from core.algebra import Expr
 from core.arrays import Array
 from core.errors import InputError, suggest
 from core.kernel.predictor import Lookup, Predictor
-from core.kernel.whitening import design_root
+from core.kernel.summary import design_root
 from core.language.parser import COMPARISONS
 from core.language.syntax import Node
 from core.language.translate import Value
@@ -80,8 +80,8 @@ class Parameters(ColumnTranslator):
             self._add_slots(name)
         for name in sorted({name for each in self.arguments.values() for name in each.symbols}):
             source = self.draft.inputs[name]
-            if isinstance(source, Predictor) and source.matrix is not None:
-                root = design_root(source.matrix, self.frame.weights)
+            if isinstance(source, Predictor) and source.dense is not None:
+                root = design_root(source.dense, self.frame.weights)
                 self.draft.roots.append((source.columns, root))
 
     def value(self, node: Node) -> Value:

@@ -80,8 +80,11 @@ def read_response(node: Node, column: str, family: str, draft: Draft) -> Respons
     if draft.spec.levels is not None:
         detail = "'levels' applies only to an ordinal, a categorical or a text Bernoulli response."
         raise InputError("model_form", detail, (*draft.path, "levels"))
-    given = ~np.isnan(frame[column].values)
-    values = np.where(given, ColumnTranslator(frame).finite(node, given), np.nan)
+    if np.isnan(frame[column].squares):
+        given = ~np.isnan(frame[column].values)
+        values = np.where(given, ColumnTranslator(frame).finite(node, given), np.nan)
+    else:
+        values = ColumnTranslator(frame).finite(node)
     if node.kind == "name" or frame[column].is_text:
         return Response(node, column, values)
     translator = _Transformation(frame, column)

@@ -160,7 +160,9 @@ class Profile:
         inner = here
         for doubling, outer in enumerate(targets):
             if excess(outer) >= 0:
-                root = brentq(excess, inner, outer, xtol=1e-7 * abs(outer - inner), disp=False)
+                # SciPy leaves its function in a cycle, which would keep the model in memory.
+                xtol = 1e-7 * abs(outer - inner)
+                root = brentq(lambda x, f: f(x), inner, outer, (excess,), xtol, disp=False)
                 excess(root)
                 overflowed = abs(excesses[root]) > 0.5 and doubling > 6
                 return None if overflowed else solved[root]

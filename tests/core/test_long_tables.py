@@ -1,19 +1,21 @@
-"""Past 40,000 rows a fit takes shortcuts, which must change no answer and no judgement."""
+"""A fit to many rows takes shortcuts, which must change no answer and no judgement."""
 
 import gc
 import time
+import tracemalloc
 import weakref
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from core.evaluation import regularity
+from core.kernel import columns, tiles
 from core.mle import fit_mle
 from core.model import ModelSpec, build_model
 from core.table import Table
 
-ROWS = 60_000
+ROWS = 100_003
 
 
 def fit(formula, family, **data):
@@ -105,3 +107,53 @@ def test_the_slopes_of_many_levels_keep_their_errors_wherever_the_origin_is():
     near, far = (fit("y ~ x", "categorical", y=y, x=x + origin).parameters for origin in (0, 1e6))
     for name in (name for name in near if name.endswith(":x")):
         assert far[name].se == pytest.approx(near[name].se, rel=1e-7)
+
+
+@pytest.mark.parametrize("noise", [1, 1e-3])  # a close fit needs a second pass
+@pytest.mark.parametrize("intercept", ["1", "0"])
+def test_a_cubic_in_calendar_years_keeps_its_digits(noise, intercept):
+    rng = np.random.default_rng(0)
+    t, g = 1.0 * rng.integers(-30, 31, ROWS), rng.integers(3, size=ROWS)
+    y = 1e-4 * t**3 - 0.01 * t**2 + g + noise * rng.normal(size=ROWS)
+    design = np.column_stack([t**3, t**2, t, g == 0, g == 1, g == 2])
+    slopes, (squares,), *_ = np.linalg.lstsq(design, y)
+    found = fit(f"y ~ {intercept} + C(g) + x + x^2 + x^3", "normal", y=y, x=t + 1990, g=g)
+    cubic, error = found.parameters["I(x^3)"], np.linalg.norm(np.linalg.pinv(design)[0])
+    assert cubic.estimate == pytest.approx(slopes[0], rel=1e-8, abs=0)
+    assert cubic.se == pytest.approx(error * np.sqrt(squares / ROWS), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("family", ["normal", "poisson"])
+def test_neither_the_cores_nor_a_copy_of_the_design_change_a_digit(family, monkeypatch):
+    rng = np.random.default_rng(2)
+    x, z = rng.normal(size=(2, 3 * ROWS))
+    data = {"y": rng.poisson(np.exp(x / 4)), "x": x, "z": z, "g": rng.integers(4, size=len(x))}
+    gathered = fit("y ~ x * C(g) + z", family, **data)
+    monkeypatch.setattr(columns, "_MOST_PASSES", -1)
+    monkeypatch.setattr(tiles, "cores", lambda: 1)
+    copied = fit("y ~ x * C(g) + z", family, **data)
+    assert (gathered.parameters, gathered.covariance) == (copied.parameters, copied.covariance)
+    assert gathered.criteria["aic"].se == copied.criteria["aic"].se
+
+
+def test_each_rows_loss_comes_with_the_test_of_regularity():
+    rng = np.random.default_rng(3)
+    x, t, w = rng.normal(size=ROWS), rng.normal(size=ROWS), rng.integers(1, 4, ROWS)
+    y = x + t + rng.normal(size=ROWS)
+    table = Table({"y": y, "x": x, "t": t, "w": w})
+    found = fit_mle(build_model(ModelSpec("y ~ x + offset(t)", weights="w"), table))
+    a, b, sigma = (each.estimate for each in found.parameters.values())
+    losses = -2 * stats.norm.logpdf(y, a + b * x + t, sigma)
+    assert found.regularity.by_row is not None
+    assert np.allclose(found.criteria["aic"].pointwise, losses + 6 / w.sum(), rtol=1e-12)
+
+
+def test_a_fit_makes_no_copy_of_a_long_design(monkeypatch):
+    monkeypatch.setattr(tiles, "cores", lambda: 1)
+    values = np.random.default_rng(4).normal(size=(41, 3 * ROWS))
+    tracemalloc.start()
+    try:
+        fit("y ~ .", "normal", y=values[0], **{f"x{j}": values[j] for j in range(1, 41)})
+        assert tracemalloc.get_traced_memory()[1] < values.nbytes / 2
+    finally:
+        tracemalloc.stop()

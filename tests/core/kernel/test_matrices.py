@@ -5,7 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from core.kernel.blas import one_blas_thread
-from core.kernel.matrices import cholesky, cross
+from core.kernel.matrices import cholesky, cross, product, scaled, symmetric_cross
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 60_001), (1, 25, 9_999), (26, 26, 5_000), (3, 2, 10)])
@@ -39,3 +39,15 @@ def test_blas_gets_its_threads_back_from_the_last_to_leave():
                 pass
             assert threads() == {1}
         assert threads() == before
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 14, 15, 29, 80])
+@pytest.mark.parametrize("length", [7, 4099, 60_001])
+def test_products_in_pieces_are_numpys(size, length):
+    rng = np.random.default_rng(size)
+    matrix, factors = rng.normal(size=(size, length)), rng.normal(size=length)
+    left = scaled(matrix, factors)
+    assert np.allclose(symmetric_cross(left, matrix), matrix * factors @ matrix.T)
+    few = rng.normal(size=(5, size))
+    for out in (None, np.empty((5, length)), np.empty((5, length), order="F")):
+        assert np.allclose(product(few, matrix, out), few @ matrix)

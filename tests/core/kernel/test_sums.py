@@ -11,8 +11,9 @@ from core.kernel.reduce import reduce_rows
 from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores
+from core.kernel.summary import design_root
 from core.kernel.surface import Rescaled, Total
-from core.kernel.whitening import design_root, whiten
+from core.kernel.whitening import whiten
 from tests.core.differences import check_derivatives, slopes
 
 ETA, Y, S = map(symbol, ["eta", "y", "s"])
