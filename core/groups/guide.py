@@ -11,12 +11,15 @@ from core.algebra import Expr, add, derivative, multiply, substitute, symbol
 from core.algebra.calculus import rebuild
 from core.arrays import Array
 from core.groups.joint import Joint
+from core.groups.laplace import Mode
 from core.groups.parallel import in_parallel
 from core.kernel.linear import Inputs
 from core.kernel.rowsum import Kernel, RowSum
 from core.kernel.tiles import TILE_CELLS, cut
 
 _LEAST_CURVATURE = 1e-4  # of the rows' mean
+# The means of a standard normal's twelfths above 0, stretched to have its variance.
+_SIZES = np.array([0.106, 0.324, 0.557, 0.825, 1.173, 1.867])
 
 
 @np.errstate(all="ignore")
@@ -44,6 +47,14 @@ def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
     offsets = [each - inputs.bind(centre) for each, centre in zip(outputs, centres, strict=False)]
     squares = _squares(offsets, slopes, curvatures.reshape(len(cores), len(names), -1), inputs)
     return joint.with_rows(RowSum(squares, inputs, rows.weights))
+
+
+def guide_about(joint: Joint, theta: Array, mode: Mode, rng: np.random.Generator) -> Joint:
+    """Averaged over Laplace's approximation for one walker."""
+    sizes = rng.permuted(np.tile(_SIZES, (joint.size, 1)), axis=1)
+    noise = np.copysign(sizes, rng.random(sizes.shape) - 0.5)
+    effects = mode.at(np.hstack([noise, -noise]))
+    return fit_guide(joint, theta.repeat(effects.shape[1], axis=1), effects)
 
 
 def _name_cores(expr: Expr, reading: set[str], inputs: Inputs, cores: dict[Expr, Expr]) -> Expr:

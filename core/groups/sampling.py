@@ -6,41 +6,42 @@ import numpy as np
 
 from core.arrays import Array
 from core.groups.draws.completed import Completed
-from core.groups.draws.warmup import warm_up
-from core.groups.marginal import Integrated
-from core.model.model import Model
-from core.sample.run import CHAINS, FEWEST_STEPS, Draws, Run, draws_for
+from core.groups.draws.warmup import from_peak, from_run
+from core.sample.moves import AntitheticMove
+from core.sample.run import CHAINS, FEWEST_STEPS, Draws, draws_for
+from core.sample.sampler import Sampler, Warm
 
 _FIRST_NUMBERS = 20_000_000  # stored before any diagnostic has asked for more
 _CHEAP_CELLS = 150_000  # walkers × rows; up to here, further walkers cost little time
 _FEWEST_WALKERS = 32  # unless memory is short
 _STEPS_TO_REPAY = 24  # a walker's warm-up
+_FOR_SQUARES = 1.2
 
 
-def with_effects(
-    model: Model, integrated: Integrated, fixed: Run, rng: np.random.Generator, ess: float = 0
-) -> Draws:
-    """It starts with about as many effective draws as `fixed` has, or `ess`, and takes it over.
+def with_effects(sampler: Sampler, warm: Warm, ess: float) -> Draws:
+    """It starts with about `ess` effective draws, and may take over the run of `warm`.
 
-    At the inverse temperature β of `fixed`, they are from prior × marginal^β × p(effects | data).
+    At that run's inverse temperature β, they are from prior × marginal^β × p(effects | data).
     """
-    joint = integrated.joint
+    joint, rng, walkers = sampler.integrated.joint, sampler.rng, sampler.walkers
     assert joint
-    walkers, steps, _ = fixed.points.shape
-    most = _FIRST_NUMBERS // model.space.dimension  # draws
+    most = _FIRST_NUMBERS // sampler.model.space.dimension  # draws
     # With fewer independent draws, chance alone would put some effect's R-hat above 1.01.
     least = min(160 * math.log(20 * joint.size), 2 * ess, most)
     if joint.exact:
         some = _whole_chains(most // FEWEST_STEPS, walkers)
-        if (lacking := math.ceil(least / len(some)) - steps) > 0:
-            fixed.extend(lacking)
-        return Completed(joint, fixed, rng, some, max(most // len(some), FEWEST_STEPS))
+        if (lacking := math.ceil(least / len(some)) - warm.run.points.shape[1]) > 0:
+            warm.run.extend(lacking)
+        return Completed(joint, warm.run, rng, some, max(most // len(some), FEWEST_STEPS))
     wanted = max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS, int(ess) // _STEPS_TO_REPAY)
-    run = warm_up(
-        joint, fixed, _whole_chains(min(wanted, _FIRST_NUMBERS // joint.cells), walkers), rng
-    )
-    draws = min(draws_for(run, max(ess, walkers * steps * fixed.efficiency)), most)
-    run.extend(max(FEWEST_STEPS, math.ceil(max(draws, least) / len(run.points))))
+    some, run = _whole_chains(min(wanted, _FIRST_NUMBERS // joint.cells), walkers), None
+    if warm.lone_peak and warm.lone_peak.target.beta == 1 and joint.has_guide:
+        run = from_peak(joint, warm.lone_peak, len(some), rng, sampler.deadline)
+    run = run or from_run(joint, warm.run, some, rng)
+    # An effect's square is much the same in opposite draws, even more so than a fixed parameter's.
+    draws = draws_for(run, ess) * (_FOR_SQUARES if AntitheticMove.name in run.moves else 1)
+    steps = max(FEWEST_STEPS, math.ceil(max(min(draws, most), least) / len(some)))
+    run.extend(steps - run.points.shape[1])
     return run
 
 

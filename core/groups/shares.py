@@ -25,7 +25,7 @@ class Shares:
     """
 
     def __init__(self, joint: Joint, sets: Array, walkers: int) -> None:
-        self._joint, self.count = joint, int(sets.max()) + 1
+        self._joint, self.count, self.walkers = joint, int(sets.max()) + 1, walkers
         # In the model's own effects a row costs less, but a bounded one would lose digits.
         own = not any(recipe.bounded for recipe in joint.standard.recipes)
         self._blocks = [

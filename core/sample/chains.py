@@ -33,11 +33,8 @@ class Chains:
         self.sampler, self.model, self.level = sampler, sampler.model, level
         ess, exact = sampler.options.min_ess, sampler.integrated.exact
         self.warm = sampler.warm_up(beta, ess) if exact else sampler.outline(beta)
-        self.draws: Draws = self.warm.run
-        if self.model.effects:
-            self.draws = with_effects(
-                self.model, sampler.integrated, self.warm.run, sampler.rng, ess
-            )
+        effects = self.model.effects
+        self.draws: Draws = with_effects(sampler, self.warm, ess) if effects else self.warm.run
 
     @property
     def flat(self) -> Array:
@@ -60,7 +57,7 @@ class Chains:
         if self.faults:
             also()  # the last round may have skipped it
         self.faults += [*([] if self.faults else self.warm.faults), *self._unresolved()]
-        self.moments = finite_moments(self.model, self.warm.run, self.flat)
+        self.moments = finite_moments(self.model, self.warm, self.flat)
 
     def quantities(self) -> Array:
         """The parameters, then the derived quantities: quantities × chains × draws."""

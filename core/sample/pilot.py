@@ -58,9 +58,15 @@ class Pilot:
 
 
 @np.errstate(all="ignore")
-def try_proposal(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Pilot:
+def try_proposal(
+    target: Target,
+    proposal: Proposal,
+    count: int,
+    rng: np.random.Generator,
+    fewest: int = _FEWEST_DRAWS,
+) -> Pilot:
     progress.creep()
-    points = proposal.draw_pairs(rng, (max(count, _FEWEST_DRAWS) + 1) // 2)
+    points = proposal.draw_pairs(rng, (max(count, fewest) + 1) // 2)
     return Pilot(proposal, points, target.log_density(points), proposal.log_density(points))
 
 
@@ -72,6 +78,7 @@ def fit_proposal(
     rng: np.random.Generator,
     deadline: Deadline,
     rounds: int = 3,
+    fewest: int = _FEWEST_DRAWS,
 ) -> Pilot:
     """The normal at a lone peak is bent to the target in up to so many rounds. The pilot has at
     least `count` draws."""
@@ -79,7 +86,7 @@ def fit_proposal(
     bend = Bend.none(model.fixed, scales)
     if len(laplace.weights) > 1 or bend.coefficients > _MOST_COEFFICIENTS:
         return _shifted(target, laplace, max(count, min(16 * model.fixed, 2048)), rng)
-    pilots = [try_proposal(target, normal, _DRAWS_PER_COEFFICIENT * bend.coefficients, rng)]
+    pilots = [try_proposal(target, normal, _DRAWS_PER_COEFFICIENT * bend.coefficients, rng, fewest)]
     few = model.fixed <= FEW_COORDINATES
     for _ in range(rounds):
         points, log_density, log_source = (
@@ -94,7 +101,7 @@ def fit_proposal(
         # Where the first fit fell short, wider draws show the next one more of the tails.
         heavy = 0.15 if few and len(pilots) > 1 else normal.heavy
         proposal = replace(normal.bent(bend, rng), heavy=heavy)
-        pilots.append(try_proposal(target, proposal, max(count, bend.coefficients), rng))
+        pilots.append(try_proposal(target, proposal, max(count, bend.coefficients), rng, fewest))
         earlier, share = (each.share for each in pilots[-2:])
         if share > (_FAIR if len(pilots) > 2 else FINE if few else _FINE_FOR_MANY):
             return pilots[-1]

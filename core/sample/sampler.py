@@ -1,7 +1,9 @@
 """The warm-up: a search for the posterior's mass, and then a run whose moves suit it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,10 +36,15 @@ _HURRIED = Notice(
 class Warm:
     """A run over the fixed coordinates that is ready to be extended."""
 
-    run: Run
+    begin: Callable[[], Run]
     folding: Folding
     annealed: bool
     faults: tuple[Notice, ...] = ()  # which no number of further draws would show
+    lone_peak: Terrain | None = None  # where the run is dear, and so waits until it is wanted
+
+    @cached_property
+    def run(self) -> Run:
+        return self.begin()
 
 
 class Sampler:
@@ -53,6 +60,7 @@ class Sampler:
         frugal = self._costly or model.fixed > _MANY_COORDINATES
         self._search = Search(model, rng, deadline, frugal)
         self._tuner = Tuner(model, options, rng, deadline, frugal)
+        self.walkers = self._tuner.walkers
 
     def warm_up(self, beta: float = 1.0, ess: float = 0) -> Warm:
         """`ess` is about how many effective draws the run should start with."""
@@ -64,13 +72,14 @@ class Sampler:
         if pilot and self._tuner.suffices(pilot):
             run = self._begin(self._tuner.from_pilot(terrain.target, pilot), ess)
             if self.deadline.passed or not self._tuner.held_up(run, pilot):
-                return self._warm(run, terrain)
+                return self._warm(lambda: run, terrain)
         with progress.opening():
             if pilot and not terrain.annealed:
                 run = self._tuner.around(terrain.target, terrain.peaks[0], pilot)
             else:
                 run, terrain = self._settle(terrain)
-        return self._warm(self._begin(run, ess), terrain)
+        self._begin(run, ess)
+        return self._warm(lambda: run, terrain)
 
     def outline(self, beta: float = 1.0) -> Warm:
         """One rough draw for each walker, and a proposal: the start of a run that adapts by
@@ -78,16 +87,22 @@ class Sampler:
         if not self.model.fixed:
             return self._nothing_to_sample(beta)
         with progress.opening():
-            terrain, tuner = self._search.survey(self._target(beta)), self._tuner
+            terrain = self._search.survey(self._target(beta))
+            if self._costly and not terrain.population and len(terrain.peaks) == 1:
+                return self._warm(partial(self._first_step, terrain), terrain, lone=True)
             if terrain.population:
                 run, terrain = self._settle(terrain)
+                run.extend(1)
             else:
-                fit = tuner.sketch if self._costly else tuner.pilot
-                run = tuner.start(
-                    terrain.target, terrain.peaks[0], fit(terrain.target, terrain.peaks)
-                )
+                run = self._first_step(terrain)
+        return self._warm(lambda: run, terrain)
+
+    def _first_step(self, terrain: Terrain) -> Run:
+        fit = self._tuner.sketch if self._costly else self._tuner.pilot
+        pilot = fit(terrain.target, terrain.peaks)
+        run = self._tuner.start(terrain.target, terrain.peaks[0], pilot)
         run.extend(1)
-        return self._warm(run, terrain)
+        return run
 
     def _target(self, beta: float) -> Target:
         return Target(self.integrated.likelihood, self.integrated.prior, beta)
@@ -99,9 +114,9 @@ class Sampler:
         self._search.resume_from(population, terrain.folding)
         return run, terrain
 
-    def _warm(self, run: Run, terrain: Terrain) -> Warm:
+    def _warm(self, begin: Callable[[], Run], terrain: Terrain, lone: bool = False) -> Warm:
         faults = (_HURRIED,) if self._search.hurried else ()
-        return Warm(run, terrain.folding, terrain.annealed, faults)
+        return Warm(begin, terrain.folding, terrain.annealed, faults, terrain if lone else None)
 
     def _nothing_to_sample(self, beta: float) -> Warm:
         """A model without parameters goes the same way as any other, with draws of length 0."""
@@ -114,7 +129,7 @@ class Sampler:
         start = np.empty((self._tuner.walkers, 0))
         run = Run(target, start, moves, self.rng, self.deadline, empty)
         run.extend(FEWEST_STEPS)
-        return Warm(run, Folding(self.model, [], []), annealed=False)
+        return Warm(lambda: run, Folding(self.model, [], []), annealed=False)
 
     def _begin(self, run: Run, ess: float) -> Run:
         """Takes enough steps to reach `ess`, most times, with no second round of diagnostics."""

@@ -6,7 +6,7 @@ from core.arrays import Array
 from core.model import Model
 from core.sample.proposal import fit_normal
 from core.sample.propriety import tail_index
-from core.sample.run import Run
+from core.sample.sampler import Warm
 
 _OUTLYING = 7  # in mean distances from the median; a normal's farthest draw is about 5 away
 _SLACK = 0.05  # in the index, since a Cauchy's is measured as 1 only to rounding
@@ -14,7 +14,7 @@ _WILD = 0.6  # Hill's estimate of 1/α, from the farthest twentieth of the draws
 _MOST_PROBED = 20
 
 
-def finite_moments(model: Model, run: Run, theta: Array) -> Array:
+def finite_moments(model: Model, warm: Warm, theta: Array) -> Array:
     """For each parameter: 2 if it has a mean and an sd, 1 if only a mean, and 0 if neither.
 
     A tail is probed only if the draws hint at it. One too remote for that is of no consequence.
@@ -28,7 +28,7 @@ def finite_moments(model: Model, run: Run, theta: Array) -> Array:
     suspect &= np.isinf(model.upper - model.lower)[own]
     if not suspect.any():
         return moments
-    points = np.concatenate(run.points)
+    points = np.concatenate((run := warm.run).points)
     centre = points[run.log_prob.argmax()]
     root = fit_normal(points, np.full(len(points), 1 / len(points))).roots[0]
     for coordinate in np.flatnonzero(suspect)[:_MOST_PROBED]:

@@ -4,6 +4,7 @@ Every step is accepted by the true joint density, so the approximation's error c
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +12,16 @@ import emcee
 import numpy as np
 
 from core.arrays import Array
+from core.groups.draws.fixed import Offers
 from core.groups.draws.tiers import tiers
 from core.groups.draws.together import Together, Trajectories
 from core.groups.draws.walkers import Density, Walkers
-from core.groups.guide import fit_guide
+from core.groups.guide import fit_guide, guide_about
 from core.groups.joint import Joint
 from core.groups.laplace import find_mode
 from core.groups.parallel import BLOCK_CELLS, even_cut
 from core.groups.shares import Shares
-from core.sample.proposal import Proposal, fit_normal
+from core.sample.proposal import Proposal
 from core.sample.target import Target
 
 _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at all
@@ -35,14 +37,10 @@ class EffectsMove(emcee.moves.Move):
 
     @np.errstate(all="ignore")
     def __init__(
-        self,
-        joint: Joint,
-        fixed: Target,
-        proposal: Proposal,
-        points: Array,
-        rng: np.random.Generator,
+        self, joint: Joint, fixed: Target, around: Array, walkers: int, rng: np.random.Generator
     ) -> None:
-        """`points` are draws of `fixed`, which is φ's target under Laplace's approximation."""
+        """`fixed` is φ's target under Laplace's approximation, and `around` are points in its
+        bulk. The walkers have no places until `start`."""
         self.joint, self.fixed, self.rng = joint, fixed, rng
         self.adapting = True  # the strides and the steps
         self.jumps = 1  # of φ in a step, to draws of the proposal
@@ -51,20 +49,20 @@ class EffectsMove(emcee.moves.Move):
         self._opposite = False
         self.together: Together | None = None
         self.trajectories = Trajectories(min(0.65 * joint.size**-0.25, 0.4))
-        self._stride = min(0.7, 1.5 / math.sqrt(max(points.shape[1], 1)))
+        self._stride = min(0.7, 1.5 / math.sqrt(max(around.shape[1], 1)))
 
-        self._sets, self._tiers = tiers(joint.pattern, joint.concave)
-        theta = joint.parameters(points.mean(axis=0, keepdims=True))
+        sets, self._tiers = tiers(joint.pattern, joint.concave)
+        theta = joint.parameters(around.mean(axis=0, keepdims=True))
         if not (mode := find_mode(joint, theta)).factor.definite[0]:
-            mode = find_mode(joint, theta := joint.parameters(points[:1]))
-        self._anchor, guide = mode.effects[:, 0], joint
-        if fixed.beta == 1:
-            noise = rng.standard_normal((joint.size, _GUIDE_WALKERS // 2))
-            effects = mode.at(np.hstack([noise, -noise]))
-            guide = fit_guide(joint, theta.repeat(_GUIDE_WALKERS, axis=1), effects)
-        self._follow(guide, points, None)
-        for _ in range(2):
-            self._move_deviations()
+            mode = find_mode(joint, theta := joint.parameters(around[:1]))
+        guide = guide_about(joint, theta, mode, rng) if fixed.beta == 1 else joint
+        shares = Shares(joint, sets, self._cut(guide, walkers)[0].stop)
+        self.density = Density(joint, fixed, shares, guide, mode.effects[:, 0])
+
+    @np.errstate(all="ignore")
+    def start(self, proposal: Proposal, points: Array) -> None:
+        self._follow(self.density.guide, points, None)
+        self._move_deviations(2)
         self.use(proposal)
 
     @np.errstate(all="ignore")
@@ -83,19 +81,15 @@ class EffectsMove(emcee.moves.Move):
                 self._follow(guide, points, effects)
 
     def use(self, proposal: Proposal) -> None:
-        self.proposal, self._jumped, self._landed = proposal, 0, 0
-        normal = proposal
-        if len(proposal.weights) > 1:
-            sample = proposal.draw(self.rng, 200 * proposal.means.shape[1])
-            normal = fit_normal(sample, np.full(len(sample), 1 / len(sample)))
-        self._normal = replace(normal, heavy=0)
+        self.proposal, self._offers = proposal, Offers(proposal, self.rng)
+        self._jumped = self._landed = 0
 
     @np.errstate(all="ignore")
     def join(self) -> None:
         """From now on, φ and the effects also move together, scaled to where the walkers are. It
         helps where the approximation is poor. Below β = 1, every leap would need a mode."""
         if self.fixed.beta == 1:
-            self.together = Together(self.joint, self._places, self._normal.roots[0])
+            self.together = Together(self.joint, self._places, self._offers.normal.roots[0])
 
     @property
     def landing(self) -> float:
@@ -112,26 +106,37 @@ class EffectsMove(emcee.moves.Move):
         return np.vstack([batch.points for batch in self._batches])
 
     @property
-    def state(self) -> tuple[Array, Array]:
+    def state(self) -> emcee.State:
         """The model's own coordinates, and the log density of φ and z."""
-        coordinates = self.joint.coordinates
-        effects = self.joint.each(lambda b: coordinates(b.theta, b.effects).T, self._batches)
-        log_density = np.concatenate([batch.log_density for batch in self._batches])
-        return np.hstack([self.points, np.vstack(effects)]), log_density
+        state = self._blank_state()
+        self.joint.each(lambda k: self._record(k, state), range(len(self._batches)))
+        return state
 
     @np.errstate(all="ignore")
     def propose(self, model: Any, state: emcee.State) -> tuple[emcee.State, Array]:
-        self._opposite = self.pairing and not self._opposite
-        if self.proposal.means.size:
-            for _ in range(1 if self._opposite else self.jumps):
-                self._jump()
-            if self.rng.random() < self.striding:
-                self._take_stride()
+        """Each batch takes its whole step alone, so that threads meet only once."""
+        self._opposite = opposite = self.pairing and not self._opposite
         if self.together and self.rng.random() < _TOGETHER_SHARE:
             self._move_together(self.together)
-        self._move_deviations()
-        before, (state.coords, state.log_prob) = state.log_prob, self.state
-        return state, state.log_prob != before
+        jumps = (1 if opposite else self.jumps) if self.proposal.means.size else 0
+        striding = bool(jumps) and self.rng.random() < self.striding
+        density, offers, new = self.density, self._offers, self._blank_state()
+
+        def step(k: int) -> tuple[int, int, list[Array]]:
+            batch, rng = self._batches[k], self._rngs[k]
+            landed = sum(offers.jump(batch, density, rng, opposite) for _ in range(jumps))
+            strode = offers.stride(batch, density, rng, self._stride) if striding else 0
+            renewed = self._renew(k)
+            self._record(k, new)
+            return landed, strode, renewed
+
+        landed, strode, renewed = zip(*self.joint.each(step, range(len(self._rngs))), strict=True)
+        walkers = len(new.coords)
+        self._jumped, self._landed = self._jumped + jumps * walkers, self._landed + sum(landed)
+        if striding and self.adapting:
+            self._stride = min(1.0, self._stride * math.exp(sum(strode) / walkers - 0.45))
+        self._adapt(renewed)
+        return new, new.log_prob != state.log_prob
 
     @property
     def _effects(self) -> Array:
@@ -141,12 +146,23 @@ class EffectsMove(emcee.moves.Move):
     def _places(self) -> Array:
         return np.hstack([self.points, self._effects.T])
 
+    def _blank_state(self) -> emcee.State:
+        walkers, size = self._slices[-1].stop, self.joint.model.space.dimension
+        return emcee.State(np.empty((walkers, size)), log_prob=np.empty(walkers))
+
+    def _record(self, k: int, state: emcee.State) -> None:
+        batch, some, fixed = self._batches[k], self._slices[k], self.joint.model.fixed
+        state.coords[some, :fixed], state.log_prob[some] = batch.points, batch.log_density
+        state.coords[some, fixed:] = self.joint.coordinates(batch.theta, batch.effects).T
+
+    def _cut(self, guide: Joint, walkers: int) -> list[slice]:
+        most = -(-walkers // 2) if self.joint.large else walkers  # a batch for each core
+        return even_cut(walkers, min(most, guide.walkers_in(BLOCK_CELLS // 2)))
+
     def _follow(self, guide: Joint, points: Array, effects: Array | None) -> None:
         """Takes up a guide. Without `effects`, they start at its modes."""
-        most = -(-len(points) // 2) if self.joint.large else len(points)  # a batch for each core
-        self._slices = even_cut(len(points), min(most, guide.walkers_in(BLOCK_CELLS // 2)))
-        shares = Shares(self.joint, self._sets, self._slices[0].stop)
-        self._density = density = Density(self.joint, self.fixed, shares, guide, self._anchor)
+        self._slices = self._cut(guide, len(points))
+        self.density = density = replace(self.density, guide=guide)
         self._rngs = self.rng.spawn(len(self._slices))
 
         def place(some: slice) -> Walkers:
@@ -160,61 +176,25 @@ class EffectsMove(emcee.moves.Move):
         """The variance that the deviations give to the log odds of a jump."""
 
         def log_odds(batch: Walkers) -> Array:
-            other = self._density.at(np.roll(batch.points, 1, axis=0), batch.deviations)
+            other = self.density.at(np.roll(batch.points, 1, axis=0), batch.deviations)
             return other.log_density - batch.log_density
 
         before = np.concatenate(self.joint.each(log_odds, self._batches))
-        for _ in range(3):
-            self._move_deviations()
+        self._move_deviations(3)
         change = np.concatenate(self.joint.each(log_odds, self._batches)) - before
         return float(np.fmin(change**2, 100).mean() / 2)
 
-    @property
-    def _pairs(self) -> list[tuple[Walkers, slice]]:
-        return [*zip(self._batches, self._slices, strict=True)]
+    def _renew(self, k: int) -> list[Array]:
+        batch, shares, rng = self._batches[k], self.density.shares, self._rngs[k]
+        return [tier.renew(batch, shares, rng, self._opposite) for tier in self._tiers]
 
-    def _jump(self) -> None:
-        rng, points, proposal = self.rng, self.points, self.proposal
-        offered = (
-            proposal.opposite(points, rng) if self._opposite else proposal.draw(rng, len(points))
-        )
-        self._jumped += len(points)
-        self._landed += int(self._offer(offered, points, proposal).sum())
-
-    def _take_stride(self) -> None:
-        """It leaves the normal as it is (Crank–Nicolson), and a short one is a random walk."""
-        rng, points, normal = self.rng, self.points, self._normal
-        strides = self._stride * 0.1 ** (rng.random((len(points), 1)) ** 2)
-        kept = np.sqrt(1 - strides**2) * (points - normal.means)
-        offered = normal.means + kept + strides * (normal.draw(rng, len(points)) - normal.means)
-        accepted = self._offer(offered, points, normal)
-        if self.adapting:
-            self._stride = min(1.0, self._stride * math.exp(accepted.mean() - 0.45))
-
-    def _offer(self, offered: Array, points: Array, source: Proposal) -> Array:
-        """Which walkers accept a move of φ that would leave `source` as it is."""
-        there, back = source.log_density(np.vstack([offered, points])).reshape(2, -1)
-        allowance = back - there + self.rng.standard_exponential(len(points))
-
-        def judge(pair: tuple[Walkers, slice]) -> Array:
-            batch, some = pair
-            other = self._density.at(offered[some], batch.deviations)
-            log_odds = other.log_density - batch.log_density + allowance[some]
-            batch.adopt(other, accepted := (log_odds > 0) & np.isfinite(other.log_density))
-            return accepted
-
-        return np.concatenate(self.joint.each(judge, self._pairs))
-
-    def _move_deviations(self) -> None:
-        def renew(k: int) -> list[Array]:
-            batch, rng = self._batches[k], self._rngs[k]
-            return [
-                tier.renew(batch, self._density.shares, rng, self._opposite) for tier in self._tiers
-            ]
-
-        moved = self.joint.each(renew, range(len(self._batches)))
+    def _adapt(self, renewed: Sequence[list[Array]]) -> None:
         for k, tier in enumerate(self._tiers if self.adapting else ()):
-            tier.adapt(np.hstack([each[k] for each in moved]).mean(axis=1))
+            tier.adapt(np.hstack([each[k] for each in renewed]).mean(axis=1))
+
+    def _move_deviations(self, times: int) -> None:
+        for _ in range(times):
+            self._adapt(self.joint.each(self._renew, range(len(self._batches))))
 
     def _move_together(self, together: Together) -> None:
         places = self._places
@@ -227,9 +207,9 @@ class EffectsMove(emcee.moves.Move):
         places = np.where(accepted[:, None], together.shifted(places, shifts), places)
         points, effects = np.hsplit(places, [together.size])
 
-        def settle(pair: tuple[Walkers, slice]) -> None:
-            batch, some = pair
-            other = self._density.at(points[some], None, np.ascontiguousarray(effects[some].T))
+        def settle(k: int) -> None:
+            batch, some = self._batches[k], self._slices[k]
+            other = self.density.at(points[some], None, np.ascontiguousarray(effects[some].T))
             batch.adopt(other, accepted[some] & np.isfinite(other.log_density))
 
-        self.joint.each(settle, self._pairs)
+        self.joint.each(settle, range(len(self._batches)))

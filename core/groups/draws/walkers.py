@@ -11,6 +11,7 @@ import numpy as np
 from core.arrays import Array
 from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
+from core.groups.parallel import even_cut
 from core.groups.shares import Shares
 from core.sample.target import Target
 
@@ -44,6 +45,27 @@ class Density:
         rest += beta * mode.log_integral - mode.value if beta != 1 else mode.log_volume
         shares = self.shares(theta, mode.at(deviations))
         return Walkers(points, theta, mode, deviations, shares, self.fixed.admit(points, rest))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guided(Target):
+    """φ's posterior as a guide has it: the mean joint density at two opposite deviations, times the
+    guide's volume. That is a lower bound, but for noise, and errs only as the guide's error
+    squared. It costs a small part of a search for the mode. It has no derivatives of its own."""
+
+    density: Density
+    signs: Array  # the deviations, as effects × 1
+
+    def log_density(self, points: Array) -> Array:
+        density, joint = self.density, self.density.joint
+
+        def batch(some: slice) -> Array:
+            one = density.at(points[some], np.repeat(self.signs, some.stop - some.start, axis=1))
+            other = density.shares(one.theta, one.mode.at(-one.deviations))
+            return (one.log_density + one.rest + other.sum(axis=0)) / 2
+
+        batches = even_cut(len(points), density.shares.walkers)
+        return self.admit(points, np.concatenate(joint.each(batch, batches)))
 
 
 @dataclass(eq=False)

@@ -6,16 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import Deadline
 from core.groups.draws.move import EffectsMove
 from core.groups.draws.together import Trajectories
+from core.groups.draws.walkers import Guided
 from core.groups.joint import Joint
+from core.sample.exploration import Terrain
 from core.sample.funnels import widened
 from core.sample.moves import AntitheticMove, HamiltonianMove
-from core.sample.proposal import fit_normal
+from core.sample.pilot import fit_proposal
+from core.sample.proposal import Proposal, fit_normal
 from core.sample.run import Run
 
 _MOST_ROUNDS = 40
 _MOST_TO_WIDEN = 40  # fixed coordinates
+_PILOT_DRAWS = 128
+_LEAST_SHARE = 0.02  # of effective draws among those
 _ROUND = 4  # steps
 _REFIT_DRAWS = 100  # for each fixed coordinate
 # A step's autocorrelation: above the first the move is refitted, and then trajectories help it.
@@ -38,21 +44,46 @@ class _Walked(Run):
         return move.trajectories.divergences / max(move.trajectories.cautious, 1)
 
 
-def warm_up(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
-    """A run with no draws yet, from the last step of those walkers of `fixed`."""
-    proposal, points = fixed.proposal, fixed.points[:, -1]
-    assert proposal
-    may_climb = not (fixed.target.inside or fixed.deadline.passed)
+def from_run(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
+    """From the last step of those walkers of a run under Laplace's approximation."""
+    points = fixed.points[:, -1]
+    move = EffectsMove(joint, fixed.target, points[walkers], len(walkers), rng)
+    assert fixed.proposal
+    return _warm_up(move, fixed.proposal, points, walkers, fixed.deadline)
+
+
+def from_peak(
+    joint: Joint, terrain: Terrain, walkers: int, rng: np.random.Generator, deadline: Deadline
+) -> Run | None:
+    """With a proposal that is fitted to the guide's posterior. None where that gives no start."""
+    target, (peak,) = terrain.target, terrain.peaks
+    move = EffectsMove(joint, target, peak.point[None], walkers, rng)
+    signs = rng.choice([-1.0, 1.0], (joint.size, 1))
+    guided = Guided(**vars(target), density=move.density, signs=signs)
+    pilot = fit_proposal(joint.model, guided, peak.normal, 0, rng, deadline, 1, _PILOT_DRAWS)
+    if not pilot.share > _LEAST_SHARE:
+        return None
+    points = pilot.resampled(rng, max(walkers, _PILOT_DRAWS))
+    return _warm_up(move, pilot.proposal, rng.permutation(points), np.arange(walkers), deadline)
+
+
+def _warm_up(
+    move: EffectsMove, proposal: Proposal, points: Array, walkers: Array, deadline: Deadline
+) -> Run:
+    """`points` are rough draws. The run has the steps that showed it to need no tuning, if any."""
+    target, rng = move.fixed, move.rng
+    may_climb = not (target.inside or deadline.passed)
     if len(proposal.weights) == 1 and 0 < points.shape[1] <= _MOST_TO_WIDEN and may_climb:
         # Few groups leave a funnel, whose mouth a first sketch of the proposal does not reach.
-        proposal = widened(joint.model, fixed.target, proposal, points, rng)
-    move = EffectsMove(joint, fixed.target, proposal, points[walkers], rng)
-    start, log_prob = move.state
-    run = _Walked(fixed.target, start, [(move, 1)], rng, fixed.deadline, log_prob=log_prob)
+        proposal = widened(move.joint.model, target, proposal, points, rng)
+    move.start(proposal, points[walkers])
+    state = move.state
+    run = _Walked(target, state.coords, [(move, 1)], rng, deadline, log_prob=state.log_prob)
     run.burn(_ROUND // 2)
     memory, moved = _follow(run, move, hurried=True)
     if (moved or memory > _FAIR or move.shortest_stride < 1) and not run.deadline.passed:
         memory = _improve(run, move)
+        run.keep(slice(0))
 
     move.adapting, move.trajectories = False, Trajectories(move.trajectories.step)
     move.striding = 0.1 if memory < _FAIR else 0.5
@@ -89,7 +120,7 @@ def _follow(run: Run, move: EffectsMove, hurried: bool = False) -> tuple[float, 
     for a few autocorrelation times or, if `hurried`, for a round. Gives their `_memory`, and
     whether it moved."""
     size, calm, moved = move.proposal.means.shape[1], 0, False
-    before, memories = move.state[0], []
+    before, memories = move.state.coords, []
     for _ in range(_MOST_ROUNDS):
         points, proposal = _advance(run, _ROUND), move.proposal
         if run.deadline.passed:
@@ -127,11 +158,10 @@ def _refit(run: Run, move: EffectsMove) -> None:
 
 
 def _advance(run: Run, steps: int) -> Array:
-    """So many new steps, which the run does not keep."""
-    run.extend(steps)
-    points = run.points
+    """So many new steps, in place of the run's earlier ones."""
     run.keep(slice(0))
-    return points
+    run.extend(steps)
+    return run.points
 
 
 def _is_off_zero(values: Array) -> bool:

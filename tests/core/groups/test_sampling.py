@@ -26,9 +26,9 @@ def sample(model, steps, beta=1.0, seed=0, walkers=64):
     """The run over the fixed coordinates, as it was before, and the draws of all."""
     rng = np.random.default_rng(seed)
     sampler = Sampler(model, SamplerOptions(walkers=walkers), rng, Deadline(600))
-    run = sampler.warm_up(beta).run
-    fixed = run.points
-    draws = with_effects(model, sampler.integrated, run, rng)
+    warm = sampler.warm_up(beta)
+    fixed = warm.run.points
+    draws = with_effects(sampler, warm, 0)
     draws.extend(steps)
     return fixed, draws
 
