@@ -59,7 +59,7 @@ def from_peak(
     target, (peak,) = terrain.target, terrain.peaks
     move = EffectsMove(joint, target, peak.point[None], walkers, rng)
     signs = rng.choice([-1.0, 1.0], (joint.size, 1))
-    guided = Guided(**vars(target), density=move.density, signs=signs)
+    guided = Guided(target.likelihood, target.prior, density=move.density, signs=signs)
     pilot = fit_proposal(joint.model, guided, peak.normal, 0, rng, deadline, 1, _PILOT_DRAWS)
     if not pilot.share > _LEAST_SHARE:
         return None
