@@ -34,32 +34,10 @@ def centre_and_scale(values: Array, frame: Frame) -> tuple[float, float]:
     return mean, spread or abs(mean) or 1.0
 
 
-@np.errstate(all="ignore")
 def guess(role: Role, y: Array, frame: Frame, component: tuple[int, int] = (0, 1)) -> Guess:
     """For an argument that is a parameter by itself, in component (or cut point) k of K."""
     k, count = component
-    if role.startswith("log_"):
-        y = np.log(np.where(y > 0, y, 1))
-    mean, sd = centre_and_scale(y, frame)
-    typical = mean if count == 1 else frame.quantile(y, (k + 0.5) / count)
-    size = abs(mean) or 1 / frame.n
-    positive = typical if typical > 0 else size / count
     match role:
-        case "location" | "log_location":
-            return Guess(typical, normal_prior(mean, WIDTH * sd))
-        case "scale" | "log_scale" if count > 1:  # its density vanishes where a component collapses
-            return Guess(sd / count, write_call("lognormal", (tidy(math.log(sd / 2), 1), 1)))
-        case "scale" | "log_scale":
-            return Guess(sd, write_call("exponential", (tidy(1 / sd),)))
-        case "magnitude":
-            return Guess(positive, write_call("exponential", (tidy(1 / (WIDTH * max(size, sd))),)))
-        case "rate":  # a gamma's rate is its shape over its mean
-            prior = write_call("lognormal", (tidy(1 - math.log(size), 1), WIDTH))
-            return Guess(1 / positive, prior)
-        case "lower":
-            return Guess(y[frame.fitted].min() - sd, normal_prior(mean, 2 * WIDTH * sd))
-        case "upper":
-            return Guess(y[frame.fitted].max() + sd, normal_prior(mean, 2 * WIDTH * sd))
         case "probability":
             return Guess((k + 0.5) / count, "beta(1, 1)")
         case "shape":
@@ -68,4 +46,32 @@ def guess(role: Role, y: Array, frame: Frame, component: tuple[int, int] = (0, 1
             return Guess(k - (count - 1) / 2, normal_prior(0, WIDTH))
         case "degrees_of_freedom":
             return Guess(8.0, "gamma(2, 0.1)")
-    return Guess(0.0, normal_prior(0, WIDTH))
+        case "score" | "trials":
+            return Guess(0.0, normal_prior(0, WIDTH))
+    return _scaled_guess(role, y, frame, k, count)
+
+
+@np.errstate(all="ignore")
+def _scaled_guess(role: Role, y: Array, frame: Frame, k: int, count: int) -> Guess:
+    if role.startswith("log_"):
+        y = np.log(np.where(y > 0, y, 1))
+    mean, sd = centre_and_scale(y, frame)
+    match role:
+        case "scale" | "log_scale" if count > 1:  # its density vanishes where a component collapses
+            return Guess(sd / count, write_call("lognormal", (tidy(math.log(sd / 2), 1), 1)))
+        case "scale" | "log_scale":
+            return Guess(sd, write_call("exponential", (tidy(1 / sd),)))
+        case "lower":
+            return Guess(y[frame.fitted].min() - sd, normal_prior(mean, 2 * WIDTH * sd))
+        case "upper":
+            return Guess(y[frame.fitted].max() + sd, normal_prior(mean, 2 * WIDTH * sd))
+    typical = mean if count == 1 else frame.quantile(y, (k + 0.5) / count)
+    size = abs(mean) or 1 / frame.n
+    positive = typical if typical > 0 else size / count
+    match role:
+        case "magnitude":
+            return Guess(positive, write_call("exponential", (tidy(1 / (WIDTH * max(size, sd))),)))
+        case "rate":  # a gamma's rate is its shape over its mean
+            prior = write_call("lognormal", (tidy(1 - math.log(size), 1), WIDTH))
+            return Guess(1 / positive, prior)
+    return Guess(typical, normal_prior(mean, WIDTH * sd))  # a location

@@ -17,7 +17,7 @@ def choose_effects(body: Node, parameters: Parameters) -> None:
     ]
     chosen = draft.spec.group_effects
     if chosen is None:
-        scaled = _scaled(body, parameters)
+        scaled = _scaled(body, parameters) if eligible else set()
         chosen = [name for name in eligible if name in scaled or _used(priors[name], parameters)]
     for name in chosen:
         if name not in eligible:

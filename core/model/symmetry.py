@@ -26,6 +26,8 @@ def exchangeable_units(body: Node, positions: Mapping[str, Array]) -> list[Array
             continue
         units = parent.children[is_mixture:]
         signs = ("+",) * len(units) if is_mixture else ("+", *parent.operators)
+        if len({(sign, unit.kind) for sign, unit in zip(signs, units, strict=True)}) == len(units):
+            continue  # no two are alike
         alike: dict[tuple[object, ...], list[Array]] = {}
         for k, (sign, unit) in enumerate(zip(signs, units, strict=True)):
             own = [name for name, count in Counter(uses(unit)).items() if count == everywhere[name]]
