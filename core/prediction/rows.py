@@ -150,12 +150,16 @@ def log_densities(batch: Batch, theta: Array, rows: Array) -> Array:
     """The log of the posterior mean of the density, in some rows of the batch."""
     inputs = take_rows(batch.inputs, rows)
     merged, codes = merge_repeats(RowSum(batch.log_density, inputs, np.ones(len(rows))))
-    found = np.empty(merged.rows)
-    for block in cut(merged.rows, BLOCK_CELLS // 4 // len(theta)):
+
+    @np.errstate(all="ignore")
+    def of_block(block: slice) -> Array:
         values = np.fmax(merged.pointwise(theta, block), -np.inf)  # no density, as in the fit
         peak = np.nan_to_num(values.max(axis=0))
         values -= peak
-        found[block] = peak + np.log(np.exp(values, out=values).mean(axis=0))
+        return peak + np.log(np.exp(values, out=values).mean(axis=0))
+
+    blocks = cut(merged.rows, BLOCK_CELLS // 4 // len(theta))
+    found = np.concatenate(spread(lambda share: list(map(of_block, share)), blocks))
     return found if codes is None else found[codes]
 
 
