@@ -14,7 +14,7 @@ from app.datasets import routes as datasets
 from app.distributions import routes as distributions
 from app.inline import Inline
 from app.jobs import routes as jobs
-from app.jobs.node import embedded_node
+from app.jobs.embedded import embedded_node
 from app.jobs.store import Jobs
 from app.logs import configure_logging
 from app.monitoring import Metrics, Monitor
@@ -50,12 +50,12 @@ def create_app(settings: Settings, preload: str = endpoints.__name__) -> FastAPI
         async with AsyncExitStack() as stack:
             stack.callback(state.db.close)
             await stack.enter_async_context(expiring(state.db, settings))
-            if settings.job_workers:
-                state.jobs.wake = await stack.enter_async_context(embedded_node(settings, preload))
             # Made while the workers start, or the first 404 would hold up every other request.
             documenting = asyncio.create_task(asyncio.to_thread(app.openapi))
             state.workers = await stack.enter_async_context(Workers(settings, preload))
             await documenting
+            if settings.job_workers:  # last, or its imports would compete with the above
+                state.jobs.wake = await stack.enter_async_context(embedded_node(settings, preload))
             yield
 
     app = FastAPIOffline(

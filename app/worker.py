@@ -7,36 +7,30 @@ pickle, after its length. The server's end is on its event loop, with no thread 
 import asyncio
 import gc
 import logging
-import multiprocessing
-import os
 import pickle
 import signal
 import socket
-import sys
-import threading
 from collections.abc import Callable
-from contextlib import chdir, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from ctypes import c_double
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from io import BufferedReader
-from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
-from pathlib import Path
 from struct import Struct
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from app.bodies import Body
 from app.errors import BUG
 from app.logs import REQUEST_ID, configure_logging
+from app.processes import FORK, exit_with_parent, start_imports
 from core import progress
+from core.forks import forking
+from core.kernel.blas import one_blas_thread
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
-SPAWN: Any = multiprocessing.get_context("spawn")
-# A fork of a process that has done the imports is ready in milliseconds, and shares their memory.
-_FORK: Any = multiprocessing.get_context("forkserver") if sys.platform == "linux" else SPAWN
 _LENGTH = Struct("Q")
 _BUFFER = 2**20  # bytes; with less, the two ends take many turns over a table
 
@@ -52,9 +46,9 @@ class Worker:
     async def start(cls, preload: str, log_level: str) -> Self:
         """Returns once it is ready."""
         start_imports(preload)
-        cell, (ours, theirs) = _FORK.RawValue(c_double), socket.socketpair()
+        cell, (ours, theirs) = FORK.RawValue(c_double), socket.socketpair()
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER)
-        process = _FORK.Process(target=_serve, args=(theirs, cell, preload, log_level), daemon=True)
+        process = FORK.Process(target=_serve, args=(theirs, cell, preload, log_level), daemon=True)
 
         def launch() -> socket.socket:
             with ours:
@@ -94,27 +88,7 @@ class Worker:
         self.process.close()
 
 
-def start_imports(preload: str) -> None:
-    """Start the process that workers are forked from, unless it runs, without waiting for it."""
-    if _FORK is not SPAWN:
-        _FORK.set_forkserver_preload([__name__, preload, "app.datasets.upload"])
-        with chdir(Path(__file__).parents[1]):  # it looks for `app` in the working folder first
-            forkserver.ensure_running()
-
-
-def exit_with_parent() -> None:
-    def wait() -> None:
-        SPAWN.parent_process().join()
-        os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
-
-
 def _serve(server: socket.socket, cell: c_double, preload: str, log_level: str) -> None:
-    # Not above, since the server starts its workers before it loads NumPy and SciPy.
-    from core.forks import forking
-    from core.kernel.blas import one_blas_thread
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     exit_with_parent()
     configure_logging(log_level)

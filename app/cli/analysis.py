@@ -1,13 +1,10 @@
 """Runs `fit`, `evaluate` or `compare`: reads the file, asks the question, shows the answer."""
 
-import gc
 import json
 import re
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -17,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from app.cli.arguments import flag
 from app.cli.files import STDIN, ReportFile, read_content, refusing, write_out
 from app.cli.terminal import progress_bar, summary
+from app.loading import loading
 from app.reports.content import Caution, printable
 from core.errors import InputError
 
@@ -34,7 +32,7 @@ def analyse(given: Namespace, argv: list[str], settings: "Settings") -> None:
     if given.file != STDIN:  # before the model is read, in case the two were swapped
         with refusing("read", given.file):
             Path(given.file).stat()
-    with _loading():
+    with loading():
         from app.cli.request import files_named, request_of
         from app.local import Question
 
@@ -67,25 +65,6 @@ def analyse(given: Namespace, argv: list[str], settings: "Settings") -> None:
             target.write(answer.page(shlex.join(["credence", *argv]), note))
 
 
-@contextmanager
-def _loading() -> Iterator[None]:
-    """Imports make no garbage, and looking for it would take a tenth of their time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-class _WithoutPandas:
-    """Arrow would load pandas, where that is installed, only to ask whether a list is a Series."""
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
 def _require_for_fit(request: dict[str, Any], posterior: bool) -> None:
     if not posterior and "sampler" in request:
         detail = "Only a fit with --posterior samples. Add that, or drop the sampler's options."
@@ -98,8 +77,7 @@ def _require_for_fit(request: dict[str, Any], posterior: bool) -> None:
 def _read(
     content: bytes, given: Namespace, settings: "Settings"
 ) -> tuple[dict[str, Any], list[Caution]]:
-    sys.meta_path.insert(0, _WithoutPandas())
-    with _loading():
+    with loading():
         from app.datasets.cells import Cells
         from app.datasets.reading import ReadLimits, ReadOptions, read_table
         from app.validation import parse

@@ -2,17 +2,20 @@
 
 import sys
 
+from app.loading import loading
 from app.logs import configure_logging
+from app.processes import start_imports
 from app.settings import Settings
+
+_ENDPOINTS = "app.endpoints"
 
 
 def serve(settings: Settings) -> None:
-    from app.worker import start_imports
+    start_imports(_ENDPOINTS)  # the workers' imports then run beside this process's own
+    with loading():
+        import uvicorn
 
-    start_imports("app.endpoints")  # the workers' imports then run beside this process's own
-    import uvicorn
-
-    from app.main import create_app
+        from app.main import create_app
 
     _prepare(settings)
     uvicorn.run(
@@ -27,12 +30,14 @@ def serve(settings: Settings) -> None:
 
 
 def work(settings: Settings) -> None:
-    from app.jobs.node import run_node
-
     if not settings.job_workers:
         sys.exit("credence: a worker needs --job-workers (CREDENCE_JOB_WORKERS) of 1 or more.")
+    start_imports(_ENDPOINTS)
+    with loading():
+        from app.jobs.node import run_node
+
     _prepare(settings)
-    run_node(settings, preload="app.endpoints")
+    run_node(settings, _ENDPOINTS)
 
 
 def renew_key(settings: Settings) -> None:

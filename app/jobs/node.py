@@ -1,17 +1,10 @@
-"""A node: the process that takes jobs from the queue, with workers of its own.
-
-`credence worker` is one. A server keeps one as a child, so that jobs never take a request's worker
-and polling never takes the server's interpreter.
-"""
+"""A node: the process that takes jobs from the queue, with workers of its own."""
 
 import asyncio
 import logging
 import signal
-import socket
 import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from multiprocessing.process import BaseProcess
+from contextlib import suppress
 
 from dbos import DBOS, error
 
@@ -22,7 +15,6 @@ from app.jobs.store import APPLICATION, QUEUE, VERSION, WORKFLOW
 from app.logs import configure_logging, event
 from app.settings import Settings
 from app.storage.database import Database
-from app.worker import SPAWN, exit_with_parent
 from app.workers import Workers
 
 _POLL_SECONDS = 0.1  # a poll takes some 2 ms, so more of them would keep an idle node busy
@@ -96,48 +88,6 @@ def _beat(membership: Membership, interval: float, left: threading.Event) -> Non
             logger.exception("A heartbeat failed.")
 
 
-@asynccontextmanager
-async def embedded_node(settings: Settings, preload: str) -> AsyncIterator[Callable[[], None]]:
-    """A node in a child process, started again whenever it dies. Gives a function to wake it."""
-    bell, ear = socket.socketpair()
-    bell.setblocking(False)
-
-    def wake() -> None:
-        with suppress(OSError):  # it has yet to hear the earlier ones
-            bell.send(b"!")
-
-    def start() -> BaseProcess:
-        process = SPAWN.Process(target=_run_as_child, args=(settings, preload, ear))
-        process.start()
-        return process
-
-    node = start()
-
-    async def supervise() -> None:
-        nonlocal node
-        while True:
-            await asyncio.sleep(1)
-            if not node.is_alive():
-                event(logger, "node died", logging.WARNING, exit_code=node.exitcode)
-                node = start()
-
-    supervising = asyncio.create_task(supervise())
-    try:
-        with bell, ear:
-            yield wake
-    finally:
-        supervising.cancel()
-        node.terminate()
-        await asyncio.to_thread(node.join, settings.drain_seconds + 5)
-        node.kill()
-
-
-def _run_as_child(settings: Settings, preload: str, ear: socket.socket) -> None:
-    def listen() -> None:
-        while ear.recv(4096):
-            with suppress(error.DBOSException):  # it is starting or stopping
-                DBOS.wake_queue(QUEUE)
-
-    exit_with_parent()
-    threading.Thread(target=listen, daemon=True).start()
-    run_node(settings, preload)
+def wake_queue() -> None:
+    with suppress(error.DBOSException):  # it is starting or stopping
+        DBOS.wake_queue(QUEUE)
