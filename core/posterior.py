@@ -79,7 +79,7 @@ def sample_posterior(
     else:
         chains.sample(deadline)
         summary = summarise_posterior(chains)
-        draws = dict(zip([*model.names, *model.derived], chains.quantities(), strict=True))
+        draws = dict(zip([*model.names, *model.derived], chains.quantities, strict=True))
     fields = vars(summary) | vars(describe(model, *summary.warnings))
     return Posterior(**fields, inverse_temperature=inverse_temperature, draws=draws)
 

@@ -80,16 +80,18 @@ class Predictive:
         k[list(self.steadied)] = self.by_row.pareto_k[list(self.steadied)]
         return k
 
-    def steadying(self, rows: Array, log_likelihood: Array) -> "Predictive":
+    def steadying(self, rows: Array, log_likelihood: Array, earlier: Block) -> "Predictive":
         """With LOO for these rows from draws × rows of log-likelihoods that have some parameters
-        integrated out. The estimate is of the same density, and its ratios are far more even."""
+        integrated out. The estimate is of the same density, and its ratios are far more even.
+        `earlier` is `block` for these rows alone."""
         draws, weights = len(log_likelihood), self.weights[rows]
         new, series, _ = sweep(lambda some: log_likelihood[:, some], draws, weights, "every_row")
         changed = {}
         for name in ("left_out", "pareto_k", "largest_ratio"):
             changed[name] = getattr(self.by_row, name).copy()
             changed[name][rows] = getattr(new, name)
-        left_out = self.by_draw.left_out - self._left_out_series(rows) + series.left_out
+        replaced = sweep(earlier, draws, weights, "plain").by_draw.left_out
+        left_out = self.by_draw.left_out - replaced + series.left_out
         return replace(
             self,
             by_row=replace(self.by_row, **changed),

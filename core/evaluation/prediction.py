@@ -18,6 +18,7 @@ from core.evaluation.support import binding_units
 from core.evaluation.units import Rows, Units
 from core.evaluation.walls import has_walls
 from core.groups.left_out import left_out
+from core.kernel.pointwise import pointwise_blocks
 from core.sample.chains import Chains
 
 PREDICTIVE = ("dic", "waic", "loo")
@@ -122,8 +123,12 @@ def _with_effects_integrated(found: Predictive, chains: Chains, units: Units) ->
     if joint is None or not isinstance(units, Rows) or not (rows := _uneven(found)).size:
         return found
     values = left_out(joint, rows, chains.flat, chains.sampler.deadline)
-    known = np.isfinite(values).all(axis=0)
-    return found.steadying(rows[known], values[:, known]) if known.any() else found
+    if not (known := np.isfinite(values).all(axis=0)).any():
+        return found
+    earlier = pointwise_blocks(
+        joint.model.rows.take(rows[known], np.ones(known.sum())), chains.flat
+    )
+    return found.steadying(rows[known], values[:, known], earlier)
 
 
 def _uneven(found: Predictive) -> Array:

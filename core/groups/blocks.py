@@ -6,6 +6,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import combinations_with_replacement, product
+from operator import iadd
 
 import numpy as np
 
@@ -29,11 +30,10 @@ class _Linear:
 
     def values(self, theta: Array) -> Array:
         parts = [self._gather(theta)] if self._gather else []
-        if self._dense is not None:
-            parts.append(self._dense.T @ theta[self._columns])
-        if self._offset is not None:
-            parts.append(self._offset)
-        return reduce(np.add, parts)
+        parts += [] if self._offset is None else [self._offset]
+        if self._dense is None:
+            return reduce(np.add, parts)
+        return reduce(iadd, parts, self._dense.T @ theta[self._columns])
 
     def pull_back(self, by_row: Array, total: Array) -> None:
         if self._dense is not None:

@@ -33,10 +33,13 @@ def with_effects(sampler: Sampler, warm: Warm, ess: float) -> Draws:
         if (lacking := math.ceil(least / len(some)) - warm.run.points.shape[1]) > 0:
             warm.run.extend(lacking)
         return Completed(joint, warm.run, rng, some, max(most // len(some), FEWEST_STEPS))
-    wanted = max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS, int(ess) // _STEPS_TO_REPAY)
+    lone = warm.lone_peak if joint.has_guide else None
+    # Where the warm-up is short, more walkers make for longer calls, which threads share better.
+    steps = _STEPS_TO_REPAY // (2 if lone and joint.concave and joint.large else 1)
+    wanted = max(_CHEAP_CELLS // joint.rows, _FEWEST_WALKERS, int(ess) // steps)
     some, run = _whole_chains(min(wanted, _FIRST_NUMBERS // joint.cells), walkers), None
-    if warm.lone_peak and warm.lone_peak.target.beta == 1 and joint.has_guide:
-        run = from_peak(joint, warm.lone_peak, len(some), rng, sampler.deadline)
+    if lone and lone.target.beta == 1:
+        run = from_peak(joint, lone, len(some), rng, sampler.deadline)
     run = run or from_run(joint, warm.run, some, rng)
     # An effect's square is much the same in opposite draws, even more so than a fixed parameter's.
     draws = draws_for(run, ess) * (_FOR_SQUARES if AntitheticMove.name in run.moves else 1)

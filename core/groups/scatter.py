@@ -29,7 +29,8 @@ class Gather:
 
     def __call__(self, source: Array) -> Array:
         if self._matrix is None:
-            return source[self._selection]
+            at = self._selection
+            return source[at] if isinstance(at, slice) else source.take(at, axis=0)
         return self._matrix @ source[: self._matrix.shape[1]]
 
 

@@ -1,7 +1,7 @@
 """Draws of all of a model's parameters, as the user named them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from core.arrays import Array
 from core.deadline import Deadline
 from core.errors import Notice, check_level
 from core.groups.sampling import with_effects
+from core.kernel.tiles import KERNEL_CELLS, cut, spread
 from core.sample.diagnostics import Summary, mixing, summarise
 from core.sample.moves import AntitheticMove
 from core.sample.run import Draws, as_chains
@@ -17,6 +18,7 @@ from core.sample.stopping import mixing_shortfall, sample_until
 from core.sample.tails import finite_moments
 
 _RESOLUTION = 1e-14  # relative; a float64 tells hardly anything smaller apart
+_FEWEST_DRAWS = 32  # turned on their side at once
 
 
 class Chains:
@@ -24,6 +26,7 @@ class Chains:
     the posterior. `summary` covers the parameters, then the derived quantities."""
 
     theta: Array
+    quantities: Array  # the parameters, then the derived ones: quantities × chains × draws
     summary: Summary
     faults: list[Notice]
     moments: Array  # of each parameter, how many of its mean and sd exist
@@ -59,17 +62,23 @@ class Chains:
         self.faults += [*([] if self.faults else self.warm.faults), *self._unresolved()]
         self.moments = finite_moments(self.model, self.warm, self.flat)
 
-    def quantities(self) -> Array:
-        """The parameters, then the derived quantities: quantities × chains × draws."""
-        derived = [each.value(self.flat) for each in self.model.derived.values()]
-        return np.vstack([self.flat.T, *derived]).reshape(-1, *self.theta.shape[:2])
-
     def _read(self) -> None:
         folding, space = self.warm.folding, self.model.space
         chains, draws, size = (folded := as_chains(self.draws.points)).shape
         points = folding.unfold_signs(folded.reshape(chains * draws, size), self.sampler.rng)
-        self.theta = space.constrain(points).reshape(chains, draws, space.size)
-        self.summary = summary = summarise(self.quantities(), self.level)
+        found = np.empty((space.size + len(self.model.derived), len(points)))
+
+        def fill(blocks: Sequence[slice]) -> list[None]:
+            for some in blocks:
+                found[: space.size, some] = space.constrain(points[some]).T
+            return []
+
+        spread(fill, cut(len(points), max(KERNEL_CELLS // max(size, 1), _FEWEST_DRAWS)))
+        self.theta = found[: space.size].T.reshape(chains, draws, space.size)
+        for row, each in zip(found[space.size :], self.model.derived.values(), strict=True):
+            row[:] = each.value(self.flat)
+        self.quantities = found.reshape(-1, chains, draws)
+        self.summary = summary = summarise(self.quantities, self.level)
         for flip in folding.flips:  # random signs would pass for good mixing
             ess, r_hat = mixing(np.moveaxis(folded[:, :, flip], 2, 0))
             own = space.free[flip]

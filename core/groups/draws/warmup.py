@@ -26,6 +26,7 @@ _ROUND = 4  # steps
 _REFIT_DRAWS = 100  # for each fixed coordinate
 # A step's autocorrelation: above the first the move is refitted, and then trajectories help it.
 _FAIR, _POOR = 0.45, 0.7
+_GOOD_LANDING = 0.8  # the share of jumps accepted
 _LEAST_STRIDE = 0.4  # of a set of effects; below it, too, they help
 
 
@@ -81,7 +82,8 @@ def _warm_up(
     run = _Walked(target, state.coords, [(move, 1)], rng, deadline, log_prob=state.log_prob)
     run.burn(_ROUND // 2)
     memory, moved = _follow(run, move, hurried=True)
-    if (moved or memory > _FAIR or move.shortest_stride < 1) and not run.deadline.passed:
+    astray = moved and move.landing < _GOOD_LANDING
+    if (astray or memory > _FAIR or move.shortest_stride < 1) and not run.deadline.passed:
         memory = _improve(run, move)
         run.keep(slice(0))
 
