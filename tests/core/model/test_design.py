@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from core.errors import InputError
+from core.model import ModelSpec, build_model
+from core.table import Table
 from tests.core.model.examples import DATA, build, refusal
 
 X, Z, G = DATA["x"], DATA["z"], DATA["g"]
@@ -111,3 +114,16 @@ def test_refusals(text, code, words):
     error = refusal(text)
     assert (error.code, error.text) == (code, text)
     assert words in error.detail
+
+
+def test_a_formula_that_is_sent_again_reads_the_new_table():
+    def names(text, **columns):
+        return build_model(ModelSpec(text), Table({"y": [1, 3, 2, 5], **columns})).names[1:-1]
+
+    numbers, labels = [1, 2, 4, 8], ["a", "b", "a", "b"]
+    for text, of_numbers in (("y ~ x", ["x"]), ("y ~ x^2", ["I(x^2)"]), ("y ~ .", ["x"])):
+        assert names(text, x=numbers) == of_numbers
+        assert names(text, x=labels) == ["x[T.b]"]
+    assert names("y ~ .", z=numbers) == ["z"]
+    with pytest.raises(InputError, match="no column 'x'"):
+        names("y ~ x", z=numbers)

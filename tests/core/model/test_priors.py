@@ -4,7 +4,7 @@ from scipy import special, stats
 
 from core.kernel.surface import Total
 from core.model.domains import positions_of
-from core.model.space import Unconstrained
+from core.model.space import Unconstrained, tempered
 from tests.core.differences import check_derivatives, slopes
 from tests.core.model.examples import DATA, build, near_start, refusal, somewhere
 
@@ -52,6 +52,16 @@ def test_coordinates_have_their_jacobian_and_derivatives(text, options):
     numeric = np.linalg.slogdet(slopes(space.constrain, point)[:, space.free])[1]
     assert log_jacobian[0] == pytest.approx(numeric, abs=1e-7)
     check_derivatives(model.log_prior, point)
+
+
+@pytest.mark.parametrize(("text", "options"), MODELS)
+def test_a_tempered_posterior_is_the_sum_of_its_parts(text, options):
+    model = build(text, **options)
+    likelihood, prior, points = model.log_likelihood, model.log_prior, near_start(model, 3, 0.3)
+    surface = tempered(likelihood, prior, 0.3)
+    expected = 0.3 * likelihood.value(points) + prior.value(points)
+    np.testing.assert_allclose(surface.value(points), expected, rtol=1e-12)
+    check_derivatives(surface, points[0])
 
 
 @pytest.mark.parametrize(("text", "options"), MODELS)
