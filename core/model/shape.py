@@ -3,7 +3,7 @@
 from core.algebra import Expr, substitute, symbol
 from core.algebra.expression import remembered
 from core.algebra.program import BY_WALKER
-from core.distributions.law import Single
+from core.distributions.law import Mixture, Single
 from core.distributions.links import LINKS
 from core.model.model import Model
 
@@ -33,6 +33,25 @@ def single_peaked(model: Model) -> bool:
         _is_concave(argument, _CONCAVE_LINKS.get(law.family.argument(position).role, ()), model)
         for position, argument in enumerate(law.arguments)
     )
+
+
+def is_log_concave(model: Model) -> bool:
+    """Whether its distribution is one family that gives up no row, however far out."""
+    return isinstance(model.law, Single) and model.law.family.name in _LOG_CONCAVE
+
+
+def curved_arguments(model: Model) -> int:
+    """How many of the distributions' arguments are not linear, even through a link."""
+    assert model.law
+
+    def is_curved(argument: Expr) -> bool:
+        while argument.op in ("exp", "logistic", "softplus"):
+            argument = argument.args[0]
+        return not model.inputs.coefficients(argument)
+
+    arguments = [each for law in model.law.singles() for each in law.arguments]
+    arguments += model.law.weights if isinstance(model.law, Mixture) else ()
+    return 0 if model.spec.formula else sum(map(is_curved, arguments))
 
 
 def scale_position(model: Model) -> int | None:

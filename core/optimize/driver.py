@@ -12,6 +12,8 @@ from core.distributions.law import Mixture, Single
 from core.errors import InputError
 from core.model.shape import single_peaked
 from core.optimize.axes import regular_axes
+from core.optimize.cores import core_starts, find_cores, may_have_cores
+from core.optimize.curves import CurveSearch
 from core.optimize.images import preferred_image
 from core.optimize.leverage import past_far_rows
 from core.optimize.options import OptimizerOptions
@@ -19,7 +21,7 @@ from core.optimize.probes import NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
-from core.optimize.starts import least_squares_starts, propose_starts
+from core.optimize.starts import propose_starts
 
 _MOST_HINTS = 3
 
@@ -43,7 +45,7 @@ def search(
     runs, hurried = [first], False
     if count:
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
-        for start, refined in _further_starts(runner, count, hints):
+        for start, refined in _further_starts(runner, runs, options, count, hints, deadline):
             if hurried := deadline.passed and bool(np.isfinite(first.summit.value)):
                 break
             runs.append(runner.run(start, scouting, refined))
@@ -94,23 +96,29 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
 
 
 def _further_starts(
-    runner: Runner, count: int, hints: Array | None
+    runner: Runner,
+    runs: list[Run],
+    options: OptimizerOptions,
+    count: int,
+    hints: Array | None,
+    deadline: Deadline,
 ) -> Iterator[tuple[Array, bool]]:
-    """Each with whether it is a least-squares fit already."""
-    problem = runner.problem
-    yield from zip(_starts(runner, count), repeat(runner.regression is not None))
-    past = past_far_rows(problem.model, problem.surface, problem.start, problem.basis)
+    """Each with whether it is a least-squares fit already. The caller adds each one's run."""
+    problem, model, rng = runner.problem, runner.problem.model, runner.rng
+    if runner.regression:
+        # Only a regular summit can cut the search short, and not against the user's wish.
+        trusted = options.restarts is None and _peaked(problem, runs[0])
+        summit = runs[0].summit.point if trusted else None
+        fits = CurveSearch(runner.regression, rng).rivals(summit, count, deadline)
+        yield from zip(fits.points, repeat(True))
+    else:
+        yield from zip(propose_starts(problem, count, rng, deadline), repeat(False))
+    past = past_far_rows(model, problem.surface, problem.start, problem.basis)
     yield from zip([*past, *_best_hints(problem, hints)], repeat(False))
-
-
-def _starts(runner: Runner, count: int) -> Array:
-    problem, regression = runner.problem, runner.regression
-    starts = propose_starts(problem, count, runner.rng, regression)
-    if not regression:
-        return starts
-    # Many starts reach one least-squares fit, and need only one climb from it.
-    points, most = np.concatenate([problem.start[None], starts]), max(4, count // 4)
-    return least_squares_starts(regression, points, most, runner.rng)
+    if may_have_cores(model) and not deadline.passed:
+        top = _choose(problem, runs)[0].summit.point
+        cores = find_cores(model, problem.theta(top[None])[0], rng)
+        yield from zip(core_starts(problem, top, cores, deadline), repeat(False))
 
 
 def _best_hints(problem: Problem, hints: Array | None) -> Array:

@@ -5,6 +5,7 @@ Pereyra's variable projection). That straightens the curved valleys in which New
 """
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -24,17 +25,16 @@ _ROWS, _SCREENING_ROWS = 2_000, 256
 
 
 class Regression:
-    """Fits the mean to at most `most` evenly spaced rows."""
+    """Fits the mean to at most 2,000 evenly spaced `rows` of the `whole`."""
 
-    def __init__(self, problem: Problem, mean: Expr, target: Array, most: int) -> None:
-        self.problem, self._whole_target, model = problem, target, problem.model
-        self.mean = RowSum(mean, model.inputs, model.weights)
-        if model.frame.rows > most or not model.weights.all():
-            rows = np.flatnonzero(model.weights)
-            rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
-            self.mean, target = self.mean.take(rows, model.weights[rows]), target[rows]
-        self.target, self.roots = target, np.sqrt(self.mean.weights)
-        self._weighted = bool((self.roots != 1).any())
+    def __init__(self, problem: Problem, mean: Expr, target: Array) -> None:
+        self.problem, model = problem, problem.model
+        self.whole, self._whole_target = RowSum(mean, model.inputs, model.weights), target
+        if not model.weights.all():
+            (fitted,) = model.weights.nonzero()
+            self.whole = self.whole.take(fitted, model.weights[fitted])
+            self._whole_target = target[fitted]
+        self._space_evenly(_ROWS)
         self.linear = _linear_positions(self.mean, problem.joint)
         is_curved, self._is_placed = np.zeros((2, len(model.names)), bool)
         is_curved[positions_of([mean], model.inputs)] = True
@@ -57,13 +57,41 @@ class Regression:
         elif not (mean := roles.get("location") or law.mean()):  # type: ignore[assignment]
             return None
         usable = model.inputs.kind(mean) == BY_BOTH and np.isfinite(y[model.weights > 0]).all()
-        return cls(problem, mean, y, _ROWS) if usable else None
+        return cls(problem, mean, y) if usable else None
 
     def screen(self) -> "Regression":
         """The same on few enough rows to try thousands of points."""
-        if self.mean.rows <= _SCREENING_ROWS:
+        if self.mean.rows <= 1.5 * _SCREENING_ROWS:
             return self
-        return Regression(self.problem, self.mean.expression, self._whole_target, _SCREENING_ROWS)
+        (screen := copy(self))._space_evenly(_SCREENING_ROWS)
+        return screen
+
+    def sampled(self, chances: Array, rng: np.random.Generator) -> "Regression":
+        """The same on rows of the whole that are drawn by their chances, and stand for all."""
+        (rows,) = (rng.random(len(chances)) < chances).nonzero()
+        (sampled := copy(self))._use(rows, self.whole.weights[rows] / chances[rows])
+        return sampled
+
+    def _space_evenly(self, most: int) -> None:
+        rows = np.linspace(0, self.whole.rows - 1, min(most, self.whole.rows)).astype(int)
+        self._use(rows, self.whole.weights[rows])
+
+    def _use(self, rows: Array, weights: Array) -> None:
+        self.mean = self.whole if len(rows) == self.whole.rows else self.whole.take(rows, weights)
+        self.rows, self.target = rows, self._whole_target[rows]
+        self.roots = np.sqrt(self.mean.weights)
+        self._weighted = bool((self.roots != 1).any())
+
+    def whole_residuals(self, point: Array) -> Array:
+        return self._whole_target - self.whole.by_row(self.problem.theta(point[None])[0])
+
+    def residuals(self, points: Array) -> Array:
+        """Weighted, as points × rows."""
+        return (self.target - self.mean.pointwise(self.problem.theta(points))) * self.roots
+
+    def nats(self, scores: Array) -> Array:
+        """The scores of `solve` as log-likelihoods under normal errors, up to a constant."""
+        return -self.mean.weights.sum() / 2 * np.log(1e-300 - scores)
 
     @np.errstate(all="ignore")
     def solve(self, points: Array) -> tuple[Array, Array]:
@@ -78,7 +106,7 @@ class Regression:
             theta[:, self.linear] = self._inside(solved[..., 0])
             residuals = rest - (theta[:, None, self.linear] @ columns)[:, 0]
         else:
-            residuals = (self.target - self.mean.pointwise(theta)) * self.roots
+            residuals = self.residuals(points)
         squares = np.vecdot(residuals, residuals) / (self.roots @ self.roots)
         points = self._placed(points, theta, squares)
         return points, np.where(np.isfinite(points.sum(axis=1) + squares), -squares, -np.inf)

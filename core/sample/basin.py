@@ -1,5 +1,7 @@
 """Whether a population that is still hot has nothing left to find but one known peak."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from core.arrays import Array
@@ -44,9 +46,15 @@ def suspects(population: Population, beta: float, peak: Peak) -> Array:
 
 
 @np.errstate(all="ignore")
-def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array, Array]:
-    """Whether each point fails to climb soon to the peak, where it gets to, and whether it is one
-    of the few strays that get so high that they may be near a rival.
+def strays(
+    points: Array,
+    target: Target,
+    peak: Peak,
+    home: float = _HOME,
+    fold: Callable[[Array], Array] = lambda points: points,
+) -> tuple[Array, Array, Array]:
+    """Whether each point fails to climb soon to the peak or a mirror image, where it gets to, and
+    whether it is one of the few strays that get so high that they may be near a rival.
 
     All climb at once, by BFGS from the peak's curvature, in steps no longer than the way home.
     """
@@ -55,13 +63,15 @@ def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array, Arr
         heights, slopes = target.surface.gradient(peak.point + places @ peak.root.T)
         return heights, slopes @ peak.root
 
+    def astray() -> Array:
+        return ~(peak.distances(fold(peak.point + places @ peak.root.T)) <= home)
+
     places = peak.standard(points)
     (heights, slopes), (count, size) = look(places), places.shape
     inverses, trust = np.tile(np.eye(size), (count, 1, 1)), np.ones(count)
     high = peak.height - 2 * NEGLIGIBLE - _UNFINISHED * (peak.height - heights)
     for step in range(3 * _STEPS):
-        distances = np.linalg.norm(places, axis=1)
-        going = ~(distances <= _HOME)
+        distances, going = np.linalg.norm(places, axis=1), astray()
         if step >= _STEPS:  # those high on a ridge that still rises cost less here than one by one
             promised = np.vecdot(np.vecdot(inverses, slopes[:, None]), slopes)
             going &= (heights > high) & (promised > 1e-3)
@@ -78,7 +88,7 @@ def strays(points: Array, target: Target, peak: Peak) -> tuple[Array, Array, Arr
         moved = away[rose]
         places[moved] += steps[rose]
         heights[moved], slopes[moved] = reached[rose], ahead[rose]
-    lost = ~(np.linalg.norm(places, axis=1) <= _HOME)
+    lost = astray()
     hopeful = lost & (heights > high)
     hopeful[np.flatnonzero(hopeful)[np.argsort(-heights[hopeful])[_MOST_RIVALS:]]] = False
     return lost, peak.point + places @ peak.root.T, hopeful

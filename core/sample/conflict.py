@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from core.model import Model
 from core.optimize.climb import climb
 from core.sample.annealing import prior_points
+from core.sample.folding import Folding
 from core.sample.peaks import NEGLIGIBLE, Peak, find_peak
 from core.sample.propriety import improper_coordinates, is_logged
 from core.sample.target import Target
@@ -16,10 +16,11 @@ _CLEAR_CONFLICT = 0.7  # in widths of a prior's central 80%, beyond it: 3 sds fr
 _SLIGHT_PULL = 4  # more than the dimension
 
 
-def priors_agree(model: Model, target: Target, peak: Peak, rng: np.random.Generator) -> bool:
+def priors_agree(folding: Folding, target: Target, peak: Peak, rng: np.random.Generator) -> bool:
+    model = folding.model
     if model.priors.log_concave and not model.space.transforms:
         return True
-    draws = np.sort(prior_points(model, 101, rng), axis=0)
+    draws = np.sort(folding.fold(prior_points(model, 101, rng)), axis=0)
     loose = improper_coordinates(model)
     draws[:, loose] = peak.point[loose]
     low, median, high = draws[[10, 50, 90]]
@@ -35,7 +36,8 @@ def priors_agree(model: Model, target: Target, peak: Peak, rng: np.random.Genera
         starts += [from_data.point] if from_data else []
     others = filter(None, (find_peak(target, start, model.basis) for start in starts))
     return all(
-        peak.covers(each.point) or each.log_mass < peak.log_mass - NEGLIGIBLE for each in others
+        peak.covers(folding.fold(each.point[None])[0]) or each.log_mass < peak.log_mass - NEGLIGIBLE
+        for each in others
     )
 
 

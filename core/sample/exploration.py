@@ -9,9 +9,12 @@ from core.deadline import Deadline
 from core.sample.annealing import Annealing
 from core.sample.basin import strays, suspects
 from core.sample.folding import Folding
+from core.sample.ledges import find_ledges
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct
 from core.sample.population import Population
 from core.sample.target import Target
+
+_MOST_LIKENED = 3  # peaks, whose units and signs are tried in other arrangements
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Terrain:
     peaks: list[Peak]
     annealed: bool = False
     population: Population | None = None
+    searched: bool = False  # whether the model could have had other modes
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,13 @@ class Exploration:
     """Annealing and climbs, toward one target.
 
     `hints` are where the data points. Even with no peak there, a heavy-tailed prior can leave mass.
+    `fits` are points that fit the data well, for a density whose jumps defeat the climbs.
     """
 
     annealing: Annealing
     target: Target
     hints: list[Peak]
+    fits: Array
 
     def survey(self, peak: Peak | None, start: Array, deadline: Deadline) -> Terrain:
         """Anneals until the population has gathered about the only peak, or else to the end."""
@@ -42,7 +48,7 @@ class Exploration:
         target = folding.confine(self.target)
         # Climbs from the best prior draws are for a mode too narrow for annealing to meet.
         scouts = [start, *self.annealing.best_draws[:CLIMBS], *(each.point for each in self.hints)]
-        scouts += list(folding.relabellings(start))
+        scouts += list(folding.likenesses(start, target.likelihood))
         starts = folding.fold(np.array(scouts))
         peaks = self._inside(folding, distinct([peak]), deadline)
 
@@ -77,7 +83,7 @@ class Exploration:
             if cold or not doubted.any():
                 climb()
             if len(points) and not doubted.any() and self._alone(peaks, folding):
-                return Terrain(target, folding, peaks, annealed=True)
+                return Terrain(target, folding, peaks, annealed=True, searched=True)
         return self.complete(peaks, deadline)
 
     def complete(self, peaks: list[Peak], deadline: Deadline) -> Terrain:
@@ -85,8 +91,18 @@ class Exploration:
         for _ in self.annealing.stages(self.target, deadline):
             pass
         population, folding = self.annealing.refolded()
-        peaks = self._inside(folding, peaks, deadline) + self._hints(folding)
-        return Terrain(population.target, folding, peaks, True, population)
+        model, target = folding.model, population.target
+        peaks = self._inside(folding, peaks, deadline)
+        for peak in peaks[:_MOST_LIKENED]:
+            images = folding.likenesses(peak.point, target.likelihood)
+            peaks = climb_from(images, peaks, target, model.basis, deadline)
+        peaks = self._inside(folding, peaks, deadline)
+        hints = self._hints(folding)
+        peaks = peaks + [
+            each for each in hints if not any(peak.covers(each.point) for peak in peaks)
+        ]
+        peaks += find_ledges(model, target, folding.fold(self.fits), deadline)
+        return Terrain(target, folding, peaks, True, population, searched=True)
 
     def _alone(self, peaks: list[Peak], folding: Folding) -> bool:
         return len(peaks) == 1 and len(distinct(peaks + self._hints(folding))) == 1

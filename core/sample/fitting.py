@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Array
-from core.sample.proposal import POINTS_PER_PARAMETER, Proposal, fit_normal
+from core.sample.proposal import POINTS_PER_PARAMETER, Proposal, fit_normal, normalised
 
 
 def refit_by_gradients(normal: Proposal, points: Array, gradients: Array) -> Proposal:
@@ -82,6 +82,18 @@ def _seeded_shares(standard: Array, weights: Array, count: int, rng: np.random.G
         distances.append(np.einsum("ji,ji->i", offsets, offsets))
         nearest = np.minimum(nearest, distances[-1])
     return 1.0 * (distances == np.min(distances, axis=0))
+
+
+def reweighted(proposal: Proposal, points: Array) -> Proposal:
+    """With the weights that suit the points, and without the components that they do not need."""
+    parts = normalised(proposal.log_parts(points[:: 1 + len(points) // 2000]))
+    factors = np.ones(len(parts))
+    for _ in range(20):
+        factors *= parts @ (1 / (factors @ parts)) / parts.shape[1] / proposal.weights
+    weights = factors * proposal.weights
+    kept = weights > 1e-4
+    means, roots = proposal.means[kept], proposal.roots[kept]
+    return replace(proposal, weights=weights[kept] / weights[kept].sum(), means=means, roots=roots)
 
 
 def fit_best(points: Array, weights: Array, rng: np.random.Generator, least: int = 1) -> Proposal:

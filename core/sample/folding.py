@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array
+from core.kernel.surface import Surface
 from core.model import Model
 from core.model.symmetry import COMPLEMENT
 from core.sample.labels import Labels, permute, unit_values
@@ -47,18 +48,23 @@ class Folding:
             points = to_points(self.model, self.labels.order(to_theta(self.model, points)))
         return self._flipped(points, [points[:, flip[0]] < 0 for flip in self.flips])
 
-    def relabellings(self, point: Array) -> Array:
-        """The point with its units in other orders, where unlike priors make those no mirror
-        images. The likelihood is as high there, so each may be near a mode."""
-        model, images = self.model, [np.empty((0, len(point)))]
+    def likenesses(self, point: Array, likelihood: Surface) -> Array:
+        """The point with its units in other orders, or with a sign or two changed, where only the
+        priors tell these apart. Each may be near a mode."""
+        model, images = self.model, [point[None]]
         unlike = len(self.sets) < len(model.exchangeable) and not model.effects
         for units in model.exchangeable if unlike else []:
             others = itertools.islice(itertools.permutations(range(len(units))), 1, _MOST_ORDERS)
             orders = np.array(list(others))
             theta = to_theta(model, np.tile(point, (len(orders), 1)))
-            images.append(self.fold(to_points(model, permute(theta, units, orders))))
+            images.append(to_points(model, permute(theta, units, orders)))
+        for names in [] if model.effects or model.spec.formula else _sign_candidates(model):
+            images.append(_signs(names, 2, model.fixed) * point)
         points = np.vstack(images)
-        return points[np.isfinite(points).all(axis=1)]
+        if len(points := points[np.isfinite(points).all(axis=1)]) < 2:
+            return points[:0]
+        values = likelihood.value(points)
+        return self.fold(points[1:][np.isclose(values[1:], values[0], 1e-9, 1e-6)])
 
     def unfold_signs(self, points: Array, rng: np.random.Generator) -> Array:
         """Labels stay in order, but signs are part of the posterior as the user wrote it."""
@@ -110,47 +116,48 @@ def find_folding(model: Model, target: Target, probes: Array) -> Folding:
 
     On a plateau every change looks like a symmetry, so the `probes` should lie far apart.
     """
-    probes = probes[target.log_density(probes) > -np.inf]
-    if not len(probes):
-        return Folding(model, [], [])
-
-    def unchanged(images: Array) -> Array:
-        """For candidates × probes × coordinates."""
-        holds = np.ones(len(images), bool)
-        for surface in (target.prior, target.likelihood):
-            if holds.any():
-                values = surface.value(images[holds].reshape(-1, model.fixed)).reshape(
-                    -1, len(probes)
-                )
-                holds[holds] = np.isclose(values, surface.value(probes), 1e-10, 1e-8).all(axis=1)
-        return holds
-
-    theta, sets = to_theta(model, probes), list[Array]()
     is_effect = model.space.coordinate >= model.fixed
-    for units in model.exchangeable:
-        units = units[:, ~is_effect[units[0]]]
+    sets = [units[:, ~is_effect[units[0]]] for units in model.exchangeable]
+    sets, theta, images = [units for units in sets if units.size], to_theta(model, probes), []
+    for units in sets:
         count = len(units)
-        orders = [np.roll(np.arange(count), 1), np.array([1, 0, *range(2, count)])]  # generate all
-        images = [permute(theta, units, np.tile(order, (len(theta), 1))) for order in orders]
-        overlaps = any(np.isin(units[units != COMPLEMENT], other).any() for other in sets)
-        if (
-            units.size
-            and not overlaps
-            and unchanged(np.array([to_points(model, i) for i in images])).all()
-        ):
-            sets.append(units)
+        for order in np.roll(np.arange(count), 1), [1, 0, *range(2, count)]:  # these generate all
+            images.append(to_points(model, permute(theta, units, np.tile(order, (len(theta), 1)))))
+    names = [] if model.effects else _sign_candidates(model)
+    signs = [row for each in names for row in _signs(each, len(each), model.fixed)]
+    holds = _unchanged(target, np.array([probes, *images, *(row * probes for row in signs)]))
 
-    flips: list[Array] = []
-    for names in [] if model.effects else _sign_candidates(model):
-        subsets = [s for size in range(len(names)) for s in itertools.combinations(names, size + 1)]
-        signs = np.ones((len(subsets), 1, model.fixed))
-        for row, subset in zip(signs, subsets, strict=True):
-            row[0, np.concatenate(subset)] = -1
-        for row in signs[unchanged(signs * probes)]:
-            flip = np.flatnonzero(row[0] < 0)
-            if not any(np.isin(flip, other).any() for other in flips):
-                flips.append(flip)
-    return Folding(model, sets, flips)
+    kept, flips = list[Array](), list[Array]()
+    for units, both in zip(sets, holds[: len(images)].reshape(-1, 2), strict=True):
+        if both.all() and not any(np.isin(units[units != COMPLEMENT], o).any() for o in kept):
+            kept.append(units)
+    for row in itertools.compress(signs, holds[len(images) :]):
+        flip = np.flatnonzero(row < 0)
+        if not any(np.isin(flip, other).any() for other in flips):
+            flips.append(flip)
+    return Folding(model, kept, flips)
+
+
+def _unchanged(target: Target, images: Array) -> Array:
+    """Of some images × probes × coordinates, which of the others are as high as the first."""
+    holds, possible = np.ones(len(images), bool), np.ones(images.shape[1], bool)
+    alike = np.ones(images.shape[:2], bool)
+    for surface in (target.prior, target.likelihood):
+        if holds[1:].any():
+            values = surface.value(np.concatenate(images[holds])).reshape(holds.sum(), -1)
+            possible &= np.isfinite(values[0])
+            alike[holds] &= np.isclose(values, values[0], 1e-10, 1e-8)
+            holds &= alike[:, possible].all(axis=1) & possible.any()
+    return holds[1:]
+
+
+def _signs(names: list[Array], most: int, size: int) -> Array:
+    """A row of factors for each way to change the signs of up to `most` of the names."""
+    subsets = [some for count in range(most) for some in itertools.combinations(names, count + 1)]
+    signs = np.ones((len(subsets), size))
+    for row, subset in zip(signs, subsets, strict=True):
+        row[np.concatenate(subset)] = -1
+    return signs
 
 
 def _sign_candidates(model: Model) -> list[list[Array]]:

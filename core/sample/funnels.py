@@ -73,8 +73,7 @@ def widened(
         if shelf:
             ends.append((scale, decile + outward / 2, np.sign(outward) * _STRIDES))
 
-    log_mass = log_total - model.fixed / 2 * math.log(2 * math.pi)  # as `Peak.log_mass` has it
-    rungs = [rung for end in ends for rung in _ladder(target, points, *end, log_mass)]
+    rungs = [rung for end in ends for rung in _ladder(target, points, *end, log_total)]
     if rungs:
         found = ratios([rung.normal.draw(rng, _PROBES) for rung in rungs])
         short = (found > log_total + _SHORT).mean(axis=1) > 0.1
@@ -87,7 +86,7 @@ def widened(
         np.array([rung.point for rung in rungs]),
         np.array([rung.root for rung in rungs]),
     )
-    share = math.exp(min(float(log_sum_exp(masses)) - log_mass, math.log(_MOST_SHARE)))
+    share = math.exp(min(float(log_sum_exp(masses)) - log_total, math.log(_MOST_SHARE)))
     return proposal.joined(added, share)
 
 

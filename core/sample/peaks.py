@@ -1,5 +1,6 @@
 """Local maxima of a target, each with the normal that matches its curvature."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,8 +30,8 @@ class Peak:
 
     @cached_property
     def log_mass(self) -> float:
-        """By Laplace's approximation, up to a constant that all peaks share."""
-        return self.height + float(np.linalg.slogdet(self.root)[1])
+        """By Laplace's approximation."""
+        return self.height + float(np.linalg.slogdet(math.sqrt(2 * math.pi) * self.root)[1])
 
     @property
     def resolved(self) -> bool:

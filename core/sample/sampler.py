@@ -74,7 +74,7 @@ class Sampler:
             if self.deadline.passed or not self._tuner.held_up(run, pilot):
                 return self._warm(lambda: run, terrain)
         with progress.opening():
-            if pilot and not terrain.annealed:
+            if pilot and not terrain.searched:
                 run = self._tuner.around(terrain.target, terrain.peaks[0], pilot)
             else:
                 run, terrain = self._settle(terrain)

@@ -3,26 +3,29 @@
 import numpy as np
 
 from core.deadline import Deadline
-from core.sample.fitting import fit_best, refit_by_gradients
+from core.sample.fitting import fit_best, refit_by_gradients, reweighted
 from core.sample.moves import IndependenceMove
 from core.sample.peaks import Peak, as_proposal
 from core.sample.population import Population, stir
 from core.sample.proposal import Proposal
 
+_VISIBLE = 0.003  # a share of the mass, which a population should show
+
 
 def settle(
     population: Population, peaks: list[Peak], rng: np.random.Generator, deadline: Deadline
 ) -> tuple[Population, IndependenceMove]:
-    """Refits a proposal and stirs, in turn, until it does no better. A peak that the
-    population has missed gets a component of its own, so that it draws its share of the points."""
+    """Refits a proposal and stirs, in turn, until it does no better. Each peak keeps a
+    component, and one that the population has missed gets a large one, to draw its share."""
     history, acceptance, components = [population.points], 0.0, 1
     for round_ in range(12):
         points = np.vstack(history[len(history) // 3 :])
-        proposal = fit_best(points, np.full(len(points), 1 / len(points)), rng, components)
-        components = len(proposal.weights)
-        usual = np.median(population.log_density - proposal.log_density(population.points))
-        missed = [p for p in peaks if p.height - proposal.log_density(p.point[None])[0] > usual + 3]
-        if missed:
+        fitted = fit_best(points, np.full(len(points), 1 / len(points)), rng, components)
+        proposal, components = fitted, len(fitted.weights)
+        if peaks:
+            fitted = reweighted(fitted.joined(as_proposal(peaks), 0.5), points)
+            proposal = fitted.joined(as_proposal(peaks), 0.1 if len(peaks) > 1 else 0.03)
+        if missed := _missed(peaks, population, fitted):
             proposal, history = proposal.joined(as_proposal(missed), 0.3), []
         population, move = stir(population, proposal, rng, deadline, 3 if missed else 1)
         history.append(population.points)
@@ -34,6 +37,17 @@ def settle(
     for hotter in population.trail[-3:-1]:
         move.proposal = move.proposal.joined(hotter, 0.02 if move.quality > 0.7 else 0.1)
     return population, move
+
+
+def _missed(peaks: list[Peak], population: Population, proposal: Proposal) -> list[Peak]:
+    """Those that the proposal neglects, though they may hold a visible share of the mass."""
+    log_mass = np.median(population.log_density - proposal.log_density(population.points))
+    return [
+        peak
+        for peak in peaks
+        if peak.height - proposal.log_density(peak.point[None])[0] > log_mass + 3
+        and peak.log_mass > log_mass + np.log(_VISIBLE)
+    ]
 
 
 def settle_widely(

@@ -1,4 +1,6 @@
-"""Annealing may stop early only where that hides no mode."""
+"""Annealing may be left out, or stop early, only where that hides no mode."""
+
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -19,6 +21,7 @@ from core.table import Table
 RNG = np.random.default_rng(3)
 X, NOISE = RNG.standard_normal((2, 2000))
 X, NOISE = X - X.mean(), NOISE - NOISE.mean()
+TWO_NORMALS = {"formula": "y ~ 1", "components": 2}
 
 
 def built(data, **model):
@@ -37,11 +40,101 @@ def two_wells(depth):
     return built(data, likelihood="y ~ normal(m^2 + b * x, 1)", priors=priors, start={"m": 1})
 
 
-def test_annealing_ends_early_at_a_lone_peak():
-    model = built({"x": X, "y": X + NOISE}, formula="y ~ x", family="student_t")
-    search = Search(model, np.random.default_rng(0), Deadline(60), frugal=False)
+def sigmoid(slope_prior, rise_prior="normal(1, 3)"):
+    priors = {"c": "normal(0, 3)", "a": rise_prior, "k": slope_prior, "m": "normal(0, 2)"}
+    data = {"x": 2 * X[:400], "y": 1 + 3 * special.expit(3 * X[:400]) + 0.2 * NOISE[:400]}
+    return built(data, likelihood="y ~ normal(c + a * logistic(k * (x - m)), 0.2)", priors=priors)
+
+
+def mixture(gap, rows=600):
+    return built({"y": np.resize(NOISE, rows) + gap * np.resize(X > 0, rows)}, **TWO_NORMALS)
+
+
+@pytest.mark.parametrize(
+    ("model", "annealed"),
+    [
+        (lambda: built({"x": X, "y": X + NOISE}, formula="y ~ x", family="student_t"), False),
+        (lambda: sigmoid("lognormal(0, 1)"), False),
+        (lambda: mixture(5), False),
+        (lambda: mixture(0), True),
+        (lambda: sigmoid("normal(1, 2)"), True),
+    ],
+    ids=["heavy tails", "curve", "mixture", "spare component", "curve with an image"],
+)
+def test_only_a_plainly_lone_peak_goes_without_annealing(model, annealed):
+    search = Search(model := model(), np.random.default_rng(0), Deadline(60), frugal=False)
     terrain = search.survey(target_of(model))
-    assert (terrain.annealed, terrain.population, len(terrain.peaks)) == (True, None, 1)
+    assert (terrain.annealed, terrain.population is not None) == (annealed, annealed)
+
+
+def test_a_sigmoid_may_fall_by_a_negative_amount():
+    """The likelihood is the same either way, so the odds are the priors' at the two fits."""
+    rising, falling = (
+        stats.norm.logpdf(each, [0, 1, 1], [3, 3, 2]).sum() for each in ([1, 3, 1.5], [4, -3, -1.5])
+    )
+    for seed in range(3):
+        k = sample_posterior(sigmoid("normal(1, 2)"), seed=seed).draws["k"]
+        assert (k < 0).mean() == pytest.approx(special.expit(falling - rising), abs=0.04)
+
+
+def log_evidence(shapes, y):
+    """Of y ~ normal(a * shape, 1) with a ~ normal(0, 10), for each shape, up to a constant."""
+    precision = np.vecdot(shapes, shapes) + 0.01
+    return (shapes @ y) ** 2 / (2 * precision) - np.log(precision) / 2
+
+
+def evenly_matched(shapes, log_cells, narrow, broad, sharp):
+    """Data in which the `narrow` cells of a grid hold about half the mass, and that share."""
+    for height in np.arange(1, 30, 0.05):
+        y = broad + height * sharp + NOISE[: len(broad)]
+        if (share := special.softmax(log_evidence(shapes, y) + log_cells)[narrow].sum()) > 0.3:
+            break
+    assert 0.3 < share < 0.9
+    return y, share
+
+
+def test_a_narrow_line_beside_a_broad_one_gets_its_share():
+    x = np.linspace(0, 100, 600)
+    grids = [(np.linspace(27, 33, 40), 3, 8), (np.linspace(76.7, 77.3, 40), 0.1, 0.6)]
+    cells = [np.meshgrid(m, np.geomspace(low, high, 40)) for m, low, high in grids]
+    m, w = np.concatenate(cells, axis=1).reshape(2, -1, 1)
+    areas = np.repeat([np.ptp(m) * np.log(high / low) for m, low, high in grids], 1600)
+    log_cells = np.log(areas) + stats.norm.logpdf(np.log(w[:, 0]), 1, 1.5)
+    shapes = np.exp(-(((x - m) / w) ** 2))
+    bells = 3 * np.exp(-(((x - 30) / 5) ** 2)), np.exp(-(((x - 77) / 0.25) ** 2))
+    y, share = evenly_matched(shapes, log_cells, m[:, 0] > 50, *bells)
+    priors = {"a": "normal(0, 10)", "m": "uniform(0, 100)", "w": "lognormal(1, 1.5)"}
+    likelihood = "y ~ normal(a * exp(-((x - m) / w)^2), 1)"
+    model = built({"x": x, "y": y}, likelihood=likelihood, priors=priors)
+    for seed in range(3):
+        result = sample_posterior(model, seed=seed)
+        assert result.converged
+        assert (result.draws["m"] > 50).mean() == pytest.approx(share, abs=0.06)
+
+
+def test_a_sharp_change_at_the_end_gets_its_share():
+    x = np.arange(2000.0)
+    shapes = 1.0 * (x > x[:-1, None] + 0.5)
+    y, share = evenly_matched(shapes, 0, x[:-1] > 1900, 0.4 * (x > 800), x > 1997)
+    priors = {"a": "normal(0, 10)", "m": "uniform(0, 1999)"}
+    model = built({"x": x, "y": y}, likelihood="y ~ normal(a * (x > m), 1)", priors=priors)
+    for seed in range(3):
+        m = sample_posterior(model, seed=seed).draws["m"]
+        assert (m > 1900).mean() == pytest.approx(share, abs=0.06)
+
+
+def test_three_components_with_unlike_priors_take_every_order():
+    """The likelihood is the same in each, so the odds are the priors' at the clusters' means."""
+    clusters, centres = NOISE[:900].reshape(3, -1) + np.array([[0], [6], [12]]), [4, 6, 7]
+    priors = {f"Intercept[{k}]": f"normal({centre}, 5)" for k, centre in enumerate(centres, 1)}
+    model = built({"y": clusters.ravel()}, formula="y ~ 1", components=3, priors=priors)
+    orders = np.array([*permutations(range(3))])
+    odds = special.softmax(stats.norm.logpdf(clusters.mean(axis=1)[orders], centres, 5).sum(axis=1))
+    for seed in range(2):
+        result = sample_posterior(model, seed=seed)
+        taken = np.round([result.draws[name].ravel() / 6 for name in priors]).T
+        assert result.converged
+        assert (taken[:, None] == orders).all(axis=2).mean(axis=0) == pytest.approx(odds, abs=0.05)
 
 
 @pytest.mark.parametrize("depth", [0.08, 0.15, 0.3, 1])

@@ -1,0 +1,98 @@
+"""A narrow, tall maximum beside a broad one is found without a start."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from core.optimize.leads import by_chance, stretches
+
+
+def bell(x, a, m, w):
+    return a * np.exp(-(((x - m) / w) ** 2))
+
+
+def wave(x, a, f, p):
+    return a * np.sin(f * x + p)
+
+
+CURVES = {  # the mean as text and as a function, a broad feature, and a narrow one that beats it
+    "line": ("a * exp(-((x - m) / w)^2)", bell, [1.5, 30, 5], [7, 77, 0.3]),
+    "dip": ("a * exp(-((x - m) / w)^2)", bell, [1.5, 30, 5], [-9, 77, 0.3]),
+    "line in logs": (
+        "a * exp(-w * (log(x) - m)^2)",
+        lambda x, a, m, w: a * np.exp(-w * (np.log(x) - m) ** 2),
+        [1.5, 3, 25],
+        [7, 4.4, 6e4],
+    ),
+    "frequency": ("a * sin(m * x + w)", wave, [0.35, 0.2, 1], [0.5, 23.1, 2]),
+    "period": (
+        "a * sin(6.283 * (x - w) / m)",
+        lambda x, a, m, w: wave(x - w, a, 6.283 / m, 0),
+        [0.35, 40, 1],
+        [0.5, 0.31, 0.1],
+    ),
+    "hinge": (
+        "a * (x > m) * (x - m) + w",
+        lambda x, a, m, w: a * np.maximum(x - m, 0) + w,
+        [-0.005, 40, 0],
+        [12, 99.4, 0],
+    ),
+}
+
+
+def log_likelihood(residuals):
+    return stats.norm.logpdf(residuals, 0, np.sqrt(np.mean(residuals**2))).sum()
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_a_curve_takes_its_sharpest_feature(fit, rng, name):
+    mean, curve, broad, narrow = CURVES[name]
+    x = rng.uniform(1, 100, 1200)
+    y = rng.normal(curve(x, *broad) + curve(x, *narrow), 0.5)
+    lesser, top = (
+        log_likelihood(y - curve(x, *optimize.curve_fit(curve, x, y, start)[0]))
+        for start in (broad, narrow)
+    )
+    assert top > lesser + 5
+    found = fit(f"y ~ normal({mean}, s)", {"x": x, "y": y}, parameters=list("amw"))
+    assert found.log_likelihood == pytest.approx(top, abs=0.01)
+
+
+def test_a_line_between_the_rows_of_a_subsample_is_found(fit, rng):
+    x = np.arange(50_000.0)
+    y = rng.normal(bell(x, 0.3, 9000, 2000) + bell(x, 12, 40_012, 3), 1)
+    top = log_likelihood(y - bell(x, *optimize.curve_fit(bell, x, y, [12, 40_012, 3])[0]))
+    found = fit(f"y ~ normal({CURVES['line'][0]}, s)", {"x": x, "y": y}, parameters=list("amw"))
+    assert found.log_likelihood == pytest.approx(top, abs=0.01)
+
+
+def test_heavy_tails_close_in_on_a_tight_minority(fit, rng):
+    x = rng.normal(size=400)
+    y = np.where(np.arange(400) < 180, rng.normal(1 + x, 0.005), rng.normal(-x, 1))
+
+    def loss(p):
+        return -stats.t.logpdf(y, np.exp(p[3]), p[0] + p[1] * x, np.exp(p[2])).sum()
+
+    broad, tight = (optimize.minimize(loss, p).fun for p in ([0, 0, 0, 2], [1, 1, -5, -1]))
+    assert tight < broad - 5
+    found = fit("y ~ x", {"x": x, "y": y}, family="student_t")
+    assert found.log_likelihood == pytest.approx(-tight, abs=0.01)
+
+
+def test_a_component_closes_in_on_a_tight_cluster(fit, rng):
+    y = np.concatenate([rng.normal(0, 1, 400), rng.normal(3, 1, 400), rng.normal(2.2, 0.005, 40)])
+
+    def loss(p):
+        parts = stats.norm.pdf(y[:, None], p[:2], np.exp(p[2:4]))
+        return -np.log(parts @ [1, np.exp(p[4])] / (1 + np.exp(p[4]))).sum()
+
+    starts = [0, 3, 0, 0, 0], [1.5, 2.2, 0.6, -5, -3]
+    broad, tight = (optimize.minimize(loss, p).fun for p in starts)
+    assert tight < broad - 5
+    assert fit("y ~ 1", {"y": y}, components=2).log_likelihood == pytest.approx(-tight, abs=0.01)
+
+
+def test_noise_seldom_gives_a_lead(rng):
+    x, weights = rng.random(500), np.ones(500)
+    leads = [stretches(x, rng.normal(size=500), weights, by_chance(500)) for _ in range(100)]
+    assert sum(map(bool, leads)) <= 15
