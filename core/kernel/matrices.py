@@ -18,7 +18,7 @@ _BAND = 14  # the most rows of a symmetric product
 
 def product(left: Array, right: Array, out: Array | None = None) -> Array:
     """`left @ right`. Few rows times long ones are twice as fast in pieces."""
-    length, piece = right.shape[1], _UNPACKED // left.size // LINE * LINE
+    length, piece = right.shape[1], _UNPACKED // (left.size or 1) // LINE * LINE
     if len(left) == 1 or not _PIECE <= piece < length or (out is not None and out.flags.fnc):
         return np.matmul(left, right, out=out)
     out = aligned(len(left), length) if out is None else out
