@@ -51,3 +51,7 @@ def test_products_in_pieces_are_numpys(size, length):
     few = rng.normal(size=(5, size))
     for out in (None, np.empty((5, length)), np.empty((5, length), order="F")):
         assert np.allclose(product(few, matrix, out), few @ matrix)
+
+
+def test_a_product_along_no_direction_is_empty():
+    assert product(np.empty((0, 3)), np.ones((3, 10))).shape == (0, 10)
