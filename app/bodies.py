@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import asynccontextmanager
+from functools import partial
+from mmap import ACCESS_COPY, mmap
 from typing import Any, TypeVar
 
 from fastapi import Request
@@ -16,21 +18,39 @@ T = TypeVar("T")
 
 _LARGEST_BODIES_HELD = 4
 _SMALL = 2**20  # is always let in, and may be joined on the event loop
+_BLOCK = 2**22
 
 
 class Body:
-    """In the chunks that it came in, since a large one is slow to copy."""
+    """A large one is kept in mapped blocks, which unlike the heap go back to the system one by
+    one, as a worker takes them."""
 
     def __init__(self) -> None:
-        self.chunks: deque[bytes] = deque()
+        self._blocks: deque[memoryview] = deque()
+        self._rest = bytearray()
         self.size = 0
 
     def __getstate__(self) -> dict[str, int]:
-        return {"size": self.size}  # the chunks follow the pickle
+        return {"size": self.size}  # the pieces follow the pickle
+
+    def add(self, chunk: bytes) -> None:
+        self._rest += chunk
+        self.size += len(chunk)
+        if len(self._rest) > _BLOCK:
+            block = mmap(-1, len(self._rest), access=ACCESS_COPY)
+            block.write(self._rest)
+            self._blocks.append(memoryview(block))
+            self._rest.clear()
+
+    def pieces(self) -> Iterator[memoryview]:
+        """Gives each away."""
+        while self._blocks:
+            yield self._blocks.popleft()
+        yield memoryview(self._rest)
 
     async def joined(self) -> bytes:
-        chunks, self.chunks = self.chunks, deque()
-        return await asyncio.to_thread(b"".join, chunks) if self.size > _SMALL else b"".join(chunks)
+        join = partial(b"".join, self.pieces())
+        return await asyncio.to_thread(join) if self.size > _SMALL else join()
 
 
 class Bodies:
@@ -44,7 +64,7 @@ class Bodies:
         body = Body()
         try:
             async for chunk in request.stream():
-                body.size += len(chunk)
+                body.add(chunk)
                 self._held += len(chunk)
                 self._check_size(body.size)
                 if body.size > _SMALL and self._held > _LARGEST_BODIES_HELD * self._limit:
@@ -54,8 +74,6 @@ class Bodies:
                         f"The server already holds {_LARGEST_BODIES_HELD} times "
                         "CREDENCE_MAX_BODY_BYTES in bodies. Try again shortly.",
                     )
-                if chunk:
-                    body.chunks.append(chunk)
             yield body
         finally:
             self._held -= body.size

@@ -65,12 +65,12 @@ class Worker:
         """Raises `EOFError` or `OSError` if the process dies."""
         await self._send(pickle.dumps((REQUEST_ID.get(), watched, work, args)))
         for body in (arg for arg in args if isinstance(arg, Body)):
-            while body.chunks:
-                await self._send(body.chunks.popleft())
+            for piece in body.pieces():
+                await self._send(piece)
         (length,) = _LENGTH.unpack(await self._reader.readexactly(_LENGTH.size))
         return pickle.loads(await self._reader.readexactly(length))
 
-    async def _send(self, data: bytes) -> None:
+    async def _send(self, data: bytes | memoryview) -> None:
         if not self.is_alive:
             raise EOFError
         self._writer.write(data)

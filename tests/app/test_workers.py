@@ -65,7 +65,7 @@ def test_work_runs_in_another_process_on_one_blas_thread(single):
 
 
 def test_a_large_body_crosses_whole(client):
-    values = list(range(300_000))
+    values = list(range(1_200_000))
     body = {"prior": "gamma(1, 1)", "family": "poisson", "observations": values}
     posterior = client.post("/v1/bayes/conjugate", json=body).json()["posterior"]
     assert posterior["distribution"] == f"gamma({sum(values) + 1}, {len(values) + 1})"
