@@ -3,6 +3,18 @@
 import math
 import time
 
+from core.errors import Notice
+
+
+class OutOfTimeError(Exception):
+    """From work that has nothing to show until it ends, and would end long past the limit."""
+
+    notice = Notice(
+        "time_limit",
+        "Time ran out while the group effects were being integrated out, before there was an"
+        " estimate. Raise sampler.max_seconds.",
+    )
+
 
 class Deadline:
     def __init__(self, seconds: float) -> None:

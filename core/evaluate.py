@@ -10,7 +10,7 @@ from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.names import CRITERIA, FROM_THE_MLE, USUAL_CRITERIA, require_known
 from core.criteria.tempered import LearningCoefficient
-from core.deadline import NEVER, Deadline
+from core.deadline import NEVER, Deadline, OutOfTimeError
 from core.description import Description, describe
 from core.errors import Notice
 from core.evaluation.evidence import free_energy, tempered_criteria
@@ -140,7 +140,7 @@ def _sample(
     progress.stage(0.7 if "free_energy" in wanted else 1)
     try:
         chains = Chains(sampler, level=level)
-    except ImproperPosteriorError as error:
+    except (ImproperPosteriorError, OutOfTimeError) as error:
         found.posterior = no_posterior(model, error.notice)
         absent = Criterion.absent(error.notice)
         found.criteria |= dict.fromkeys([*PREDICTIVE, "free_energy"], absent)
@@ -159,8 +159,9 @@ def _sample(
             *chains.faults
         )
     if chains.warm.annealed:
-        last = chains.warm.run.points[:, -1]
-        found.hints = last[np.argsort(-sampler.integrated.likelihood.value(last))[:_HINTS]]
+        run = chains.warm.run
+        last = run.points[:, -1]
+        found.hints = last[np.argsort(run.target.prior.value(last) - run.log_prob[:, -1])[:_HINTS]]
     return found
 
 

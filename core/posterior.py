@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core.arrays import Array
-from core.deadline import Deadline
+from core.deadline import Deadline, OutOfTimeError
 from core.description import Description, describe
 from core.errors import Notice
 from core.kernel.blas import one_blas_thread
@@ -74,7 +74,7 @@ def sample_posterior(
     sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
     try:
         chains = Chains(sampler, inverse_temperature, level)
-    except ImproperPosteriorError as error:
+    except (ImproperPosteriorError, OutOfTimeError) as error:
         summary, draws = no_posterior(model, error.notice), None
     else:
         chains.sample(deadline)

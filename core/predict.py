@@ -22,7 +22,7 @@ _CELLS = 2**24  # draws × new rows, unless that would leave too few draws
 _FEWEST_DRAWS, _USUAL_DRAWS = 1024, 16_384
 
 _ONLY_DENSITY = "A 'log_likelihood' has no response, so it gives only a density."
-_NO_POSTERIOR = "The posterior does not exist; see 'warnings'."
+_NO_POSTERIOR = "There are no posterior draws; see 'warnings'."
 _NO_DENSITY = "Every draw gives this response a density of 0, or some give an infinite one."
 
 

@@ -11,7 +11,7 @@ from core.comparison.leads import Lead
 from core.comparison.lineup import own_seed
 from core.comparison.widths import widened
 from core.criteria.criterion import Criterion
-from core.deadline import Deadline
+from core.deadline import Deadline, OutOfTimeError
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation
 from core.evaluation.evidence import free_energy
@@ -121,7 +121,7 @@ class Sensitivity:
             model = build_model(spec, table, original.path, rows)
             sampler = Sampler(model, self.options, rng, deadline)
             return free_energy(sampler, sampler.warm_up(ess=self.options.min_ess), deadline)
-        except ImproperPosteriorError as error:
+        except (ImproperPosteriorError, OutOfTimeError) as error:
             return Criterion.absent(error.notice)
         except InputError as error:  # a narrower uniform may leave no value that the data allows
             return Criterion.absent(Notice(error.code, error.detail))

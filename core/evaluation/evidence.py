@@ -8,7 +8,7 @@ from core.arrays import Array
 from core.criteria.controls import stein_controls
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import FEWEST_ROWS, TOO_FEW_ROWS, Tempered, tempered
-from core.deadline import Deadline
+from core.deadline import Deadline, OutOfTimeError
 from core.errors import Notice
 from core.evaluation.mass import log_mass, unmixed
 from core.evaluation.precision import shortfall
@@ -26,19 +26,24 @@ _DRAWS_FOR_ROW_MEANS = 256
 
 def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, Array | None]:
     """With the draws that they come from, as draws × fixed coordinates."""
-    model, options = sampler.model, sampler.options
-    if model.n < FEWEST_ROWS:
+    if sampler.model.n < FEWEST_ROWS:
         return Tempered.absent(TOO_FEW_ROWS), None
     try:
-        warm = sampler.warm_up(1 / math.log(model.n), options.min_ess)
-    except ImproperPosteriorError as error:
+        return _tempered_criteria(sampler, deadline)
+    except (ImproperPosteriorError, OutOfTimeError) as error:
         return Tempered.absent(error.notice), None
+
+
+def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, Array]:
+    model, options = sampler.model, sampler.options
+    warm = sampler.warm_up(1 / math.log(model.n), options.min_ess)
     run, rounds = warm.run, []
     row_means = None if model.effects else _row_means(sampler, run.points)
 
     def measure() -> float:
         needed = unmixed(run, options.min_ess)
-        log_likelihood, controls = _series(warm, use_controls=model.smooth)
+        late = sampler.deadline.passed and not sampler.integrated.exact  # no time for gradients
+        log_likelihood, controls = _series(warm, use_controls=model.smooth and not late)
         found = tempered(
             log_likelihood,
             model.n,
@@ -93,7 +98,10 @@ def free_energy(sampler: Sampler, warm: Warm, deadline: Deadline) -> Criterion:
             " marginal probability. Give proper priors, or use loo."
         )
         return Criterion.absent(Notice("improper_prior", message))
-    mass = log_mass(sampler, warm, sampler.options.tolerance(None) / 2, deadline)
+    try:
+        mass = log_mass(sampler, warm, sampler.options.tolerance(None) / 2, deadline)
+    except OutOfTimeError as error:
+        return Criterion.absent(error.notice)
     if not math.isfinite(mass.log):
         message = "The draws and their fitted proposal do not overlap enough to weigh. Use wbic."
         return Criterion.absent(Notice("no_overlap", message)).doubted(*mass.faults)

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.predictive import Refit
-from core.deadline import Deadline
+from core.deadline import Deadline, OutOfTimeError
 from core.errors import Notice
 from core.evaluation.mass import Mass, log_mass
 from core.evaluation.units import Units
@@ -37,7 +37,10 @@ def refit(
     whole = None
     if sampler.integrated.exact or not units.conditional:
         shared = tolerance / math.sqrt(2) / weights.sum()
-        whole = log_mass(sampler, chains.warm, shared, deadline.share(0.3))
+        try:
+            whole = log_mass(sampler, chains.warm, shared, deadline.share(0.3))
+        except OutOfTimeError:
+            return {}, [_out_of_time(0, len(suspects))]
 
     refits, faults, began = {}, list(whole.faults if whole else ()), deadline.remaining
     for done, unit in enumerate(map(int, suspects)):
@@ -58,6 +61,9 @@ def refit(
             )
         except ImproperPosteriorError:
             return {}, [IMPROPER_REFIT]
+        except OutOfTimeError:
+            faults.append(_out_of_time(done, len(suspects)))
+            break
         faults += own
         if not own:
             refits[unit] = found

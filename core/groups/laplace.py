@@ -6,6 +6,7 @@ import numpy as np
 
 from core.algebra.functions import LOG_ROOT_2PI
 from core.arrays import Array
+from core.deadline import NEVER, Deadline, OutOfTimeError
 from core.groups.elimination import Factor, factorise
 from core.groups.joint import Joint
 from core.groups.parallel import summed
@@ -64,17 +65,24 @@ def opposed(fresh: Array, last: Array) -> Array:
     return np.copysign(fresh, -last)
 
 
-def find_mode(joint: Joint, theta: Array, start: Array | None = None, slack: float = 0) -> Mode:
+def find_mode(
+    joint: Joint,
+    theta: Array,
+    start: Array | None = None,
+    slack: float = 0,
+    cutoff: Deadline = NEVER,
+) -> Mode:
     """Each walker's result depends on its own parameters and on `start`, which is the same for
     all or has a column for each, and on nothing else.
 
-    With `slack`, the search ends at the first step that promises fewer nats than that.
+    With `slack`, the search ends at the first step that promises fewer nats than that. Past the
+    `cutoff`, it raises `OutOfTimeError`.
     """
     if not joint.exact:
         start = joint.anchor if start is None else start
-        mode = _climb(joint, theta, start, slack)
+        mode = _climb(joint, theta, start, slack, cutoff)
         if start is not joint.start and (lost := np.flatnonzero(~mode.factor.definite)).size:
-            mode.put(lost, _climb(joint, theta[:, lost], joint.start, slack))
+            mode.put(lost, _climb(joint, theta[:, lost], joint.start, slack, cutoff))
         mode.factor.definite[_drowned(joint, theta, mode)] = False
         return mode
     value, gradient, entries = joint.expand(theta, None)
@@ -96,7 +104,7 @@ def _drowned(joint: Joint, theta: Array, mode: Mode) -> Array:
     return size * np.finfo(float).eps > _MOST_ROUNDING
 
 
-def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
+def _climb(joint: Joint, theta: Array, start: Array, slack: float, cutoff: Deadline) -> Mode:
     """Newton's method with backtracking. Walkers leave the batch as they arrive."""
     walkers = np.arange(theta.shape[1])
     base = np.broadcast_to(start.reshape(len(start), -1), (len(start), len(walkers)))
@@ -105,6 +113,8 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float) -> Mode:
     length, promised = np.ones((sets.max() + 1, len(walkers))), np.full(len(walkers), np.inf)
     found: Mode | None = None
     for count in range(_MOST_STEPS):
+        if cutoff.passed:
+            raise OutOfTimeError
         trial = base + length[sets] * step
         value, gradient, entries = joint.expand(theta, trial)
         here = Mode(trial, value, factorise(joint.pattern, entries))

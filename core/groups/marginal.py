@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import NEVER, Deadline
 from core.groups.joint import Joint
 from core.groups.laplace import anchored, find_mode, scores
 from core.groups.modes import Modes
@@ -19,8 +20,8 @@ _WIDEST_STEP = 1e-2  # in standard errors
 class Marginal:
     """The log-likelihood of the fixed coordinates: a `Surface`."""
 
-    def __init__(self, joint: Joint) -> None:
-        self.joint, self.modes = joint, Modes(joint)
+    def __init__(self, joint: Joint, cutoff: Deadline) -> None:
+        self.joint, self.modes = joint, Modes(joint, cutoff)
 
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
@@ -100,8 +101,9 @@ class Integrated:
         return self.model.space.constrain(whole[None])[0], sds
 
 
-def integrated(model: Model) -> Integrated:
+def integrated(model: Model, cutoff: Deadline = NEVER) -> Integrated:
+    """Past the `cutoff`, a likelihood that must search for modes raises `OutOfTimeError`."""
     if not model.effects:
         return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
     joint = anchored(model)
-    return Integrated(model, Marginal(joint), joint.prior, joint.exact, joint)
+    return Integrated(model, Marginal(joint, cutoff), joint.prior, joint.exact, joint)

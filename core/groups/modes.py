@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import NEVER, Deadline
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
 from core.groups.laplace import Mode, find_mode
@@ -18,7 +19,8 @@ _GUIDED_CELLS = 400_000  # walkers × rows; fewer do not repay fitting a guide
 class Modes:
     """Where the effects have one mode, a search may start from what earlier ones have found."""
 
-    def __init__(self, joint: Joint) -> None:
+    def __init__(self, joint: Joint, cutoff: Deadline = NEVER) -> None:
+        self._cutoff = cutoff
         self.joint, self.follows = joint, not joint.exact and joint.concave
         self._start: Array | None = None
         self._found: dict[bytes, Array] = {}  # by theta
@@ -26,7 +28,7 @@ class Modes:
 
     def centre_on(self, theta: Array) -> Mode:
         """The mode of one walker, from which later searches may begin."""
-        mode = find_mode(self.joint, theta, self._start)
+        mode = find_mode(self.joint, theta, self._start, cutoff=self._cutoff)
         if self.follows and mode.factor.definite[0]:
             self._start = mode.effects
         return mode
@@ -50,7 +52,7 @@ class Modes:
                 start = np.column_stack(known)
             elif guide is not joint:
                 start = find_mode(guide, own).effects
-            mode = find_mode(joint, own, start)
+            mode = find_mode(joint, own, start, cutoff=self._cutoff)
             effects[:, some] = mode.effects[: len(effects)]
             return work(own, mode, *(each[:, some] for each in others))
 

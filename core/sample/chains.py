@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from core.arrays import Array
-from core.deadline import Deadline
+from core.deadline import Deadline, OutOfTimeError
 from core.errors import Notice, check_level
 from core.groups.sampling import with_effects
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
@@ -60,7 +60,13 @@ class Chains:
         if self.faults:
             also()  # the last round may have skipped it
         self.faults += [*([] if self.faults else self.warm.faults), *self._unresolved()]
-        self.moments = finite_moments(self.model, self.warm, self.flat)
+        try:
+            self.moments = finite_moments(self.model, self.warm, self.flat)
+        except OutOfTimeError as error:
+            self.moments, self.faults = (
+                np.full(len(self.model.names), 2),
+                self.faults or [error.notice],
+            )
 
     def _read(self) -> None:
         folding, space = self.warm.folding, self.model.space

@@ -25,6 +25,8 @@ from core.sample.tuning import Tuner
 
 _CHEAP_ROWS = 500  # for a Laplace integral at each point
 _MANY_COORDINATES = 100
+# Past the deadline, for Laplace integrals under way: a share of `max_seconds`, and seconds.
+_GRACE, _LEAST_GRACE = 0.25, 0.25
 _HURRIED = Notice(
     "time_limit",
     "Time ran out during the search for the posterior's modes, so the draws may miss one. Raise"
@@ -55,7 +57,8 @@ class Sampler:
     ) -> None:
         require_priors(model)
         self.model, self.options, self.rng, self.deadline = model, options, rng, deadline
-        self.integrated = integrated(model)
+        grace = max(_GRACE * options.max_seconds, _LEAST_GRACE)
+        self.integrated = integrated(model, Deadline(deadline.remaining + grace))
         self._costly = not self.integrated.exact and model.rows.rows > _CHEAP_ROWS
         frugal = self._costly or model.fixed > _MANY_COORDINATES
         self._search = Search(model, rng, deadline, frugal)

@@ -5,6 +5,7 @@ import pytest
 from scipy import special, stats
 
 from core.deadline import Deadline
+from core.evaluate import evaluate
 from core.groups.draws.move import EffectsMove
 from core.groups.marginal import integrated
 from core.groups.sampling import with_effects
@@ -239,3 +240,13 @@ def test_many_batches_and_blocks_give_the_same_draws_on_any_cores(build, monkeyp
         monkeypatch.setattr("core.kernel.tiles.cores", lambda count=count: count)
         found.append(sample(model, 2, walkers=32)[1].points)
     assert np.array_equal(*found)
+
+
+def test_past_the_time_limit_no_integral_is_begun_and_the_answer_says_so(build, monkeypatch):
+    monkeypatch.setattr("core.sample.sampler._LEAST_GRACE", 0)
+    model, hurried = build(PAIRS, **PAIRS_MODEL), SamplerOptions(max_seconds=1e-9)
+    posterior = sample_posterior(model, hurried)
+    assert (posterior.converged, posterior.draws) == (False, None)
+    assert [each.code for each in posterior.warnings] == ["time_limit"]
+    for found in evaluate(model, ["wbic", "loo", "free_energy"], hurried).criteria.values():
+        assert (found.deviance, [each.code for each in found.reasons]) == (None, ["time_limit"])
