@@ -22,7 +22,7 @@ from core.model.groups import add_group_term
 from core.model.response import Response, add_cuts, level_counts
 from core.model.terms import GroupTerm
 
-_SHAPES = (0.5, 20.0)  # the range of a start from moments, which outliers sway
+_SHAPES = (1.0, 20.0)  # the range of a start from moments, which outliers sway
 
 
 @dataclass(frozen=True)
