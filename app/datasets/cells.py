@@ -1,7 +1,6 @@
 """Arrow columns as `core.table.Table` takes them."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,15 @@ class Cells:
 
     def __init__(self, rows: int, load: Callable[[], pa.ChunkedArray]) -> None:
         self._rows, self._load = rows, load
+        self._loaded: np.ndarray | None = None
 
-    @cached_property
+    @property
     def _array(self) -> np.ndarray:
+        if self._loaded is None:  # a `cached_property` would make threads take turns
+            self._loaded = self._read()
+        return self._loaded
+
+    def _read(self) -> np.ndarray:
         column = self._load()
         if pa.types.is_string(column.type):  # each label becomes one string, not one for each row
             labels = column.unique()

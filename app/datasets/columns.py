@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from app.caller import Caller
 from app.datasets.cells import Cells
+from app.datasets.recent import RecentTable
 from app.datasets.schemas import Dataset
 from app.errors import ServiceError
 from app.storage.blobs import read_blob, write_blob
@@ -61,7 +62,7 @@ def stored_table(caller: Caller, id: str, field: Path) -> Table:
         column.name: Cells(dataset.rows, partial(load, position))
         for position, column in enumerate(dataset.columns)
     }
-    return Table(cells, field)
+    return RecentTable(id, cells, field)
 
 
 def _unknown(field: Path) -> InputError:

@@ -1,3 +1,5 @@
+import time
+import weakref
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
@@ -7,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from app.caller import Caller
+from app.datasets import columns, recent
 from app.datasets.columns import store_table, stored_table
 from app.datasets.schemas import Dataset
 from app.errors import ServiceError
@@ -14,6 +17,7 @@ from app.settings import Settings
 from app.storage import blobs, tables
 from app.storage.expiry import expire
 from app.storage.migrate import SetupError, prepare
+from core.errors import InputError
 
 
 @pytest.fixture
@@ -71,6 +75,51 @@ def test_a_column_is_whole_across_chunks(db, settings, monkeypatch):
     monkeypatch.setattr(blobs, "_CHUNK_BYTES", 7)
     table = stored_table(Caller("me", settings.database), store(db), ())
     assert table["x"].values.tolist() == [1.5, 2.5]
+
+
+@pytest.fixture
+def read(settings, monkeypatch):
+    """Gives a dataset's column, and counts the blobs read."""
+
+    def read(id, owner="me"):
+        return stored_table(Caller(owner, settings.database), id, ())["x"].values
+
+    def counted(*arguments):
+        read.blobs += 1
+        return blobs.read_blob(*arguments)
+
+    read.blobs = 0
+    monkeypatch.setattr(columns, "read_blob", counted)
+    return read
+
+
+def test_only_the_last_datasets_columns_are_kept_and_none_can_be_changed(db, read):
+    first, second = store(db), store(db)
+    assert read(first) is read(first)
+    assert not read(first).flags.writeable
+    assert (read(second).tolist(), read(first).tolist(), read.blobs) == ([1.5, 2.5], [1.5, 2.5], 3)
+
+
+def test_no_column_is_kept_past_the_bound(db, read, monkeypatch):
+    monkeypatch.setattr(recent, "MOST_BYTES", 15)
+    id = store(db)
+    assert (read(id).tolist(), read(id).tolist(), read.blobs) == ([1.5, 2.5], [1.5, 2.5], 2)
+
+
+def test_kept_columns_are_refused_to_others_and_once_deleted_and_then_leave(db, read, monkeypatch):
+    monkeypatch.setattr(recent, "SECONDS", 0.5)
+    kept = weakref.ref(read(id := store(db)))
+    assert kept() is not None
+    with pytest.raises(InputError, match="no dataset"):
+        read(id, owner="you")
+    with db.transaction() as connection:
+        blobs.delete_with_blobs(connection, tables.datasets, tables.datasets.c.id == id)
+    with pytest.raises(InputError, match="no dataset"):
+        read(id)
+    end = time.monotonic() + 10
+    while kept() is not None and time.monotonic() < end:
+        time.sleep(0.02)
+    assert kept() is None
 
 
 def test_nothing_expires_unless_asked(db, settings):
