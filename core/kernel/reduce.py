@@ -52,7 +52,8 @@ def _reduced(rows: RowSum) -> list[Surface]:
         weights = rows.weights if data is ONE else inputs.data(data)
         weights = weights if data is ONE or rows.plain else weights * rows.weights
         if not mixed.symbols:
-            summed_terms.append(shared * summed.bind(weights.sum(keepdims=True)))
+            total = rows.rows if data is ONE and rows.plain else weights.sum()
+            summed_terms.append(shared * summed.bind(np.array([total], float)))
         elif (linear := inputs.predictor(mixed)) and np.isfinite(weights).all():
             summed_terms.append(shared * summed.bind(_summed(linear, weights)))
         elif root := _square_root(mixed, inputs, weights, rows.plain and data is ONE):
@@ -69,7 +70,7 @@ def _reduced(rows: RowSum) -> list[Surface]:
     logs = [each for each in remaining if exponents(each[1], inputs)]
     others = [each for each in remaining if not exponents(each[1], inputs)]
     for group in (by_data, others, *([each] for each in logs)):
-        if len(group) == 1 and group[0][2].all():
+        if len(group) == 1 and (group[0][2] is rows.weights or group[0][2].all()):
             part = RowSum(group[0][1], inputs, group[0][2])
         elif group:
             part = RowSum(add(*(term for term, _, _ in group)), inputs, rows.weights)

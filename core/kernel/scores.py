@@ -1,5 +1,6 @@
 """The derivatives of each row of a sum by itself."""
 
+from functools import reduce
 from operator import imul
 from typing import NamedTuple
 
@@ -74,7 +75,7 @@ def sway(rows: RowSum, point: Array, basis: Array) -> Sway:
             known[name] = both[0] if predictor.offset is None else both[0] + predictor.offset[some]
             moves.append(both[1:])
         values[some], *firsts = evaluate(outputs, known)
-        own[0] = sum(np.einsum("ij,ij->j", each, each) for each in moves)
+        own[0] = reduce(np.add, [np.einsum("ij,ij->j", each, each) for each in moves] or [0])
         total, *others = [*map(imul, moves, firsts)] or [np.zeros((basis.shape[1], len(own[0])))]
         for each in others:
             total += each

@@ -7,7 +7,7 @@ import numpy as np
 from core.arrays import Array
 from core.kernel.columns import Columns, Dense, rows_at_once, tile_of
 from core.kernel.tiles import aligned
-from core.kernel.whitening import EXACT, ROUGH, gram_of, root_of, triangular_root
+from core.kernel.whitening import EXACT, ROUGH, even_root, gram_of, root_of, triangular_root
 
 _ROWS_FOR_MEDIANS = 101
 
@@ -36,7 +36,7 @@ def design_root(dense: Dense, weights: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def summarise(design: Columns, response: Array, ones: Array, has_intercept: bool) -> Summary:
+def summarise(design: Columns, response: Array, has_intercept: bool) -> Summary:
     """Beside an intercept, each column is taken from about its median, so that cross-products
     lose no digits to its origin."""
     columns, count = [*design, response], len(response)
@@ -54,7 +54,7 @@ def summarise(design: Columns, response: Array, ones: Array, has_intercept: bool
 
     most = rows_at_once(len(columns))
     gram = gram_of(shifted, count, most)
-    root = triangular_root(lambda rows: shifted(rows)[:-1], ones, ROUGH, gram[:-1, :-1], most)
+    root = even_root(lambda rows: shifted(rows)[:-1], count, ROUGH, gram[:-1, :-1], most)
     least, whole = root_of(gram)
     whole = whole @ restoring if whole is not None and least > EXACT else None
     beside = Beside(response, (restoring.T @ gram @ restoring[:, -1])[:-1], whole)

@@ -30,12 +30,13 @@ def triangular_root(
     whiten give them back (Fukaya and others' CholeskyQR2). `gram` is XᵀX, if that is known.
     """
     if weights.min() == weights.max():
-        return _root(block_of, len(weights), trusted, gram, most) * np.sqrt(weights[0])
+        return even_root(block_of, len(weights), trusted, gram, most) * np.sqrt(weights[0])
     scales = np.sqrt(weights)
-    return _root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted, None, most)
+    return even_root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted, None, most)
 
 
-def _root(block_of: Blocks, count: int, trusted: float, gram: Array | None, most: int) -> Array:
+def even_root(block_of: Blocks, count: int, trusted: float, gram: Array | None, most: int) -> Array:
+    """The same for `count` rows of weight 1."""
     least, root = root_of(gram_of(block_of, count, most) if gram is None else gram)
     if root is not None and least > trusted:
         return root

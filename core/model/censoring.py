@@ -18,7 +18,7 @@ def read_censoring(draft: Draft) -> Array:
     """Each row's code in `KINDS`."""
     frame, name = draft.frame, draft.spec.censored
     if name is None:
-        return np.zeros(frame.rows, int)
+        return np.zeros(frame.rows, np.int8)
     column = frame[name]
     cure = "censoring is 0 or 1 (right-censored), or 'none', 'left' or 'right'."
     if not column.is_text:

@@ -71,8 +71,9 @@ class Component:
         if self.family == "lognormal":
             y = np.log(np.where(y > 0, y, 1))
         size = (frame.mean(self.draft.inputs.data(self.trials)) if self.trials else 0) or 1
-        mean, sd = centre_and_scale(y / size, frame)
-        typical = mean if count == 1 else frame.quantile(y / size, (k + 0.5) / count)
+        y = y if size == 1 else y / size
+        mean, sd = centre_and_scale(y, frame)
+        typical = mean if count == 1 else frame.quantile(y, (k + 0.5) / count)
         margin = 0.5 / (frame.n * size + 1)
         centre = self._linked(mean, sd, margin)
         spread = {"identity": sd, "inverse": abs(centre)}.get(self.link, 1.0)

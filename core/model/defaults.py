@@ -30,7 +30,7 @@ def normal_prior(centre: float, sd: float) -> str:
 
 def centre_and_scale(values: Array, frame: Frame) -> tuple[float, float]:
     """The mean and sd. A constant has no sd, and lends its size instead."""
-    mean, spread = frame.mean(values), frame.spread(values)
+    mean, spread = frame.moments(values)
     return mean, spread or abs(mean) or 1.0
 
 

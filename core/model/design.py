@@ -64,7 +64,7 @@ class Design:
         if not self.frame.plain:
             return None
         if isinstance(self.dense, Columns) and self.response is not None:
-            return summarise(self.dense, self.response, self.frame.weights, self.terms[0] == ())
+            return summarise(self.dense, self.response, self.terms[0] == ())
         return Summary(self.dense, design_root(self.dense, self.frame.weights))
 
     @cached_property

@@ -56,6 +56,7 @@ class Frame:
         self.rows = int(np.count_nonzero(self._used))
         self.rows_dropped = table.rows - self.rows
         self._columns: dict[str, Column] = {}
+        self._measured: tuple[Array | None, tuple[float, float]] = None, (0, 0)
         self.fitted = np.ones(self.rows, bool) if held_out is None else ~held_out[self._used]
         self.weights, self.n = self.fitted.astype(float), int(np.count_nonzero(self.fitted))
         if spec.weights is not None and kept.any():
@@ -96,12 +97,20 @@ class Frame:
             return math.sqrt(sum_of_squares(values) / self.n)
         return math.sqrt(self.mean(values**2))
 
+    def moments(self, values: Array) -> tuple[float, float]:
+        """The mean, and the root-mean-square distance from it."""
+        measured, moments = self._measured  # each default prior asks for the response's
+        if values is not measured:
+            mean, size = self.mean(values), self.size(values)
+            if abs(mean) < 0.99 * size < math.inf:  # then the difference keeps its digits
+                moments = mean, math.sqrt((size - mean) * (size + mean))
+            else:
+                moments = mean, self.size(self.centred(values))
+            self._measured = values, moments
+        return moments
+
     def spread(self, values: Array) -> float:
-        """The root-mean-square distance from the mean."""
-        mean, size = self.mean(values), self.size(values)
-        if abs(mean) < 0.99 * size < math.inf:  # then the difference keeps its digits
-            return math.sqrt((size - mean) * (size + mean))
-        return self.size(self.centred(values))
+        return self.moments(values)[1]
 
     def quantile(self, values: Array, level: float) -> float:
         values, weights = values[self.fitted], self.weights[self.fitted]

@@ -11,7 +11,9 @@ from core.algebra.functions import barrier, where
 from core.arrays import Array
 from core.distributions.family import COUNT, PROBABILITY, Domain
 from core.distributions.law import Law, Mixture, Single
+from core.kernel.blocks import by_block
 from core.kernel.linear import Inputs
+from core.kernel.tiles import LONG
 from core.language.syntax import Node
 from core.model.censoring import count_kinds, log_tail, read_censoring
 from core.model.domains import constrain_argument
@@ -95,9 +97,11 @@ def _check_support(law: Law, response: Response, y: Expr, exact: Array, draft: D
             require(inputs.data(law.supports(y)) > 0, "no component can give that value.")
         return []
     family, support = law.family, law.family.support
-    at_edge = ~exact & ((values == support.lower) | (values == support.upper))
-    cure = f"the response of '{family.name}' must be {support.description}."
-    require(support.contains(values) | at_edge, cure)
+    blocks = by_block(lambda some: support.contains(values[some]).all(), len(values), LONG)
+    if not all(blocks):
+        at_edge = ~exact & ((values == support.lower) | (values == support.upper))
+        cure = f"the response of '{family.name}' must be {support.description}."
+        require(support.contains(values) | at_edge, cure)
     varying = []
     for condition in family.within(y, *law.arguments).factors if family.within else ():
         if inputs.is_data(condition):

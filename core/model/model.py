@@ -67,7 +67,7 @@ class Model:
 
     @cached_property
     def n(self) -> int:
-        return int(self.weights.sum())
+        return self.frame.n if self.weights is self.frame.weights else int(self.weights.sum())
 
     @property
     def fixed(self) -> int:
@@ -97,7 +97,7 @@ class Model:
 
     @cached_property
     def _merged(self) -> tuple[RowSum, Array | None]:
-        if self.weights.all():
+        if self.all_rows.plain or self.weights.all():
             return merge_repeats(self.all_rows)
         (fitted,) = self.weights.nonzero()
         return merge_repeats(self.all_rows.take(fitted, self.weights[fitted]))

@@ -39,7 +39,7 @@ class Problem:
 
     @cached_property
     def subsample(self) -> Subsample:
-        return Subsample.of(self.model.rows)
+        return Subsample.of(self.model.rows, self.slow)
 
     @cached_property
     def _coarse_surface(self) -> Surface:

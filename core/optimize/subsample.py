@@ -18,9 +18,12 @@ class Subsample(NamedTuple):
     rows: RowSum  # weighted to stand for all
 
     @classmethod
-    def of(cls, rows: RowSum) -> "Subsample":
-        """A short run from each stretch of rows, so that sorted data does no harm."""
-        runs = max(_FEWEST, rows.rows // _ONE_IN) // _RUN
+    def of(cls, rows: RowSum, for_search: bool) -> "Subsample":
+        """A short run from each stretch of rows, so that sorted data does no harm.
+
+        A search needs a share of the rows, to begin within some standard errors of the top.
+        """
+        runs = max(_FEWEST, rows.rows // _ONE_IN if for_search else 0) // _RUN
         edges = np.linspace(0, rows.rows, runs + 1).astype(int)
         firsts = np.random.default_rng(0).integers(edges[:-1], edges[1:] - _RUN + 1)
         places = (firsts[:, None] + np.arange(_RUN)).ravel()
