@@ -13,7 +13,8 @@ from core.groups.parallel import summed
 from core.model.model import Model
 
 _MOST_STEPS = 200
-_PATIENCE = 8  # steps
+_LOOK = 4  # steps, in which a search below its floor must halve the gap
+_HOPELESS = 1e30  # a gap that it would take a hundred steps down an exponential to close
 # Newton decrements, in nats. Each step squares the error, so one more after the first suffices.
 _LAST_STEP, _NO_STEP = 1e-10, 1e-20
 _MOST_ROUNDING = 1e-4  # nats
@@ -59,6 +60,15 @@ class Mode:
         self.factor.put(walkers, other.factor)
 
 
+@dataclass(frozen=True)
+class Patience:
+    """When a search for a mode gives up."""
+
+    slack: float = 0  # it has arrived at the first step that promises fewer nats
+    floor: float = -_MOST_ROUNDING / np.finfo(float).eps  # it is lost if it crawls below this
+    cutoff: Deadline = NEVER  # it raises `OutOfTimeError`
+
+
 def opposed(fresh: Array, last: Array) -> Array:
     """Standard normals on the other side of 0 from the `last`, at the distances of `fresh` ones.
     A mean over both has a third of the variance, and a spread or a tail loses nothing."""
@@ -69,20 +79,15 @@ def find_mode(
     joint: Joint,
     theta: Array,
     start: Array | None = None,
-    slack: float = 0,
-    cutoff: Deadline = NEVER,
+    patience: Patience = Patience(),
 ) -> Mode:
-    """Each walker's result depends on its own parameters and on `start`, which is the same for
-    all or has a column for each, and on nothing else.
-
-    With `slack`, the search ends at the first step that promises fewer nats than that. Past the
-    `cutoff`, it raises `OutOfTimeError`.
-    """
+    """Each walker's result depends on its own parameters, on the `patience` and on `start`, which
+    is the same for all or has a column for each, and on nothing else."""
     if not joint.exact:
         start = joint.anchor if start is None else start
-        mode = _climb(joint, theta, start, slack, cutoff)
+        mode = _climb(joint, theta, start, patience)
         if start is not joint.start and (lost := np.flatnonzero(~mode.factor.definite)).size:
-            mode.put(lost, _climb(joint, theta[:, lost], joint.start, slack, cutoff))
+            mode.put(lost, _climb(joint, theta[:, lost], joint.start, patience))
         mode.factor.definite[_drowned(joint, theta, mode)] = False
         return mode
     value, gradient, entries = joint.expand(theta, None)
@@ -104,16 +109,17 @@ def _drowned(joint: Joint, theta: Array, mode: Mode) -> Array:
     return size * np.finfo(float).eps > _MOST_ROUNDING
 
 
-def _climb(joint: Joint, theta: Array, start: Array, slack: float, cutoff: Deadline) -> Mode:
+def _climb(joint: Joint, theta: Array, start: Array, patience: Patience) -> Mode:
     """Newton's method with backtracking. Walkers leave the batch as they arrive."""
-    walkers = np.arange(theta.shape[1])
+    walkers, slack = np.arange(theta.shape[1]), patience.slack
+    gaps = np.full(len(walkers), np.inf)  # below the floor, at the last look
     base = np.broadcast_to(start.reshape(len(start), -1), (len(start), len(walkers)))
     step, height = np.zeros(base.shape), np.full(len(walkers), -np.inf)
     sets = joint.pattern.component
     length, promised = np.ones((sets.max() + 1, len(walkers))), np.full(len(walkers), np.inf)
     found: Mode | None = None
     for count in range(_MOST_STEPS):
-        if cutoff.passed:
+        if patience.cutoff.passed:
             raise OutOfTimeError
         trial = base + length[sets] * step
         value, gradient, entries = joint.expand(theta, trial)
@@ -128,8 +134,10 @@ def _climb(joint: Joint, theta: Array, start: Array, slack: float, cutoff: Deadl
             | (~better & ((length.min(axis=0) < 1e-30) | (count == 0)))
             | (count == _MOST_STEPS - 1)
         )
-        if count >= _PATIENCE:  # so low a density, and so slow a rise, is no use to anyone
-            done |= ~(height + _MOST_STEPS * promised > -_MOST_ROUNDING / np.finfo(float).eps)
+        if count and not count % _LOOK:
+            gap = patience.floor - np.fmax(height, value)
+            done |= (gap > 0) & ((2 * gap > gaps[walkers]) | (gap > _HOPELESS))
+            gaps[walkers] = gap
         if (saddle := still & ~arrived).any():  # the gradient shows no way off it
             white[:, saddle] = np.cos(np.arange(len(white)) + count)[:, None]
             value, decrement = np.where(saddle, -np.inf, value), np.where(saddle, 1, decrement)

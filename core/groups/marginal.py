@@ -53,7 +53,7 @@ class Marginal:
         step = min(_STEP, _WIDEST_STEP / 3 / math.sqrt(self.joint.model.n))
         steps = step / np.where(reach > 0, reach, 1)
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
-        if self.modes.follows:
+        if not self.joint.exact:
             self.modes.centre_on(self.joint.parameters(point[None]))
         for _ in range(6):
             moves = (basis[:, open_] * steps[open_]).T

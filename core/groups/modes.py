@@ -1,6 +1,7 @@
 """The effects' modes for many walkers, each search begun as near its end as is safe."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from core.arrays import Array
 from core.deadline import NEVER, Deadline
 from core.groups.guide import fit_guide
 from core.groups.joint import Joint
-from core.groups.laplace import Mode, find_mode
+from core.groups.laplace import Mode, Patience, find_mode
 
+_DEPTH = 10  # nats a row below the best density seen, where a slow search is no use to anyone
 _CROWD = 64  # walkers
 _MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
 _KEY_SIZE = 32  # what a mode's key and place take, in numbers
@@ -20,7 +22,7 @@ class Modes:
     """Where the effects have one mode, a search may start from what earlier ones have found."""
 
     def __init__(self, joint: Joint, cutoff: Deadline = NEVER) -> None:
-        self._cutoff = cutoff
+        self._patience = Patience(cutoff=cutoff)
         self.joint, self.follows = joint, not joint.exact and joint.concave
         self._start: Array | None = None
         self._found: dict[bytes, Array] = {}  # by theta
@@ -28,9 +30,12 @@ class Modes:
 
     def centre_on(self, theta: Array) -> Mode:
         """The mode of one walker, from which later searches may begin."""
-        mode = find_mode(self.joint, theta, self._start, cutoff=self._cutoff)
+        mode = find_mode(self.joint, theta, self._start, self._patience)
         if self.follows and mode.factor.definite[0]:
             self._start = mode.effects
+        if mode.factor.definite[0]:
+            floor = mode.value[0] - abs(mode.value[0]) - _DEPTH * self.joint.model.n
+            self._patience = replace(self._patience, floor=max(floor, self._patience.floor))
         return mode
 
     def map(self, work: Callable[..., Array], theta: Array, *others: Array) -> Array:
@@ -52,7 +57,7 @@ class Modes:
                 start = np.column_stack(known)
             elif guide is not joint:
                 start = find_mode(guide, own).effects
-            mode = find_mode(joint, own, start, cutoff=self._cutoff)
+            mode = find_mode(joint, own, start, self._patience)
             effects[:, some] = mode.effects[: len(effects)]
             return work(own, mode, *(each[:, some] for each in others))
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.groups.joint import Joint
-from core.groups.laplace import Mode, find_mode
+from core.groups.laplace import Mode, Patience, find_mode
 from core.groups.parallel import even_cut
 from core.groups.shares import Shares
 from core.sample.target import Target
@@ -38,7 +38,7 @@ class Density:
     ) -> "Walkers":
         """Walkers with these deviations, or else with these standard effects."""
         theta, beta = self.joint.parameters(points), self.fixed.beta
-        mode = find_mode(self.guide, theta, self.anchor, _ROUGH if beta == 1 else 0)
+        mode = find_mode(self.guide, theta, self.anchor, Patience(_ROUGH if beta == 1 else 0))
         if deviations is None:
             deviations = mode.factor.uncolour(effects - mode.effects)
         rest = self.fixed.prior.value(points) + beta * self.joint.outside.value(theta.T)
