@@ -4,50 +4,29 @@ FastAPI reads the function's signature and docstring for OpenAPI, but never call
 body. The bytes go to a worker, which parses, computes and returns the answer's bytes.
 """
 
-import logging
 from collections.abc import Callable, Coroutine
-from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel
-from pydantic_core import to_json
 
+from app.answering import COMPUTATIONS, JSON, Computation, answer, readers_of, request_schema
 from app.bodies import while_connected
-from app.caller import CALLER, Caller
-from app.errors import BUG, Problem, ServiceError, problem_responses
+from app.caller import Caller
+from app.errors import Problem, ServiceError, problem_responses
 from app.jobs.submission import ACCEPTED, PARAMETERS, submit, wants_job
 from app.reports.negotiation import REPORTED, VARY, Origin, report_response, wants_report
 from app.reports.serving import reported
 from app.validation import parse
-from core.errors import InputError
 
-Computation = Callable[[Any], object]  # gives its response schema, or a dataclass of that shape
-Reader = Callable[[bytes], BaseModel]
-C = TypeVar("C", bound=Computation)
-
-JSON = "application/json"
 _COMPRESSIONS = {"gzip", "deflate", "br", "zstd"}
 _CHECKED_BYTES = 2**16  # a job this small is refused at once if it does not fit its schema
-COMPUTATIONS: dict[str, Computation] = {}  # by path, which is how a stored job names its own
-logger = logging.getLogger(__name__)
 
 
 def computing_router(tag: str) -> APIRouter:
     """A router under /v1 for functions of the form `def name(request: In) -> Out`."""
     responses = REPORTED | ACCEPTED | problem_responses(413, 415, 422, 429, 503, 507)
     return APIRouter(prefix="/v1", tags=[tag], route_class=ComputingRoute, responses=responses)
-
-
-def also_reads(media_type: str, reader: Reader) -> Callable[[C], C]:
-    """Take binary bodies of this type too. `reader` makes the request from one, in the worker."""
-
-    def mark(computation: C) -> C:
-        vars(computation)["readers"] = _readers(computation) | {media_type: reader}
-        return computation
-
-    return mark
 
 
 class ComputingRoute(APIRoute):
@@ -58,7 +37,7 @@ class ComputingRoute(APIRoute):
         extra: Any = request_schema(endpoint).model_config.get("json_schema_extra", {})
         if examples := extra.get("examples"):
             binary = {"schema": {"type": "string", "format": "binary"}}
-            content = {JSON: {"example": examples[0]}} | dict.fromkeys(_readers(endpoint), binary)
+            content = {JSON: {"example": examples[0]}} | dict.fromkeys(readers_of(endpoint), binary)
             body = {"requestBody": {"content": content}}
             options["openapi_extra"] = body | options["openapi_extra"]
         super().__init__(path, endpoint, **options)
@@ -76,7 +55,7 @@ class ComputingRoute(APIRoute):
                     return await submit(request, self.path, media_type, content)
                 task = (Caller(request.scope["owner"], state.database), self.path, body, media_type)
                 if as_report := wants_report(request):
-                    work = state.workers.run(reported, answer, Origin.of(request), *task)
+                    work = state.workers.run(reported, Origin.of(request), *task)
                 else:
                     work = state.workers.run(answer, *task)
                 outcome = await while_connected(request, work)
@@ -87,45 +66,6 @@ class ComputingRoute(APIRoute):
         return handle
 
 
-def answer(caller: Caller, path: str, body: bytes, media_type: str) -> bytes | Problem:
-    """Parse, compute and serialise."""
-
-    def compute() -> object:
-        computation = COMPUTATIONS[path]
-        reader = _readers(computation).get(media_type)
-        return computation(reader(body) if reader else parse(request_schema(computation), body))
-
-    CALLER.set(caller)
-    return outcome_of(compute)
-
-
-def outcome_of(work: Callable[[], object]) -> bytes | Problem:
-    """The answer as JSON. Failures are returned, as values cross processes whole."""
-    try:
-        return to_json(work(), inf_nan_mode="null")
-    except InputError as error:
-        return Problem.of_input(error)
-    except ServiceError as error:
-        return error.problem
-    except MemoryError:
-        return Problem.of(
-            413, "out_of_memory", "The server has too little memory for this. Ask for less."
-        )
-    except Exception:
-        logger.exception("A computation failed.")
-        return BUG
-
-
-@cache
-def request_schema(computation: Computation) -> type[BaseModel]:
-    (schema,) = (hint for name, hint in get_type_hints(computation).items() if name != "return")
-    return schema
-
-
-def _readers(computation: Computation) -> dict[str, Reader]:
-    return getattr(computation, "readers", {})
-
-
 def _media_type(request: Request, computation: Computation) -> str:
     if request.headers.get("content-encoding", "").lower() in _COMPRESSIONS:
         detail = (
@@ -134,8 +74,8 @@ def _media_type(request: Request, computation: Computation) -> str:
         )
         raise ServiceError(415, "unsupported_media_type", detail)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if media_type != JSON and media_type not in _readers(computation):
-        others = "".join(f", or as {other}" for other in _readers(computation))
+    if media_type != JSON and media_type not in readers_of(computation):
+        others = "".join(f", or as {other}" for other in readers_of(computation))
         raise ServiceError(
             415,
             "unsupported_media_type",

@@ -11,7 +11,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.computing import COMPUTATIONS, JSON, C, Computation, outcome_of, request_schema
+from app.answering import COMPUTATIONS, JSON, C, Computation, outcome_of, request_schema
 from app.errors import Problem
 from app.headers import headers_of
 from app.reports.negotiation import VARY, wants_report

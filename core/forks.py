@@ -24,7 +24,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_PROCESSES = 8  # each has working memory of its own
-_WORTHWHILE_SECONDS = 0.2  # of work ahead; a fork costs some 20 ms
+_WORTHWHILE_SECONDS = 0.1  # of work ahead; a fork costs some 20 ms
 _ALLOWED = ContextVar("forks allowed", default=False)
 
 

@@ -1,6 +1,7 @@
 """The route for criteria from another sampler's draws."""
 
-from app.computing import also_reads, computing_router
+from app.answering import also_reads
+from app.computing import computing_router
 from app.criteria.binary import from_npy, from_npz
 from app.criteria.schemas import CriteriaRequest, CriteriaResponse
 from core.criteria.matrix import criteria_of

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
 
+from app.answering import JSON
 from app.bodies import while_connected
 from app.caller import Caller
-from app.computing import JSON
 from app.datasets.reading import ReadLimits, ReadOptions
 from app.datasets.schemas import Dataset, DatasetList
 from app.datasets.upload import MULTIPART, ingest

@@ -12,8 +12,8 @@ from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
+from app.answering import outcome_of
 from app.caller import Caller
-from app.computing import outcome_of
 from app.datasets.columns import store_table
 from app.datasets.reading import ReadLimits, ReadOptions, read_table
 from app.datasets.schemas import ColumnType, Dataset, DatasetColumn, Source

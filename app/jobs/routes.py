@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.answering import JSON
 from app.caller import Caller
-from app.computing import JSON
 from app.errors import Problem, ServiceError, problem_responses
 from app.jobs.reporting import job_report
 from app.jobs.schemas import Job, JobList, JobPage, with_result

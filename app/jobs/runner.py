@@ -8,8 +8,8 @@ from concurrent import futures
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from app.answering import answer
 from app.caller import Caller
-from app.computing import answer
 from app.errors import BUG, Problem, ServiceError
 from app.jobs.attempt import Attempt
 from app.logs import REQUEST_ID, event
@@ -85,7 +85,7 @@ class Runner:
         task = (caller, job.endpoint, attempt.body, job.media_type)
         if job.attempts < MOST_ATTEMPTS:
             limit = self._settings.job_time_limit
-            work = self._workers.run(exhibited, answer, *task, limit, watch=watch)
+            work = self._workers.run(exhibited, *task, limit, watch=watch)
         else:  # in case it is the plots that kill the worker
             work = self._workers.run(_unexhibited, *task, watch=watch)
         future = asyncio.run_coroutine_threadsafe(work, self._loop)

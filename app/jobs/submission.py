@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from app.answering import JSON
 from app.errors import ServiceError
 from app.jobs.schemas import Job, with_result
 
@@ -49,6 +50,6 @@ async def submit(request: Request, endpoint: str, media_type: str, body: bytes) 
     def accept() -> Response:
         job = state.jobs.submit(owner, endpoint, media_type, body, key, state.settings.max_jobs)
         headers = {"Location": f"/v1/jobs/{job.id}", "Preference-Applied": "respond-async"}
-        return Response(with_result(job, state.jobs.result(job)), 202, headers, "application/json")
+        return Response(with_result(job, state.jobs.result(job)), 202, headers, JSON)
 
     return await run_in_threadpool(accept)

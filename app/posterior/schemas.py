@@ -1,5 +1,6 @@
 """Requests and responses for sampling."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,8 @@ from app.modelling import ModelRequest, ModelResult
 from app.reports.keeping import ONLY, being_kept
 from app.schemas import Integer, RequestSchema, ResponseSchema, example
 from core.exhibits.fitted import Fitted
-from core.posterior import sample_posterior
+from core.model import Model
+from core.posterior import Posterior, sample_posterior
 from core.sample import SamplerOptions
 
 
@@ -63,18 +65,20 @@ class PosteriorRequest(ModelRequest):
     return_draws: bool = False
 
     def answer(self) -> "PosteriorResponse":
-        result = sample_posterior(
-            model := self.build(),
-            self.sampler.options(),
+        return PosteriorResponse.model_validate(self._sampled(sample_posterior, self.build()))
+
+    def _sampled(self, sample: Callable[..., Posterior], model: Model, **more: Any) -> Posterior:
+        result = sample(
+            model,
+            options=self.sampler.options(),
             inverse_temperature=self.inverse_temperature,
             level=self.level,
             seed=self.seed,
+            **more,
         )
         if kept := being_kept():
             kept.add(ONLY, Fitted.of_posterior, model, self.level, result)
-        return PosteriorResponse.model_validate(
-            result if self.return_draws else replace(result, draws=None)
-        )
+        return result if self.return_draws else replace(result, draws=None)
 
 
 class ParameterSummary(ResponseSchema):

@@ -1,15 +1,11 @@
 """Requests and responses for prediction."""
 
-from dataclasses import replace
-
 from pydantic import Field
 
 from app.examples import CARS
 from app.modelling import open_table
 from app.posterior.schemas import PosteriorRequest, PosteriorResponse
-from app.reports.keeping import ONLY, being_kept
 from app.schemas import Data, ResponseSchema, example
-from core.exhibits.fitted import Fitted
 from core.predict import predict
 
 Value = int | float | bool | str
@@ -30,20 +26,9 @@ class PredictRequest(PosteriorRequest):
     checks: bool = Field(default=True, description="Whether to check the fit to `data`.")
 
     def answer(self) -> "PredictResponse":
-        result = predict(
-            model := self.build(),
-            open_table(self.new_data, self.new_dataset, prefix="new_"),
-            self.sampler.options(),
-            checks=self.checks,
-            inverse_temperature=self.inverse_temperature,
-            level=self.level,
-            seed=self.seed,
-        )
-        if kept := being_kept():
-            kept.add(ONLY, Fitted.of_posterior, model, self.level, result)
-        return PredictResponse.model_validate(
-            result if self.return_draws else replace(result, draws=None)
-        )
+        model, new_data = self.build(), open_table(self.new_data, self.new_dataset, prefix="new_")
+        result = self._sampled(predict, model, new_data=new_data, checks=self.checks)
+        return PredictResponse.model_validate(result)
 
 
 class Prediction(ResponseSchema):

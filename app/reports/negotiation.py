@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from fastapi import Request, Response
 
+from app.answering import JSON
 from app.reports import HTML, POLICY
 
 VARY = {"Vary": "Accept"}
@@ -40,7 +41,7 @@ def wants_report(request: Request) -> bool:
     if "text/" not in accept:
         return False
     html = _preference(accept, HTML)
-    return html[0] > 0 and html > _preference(accept, "application/json")
+    return html[0] > 0 and html > _preference(accept, JSON)
 
 
 def report_response(page: bytes) -> Response:

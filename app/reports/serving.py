@@ -3,17 +3,15 @@
 import logging
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json, to_json
 
+from app.answering import JSON, answer
 from app.caller import Caller
 from app.errors import BUG, Problem
 from app.reports.keeping import keeping
 from app.reports.negotiation import Origin
-
-Answerer = Callable[[Caller, str, bytes, str], bytes | Problem]  # `app.computing.answer`
 
 _MOST_SECONDS = 30  # for exhibits, which seldom take one
 
@@ -29,12 +27,7 @@ class Exhibited:
 
 
 def exhibited(
-    answer: Answerer,
-    caller: Caller,
-    path: str,
-    body: bytes,
-    media_type: str,
-    time_limit: float = math.inf,
+    caller: Caller, path: str, body: bytes, media_type: str, time_limit: float = math.inf
 ) -> Exhibited | Problem:
     """The exhibits get half of the time that the answer leaves, at most."""
     deadline = time.monotonic() + time_limit
@@ -47,9 +40,9 @@ def exhibited(
 
 
 def reported(
-    answer: Answerer, origin: Origin, caller: Caller, path: str, body: bytes, media_type: str
+    origin: Origin, caller: Caller, path: str, body: bytes, media_type: str
 ) -> bytes | Problem:
-    outcome = exhibited(answer, caller, path, body, media_type)
+    outcome = exhibited(caller, path, body, media_type)
     if isinstance(outcome, Problem):
         return outcome
     return page_of(outcome, origin, path, body, media_type)
@@ -69,7 +62,7 @@ def page_of(
     from app.reports.reproduction import as_curl
 
     try:
-        request = from_json(body) if media_type == "application/json" else {}
+        request = from_json(body) if media_type == JSON else {}
         kept = from_json(outcome.exhibits or b"{}")
         uploads = kept.get("uploads", {})
         report = describe(path, request, from_json(outcome.answer), kept.get("models"))

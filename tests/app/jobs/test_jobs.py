@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 import pytest
 
-from app.computing import COMPUTATIONS
+from app.answering import COMPUTATIONS
 from app.main import app, create_app
 from app.settings import Settings
 from benchmarks.service.cluster import AS_JOB, eventually

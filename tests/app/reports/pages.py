@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
 import app.endpoints  # noqa: F401
+from app.answering import JSON
 from app.caller import Caller
-from app.computing import JSON, answer
 from app.reports.negotiation import Origin
 from app.reports.serving import exhibited, page_of
 
@@ -60,6 +60,6 @@ class Page(HTMLParser):
 def report(path, **request):
     """The page, and the JSON answer that it was made from."""
     path, body = f"/v1/{path}", json.dumps(request).encode()
-    outcome = exhibited(answer, Caller("me", ""), path, body, JSON)
+    outcome = exhibited(Caller("me", ""), path, body, JSON)
     page = page_of(outcome, Origin("http://localhost", False), path, body, JSON)
     return Page(page.decode()), json.loads(outcome.answer)

@@ -7,8 +7,8 @@ from hashlib import sha256
 
 import pytest
 
+from app.answering import COMPUTATIONS, JSON
 from app.caller import Caller
-from app.computing import COMPUTATIONS, JSON, answer
 from app.main import app, create_app
 from app.reports.serving import exhibited
 from app.settings import Settings
@@ -159,7 +159,7 @@ def test_slow_plots_give_way_to_the_time_limit(monkeypatch):
     released = threading.Event()
     monkeypatch.setattr("core.exhibits.catalogue.replicates_of", lambda _: released.wait(60))
     body = b'{"model": {"formula": "y ~ 1"}, "data": {"y": [1, 3]}}'
-    outcome = exhibited(answer, Caller("", ""), "/v1/mle", body, JSON, time_limit=1)
+    outcome = exhibited(Caller("", ""), "/v1/mle", body, JSON, time_limit=1)
     released.set()
     assert json.loads(outcome.answer)["converged"]
     assert b"replicates" not in outcome.exhibits
@@ -169,11 +169,11 @@ def test_plotting_loads_only_when_asked_for():
     script = """
 import sys, app.main, app.jobs.node
 from app.caller import Caller
-from app.computing import JSON, answer
+from app.answering import JSON, answer
 from app.reports.serving import exhibited
 task = Caller("", ""), "/v1/mle", b'{"model": {"formula": "y ~ 1"}, "data": {"y": [1, 3]}}', JSON
 assert isinstance(answer(*task), bytes) and "core.exhibits.fit" not in sys.modules
-assert b"replicates" in exhibited(answer, *task).exhibits
+assert b"replicates" in exhibited(*task).exhibits
 assert not {"matplotlib", "app.reports.html", "app.reports.describe"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
