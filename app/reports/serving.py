@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json, to_json
@@ -62,7 +63,7 @@ def page_of(
     from app.reports.reproduction import as_curl
 
     try:
-        request = from_json(body) if media_type == JSON else {}
+        request = from_json(body.removeprefix(BOM_UTF8)) if media_type == JSON else {}
         kept = from_json(outcome.exhibits or b"{}")
         uploads = kept.get("uploads", {})
         report = describe(path, request, from_json(outcome.answer), kept.get("models"))

@@ -165,6 +165,15 @@ def test_slow_plots_give_way_to_the_time_limit(monkeypatch):
     assert b"replicates" not in outcome.exhibits
 
 
+def test_a_body_with_a_byte_order_mark_gives_the_same_report(client):
+    text, headers = '{"expression": "x - 1", "start": {"x": 3}}', AS_HTML | {"Content-Type": JSON}
+    plain, marked = (
+        client.post("/v1/roots", content=text.encode(encoding), headers=headers)
+        for encoding in ("utf-8", "utf-8-sig")
+    )
+    assert (marked.status_code, marked.text) == (200, plain.text)
+
+
 def test_plotting_loads_only_when_asked_for():
     script = """
 import sys, app.main, app.jobs.node
