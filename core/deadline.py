@@ -16,6 +16,10 @@ class OutOfTimeError(Exception):
     )
 
 
+class Overdue(Exception):
+    """Abandons work from within a loop that knows nothing of time."""
+
+
 class Deadline:
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
@@ -27,6 +31,10 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return self.remaining <= 0
+
+    def enforce(self) -> None:
+        if self.passed:
+            raise Overdue
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, which leaves time for the work that follows."""

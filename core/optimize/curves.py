@@ -150,13 +150,15 @@ class CurveSearch:
 
     def _hopped(self, fits: Array, deadline: Deadline) -> Array:
         """With the best fits that follow the first one's leads, and so on while that gains."""
-        height = self.problem.height
+        height, rows = self.problem.height, self.regression.whole.rows
+        # A rival to a faint feature may be as faint as noise, but among many rows that is too dear.
+        least = by_chance(rows) / (2 if rows == self.regression.mean.rows else 1)
         for _ in range(_HOPS):
-            # A rival to a faint feature may be as faint as noise.
-            leads = self._leads(fits[0], by_chance(self.regression.whole.rows) / 2)
-            if not leads or deadline.passed:
+            leads = [] if deadline.passed else self._leads(fits[0], least)
+            tries = [self._followed(fits[0], lead) for lead in leads if not deadline.passed]
+            if not tries or deadline.passed:
                 break
-            followed = np.vstack([self._followed(fits[0], lead) for lead in leads])
+            followed = np.vstack(tries)
             hops = self._distinct(self._focused(leads).refine(followed), _HOP_FITS + 1)
             before = height(fits[:1])[0]
             fits = self._distinct(np.vstack([fits, hops]), len(fits) + _HOP_FITS)

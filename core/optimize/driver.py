@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import repeat
 
 import numpy as np
 
 from core.arrays import Array
-from core.deadline import Deadline
+from core.deadline import NEVER, Deadline, Overdue
 from core.distributions.law import Mixture, Single
 from core.errors import InputError
+from core.kernel.surface import Total
 from core.model.shape import single_peaked
 from core.optimize.axes import regular_axes
 from core.optimize.cores import core_starts, find_cores, may_have_cores
@@ -22,8 +22,14 @@ from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
 from core.optimize.starts import propose_starts
+from core.sample.basin import strays
+from core.sample.folding import Folding
+from core.sample.peaks import Peak, find_peak
+from core.sample.target import Target
 
 _MOST_HINTS = 3
+_FEWEST_IN_BATCH = 4
+_HOME = 1.5  # in standard errors
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,20 @@ def search(
     problem = runner.problem
     first = runner.run(problem.start, options)
     count = _restarts(runner, first, options)
-    runs, hurried = [first], False
+    runs, hurried, homed = [first], False, 0
     if count:
         scouting = OptimizerOptions(max_iterations=options.max_iterations)
-        for start, refined in _further_starts(runner, runs, options, count, hints, deadline):
-            if hurried := deadline.passed and bool(np.isfinite(first.summit.value)):
-                break
-            runs.append(runner.run(start, scouting, refined))
+        deadline = deadline if np.isfinite(first.summit.value) else NEVER
+        try:
+            for starts, refined in _further_starts(runner, runs, options, count, hints, deadline):
+                away = starts if refined else _not_led_to(problem, first, starts, deadline)
+                homed += len(starts) - len(away)
+                for start in away:
+                    deadline.enforce()
+                    runs.append(runner.run(start, scouting, refined, deadline))
+                deadline.enforce()
+        except Overdue:
+            hurried = True
     elif not problem.model.exchangeable and np.isfinite(first.summit.value):
         return Search(first)
     best, slack, passed_spike = _choose(problem, runs)
@@ -64,7 +77,8 @@ def search(
     peaks = [run for run in runs if problem.model.exchangeable and _peaked(problem, run)]
     gaps = [best.summit.value - run.summit.value for run in peaks]
     rival = min((gap for gap in gaps if gap > slack + 0.01), default=None)
-    return Search(best, len(runs) - 1, gain if gain > slack else 0.0, passed_spike, rival, hurried)
+    restarts = len(runs) - 1 + homed
+    return Search(best, restarts, gain if gain > slack else 0.0, passed_spike, rival, hurried)
 
 
 def _peaked(problem: Problem, run: Run) -> bool:
@@ -103,22 +117,37 @@ def _further_starts(
     hints: Array | None,
     deadline: Deadline,
 ) -> Iterator[tuple[Array, bool]]:
-    """Each with whether it is a least-squares fit already. The caller adds each one's run."""
+    """Batches, each with whether it holds least-squares fits. The caller adds to the `runs`."""
     problem, model, rng = runner.problem, runner.problem.model, runner.rng
     if runner.regression:
         # Only a regular summit can cut the search short, and not against the user's wish.
         trusted = options.restarts is None and _peaked(problem, runs[0])
         summit = runs[0].summit.point if trusted else None
         fits = CurveSearch(runner.regression, rng).rivals(summit, count, deadline)
-        yield from zip(fits.points, repeat(True))
+        yield fits.points, True
     else:
-        yield from zip(propose_starts(problem, count, rng, deadline), repeat(False))
+        yield propose_starts(problem, count, rng, deadline), False
     past = past_far_rows(model, problem.surface, problem.start, problem.basis)
-    yield from zip([*past, *_best_hints(problem, hints)], repeat(False))
-    if may_have_cores(model) and not deadline.passed:
+    yield np.vstack([past, _best_hints(problem, hints)]), False
+    if may_have_cores(model):
         top = _choose(problem, runs)[0].summit.point
         cores = find_cores(model, problem.theta(top[None])[0], rng)
-        yield from zip(core_starts(problem, top, cores, deadline), repeat(False))
+        yield core_starts(problem, top, cores, deadline), False
+
+
+def _not_led_to(problem: Problem, run: Run, starts: Array, deadline: Deadline) -> Array:
+    """How far the starts get that fail to reach the run's summit, when all climb at once."""
+    model = problem.model
+    if len(starts) < _FEWEST_IN_BATCH or model.effects or len(model.aliased) or not model.smooth:
+        return starts
+    if (axes := regular_axes(problem, run.summit)) is None:
+        return starts
+    folding, target = Folding(model, model.exchangeable, []), Target(problem.surface, Total([]))
+    peak = Peak(run.summit.point, axes, run.summit.value)
+    if not peak.covers(image := folding.fold(peak.point[None])[0]):
+        peak = find_peak(target, image, problem.basis) or peak
+    lost, reached, _ = strays(folding.fold(starts), target, peak, deadline, _HOME, folding.fold)
+    return np.where(np.isfinite(reached), reached, starts)[lost]
 
 
 def _best_hints(problem: Problem, hints: Array | None) -> Array:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import NEVER, Deadline
 from core.kernel.surface import Expansion, Rescaled
 from core.model.shape import single_peaked
 from core.optimize.climb import Summit, climb, coast
@@ -47,8 +48,14 @@ class Runner:
     def regression(self) -> Regression | None:
         return Regression.of(self.problem)
 
-    def run(self, start: Array, options: OptimizerOptions, refined: bool = False) -> Run:
-        """A `refined` start is a least-squares fit already."""
+    def run(
+        self,
+        start: Array,
+        options: OptimizerOptions,
+        refined: bool = False,
+        deadline: Deadline = NEVER,
+    ) -> Run:
+        """A `refined` start is a least-squares fit already. Newton's steps may raise `Overdue`."""
         problem, path, limit = self.problem, [start], options.max_iterations
         plain = options.method == "auto"  # which finds out in its first step
         if not problem.basis.size or not (plain or np.isfinite(problem.height(start[None])[0])):
@@ -62,7 +69,7 @@ class Runner:
                 return self._stopped(path[: limit + 1], "iteration_limit")
         left_at = path[-1]
         try:
-            summit = self._newton(path, options, refined)
+            summit = self._newton(path, options, refined, deadline)
         except Arrived as arrived:
             return Run([*path, arrived.summit.point], arrived.summit)
         self._peaks.add(summit)
@@ -74,10 +81,13 @@ class Runner:
     def _stopped(self, path: list[Array], stop: textbook.Stop) -> Run:
         return Run(path, climb(self.problem.surface, path[-1], self.problem.basis, 0, 1e-6), stop)
 
-    def _newton(self, path: list[Array], options: OptimizerOptions, refined: bool) -> Summit:
+    def _newton(
+        self, path: list[Array], options: OptimizerOptions, refined: bool, deadline: Deadline
+    ) -> Summit:
         problem, tolerance = self.problem, min(options.tolerance or 1, 1e-10)
 
         def visit(point: Array) -> None:
+            deadline.enforce()
             self._peaks.stop_near(point)
             path.append(point)
 

@@ -21,6 +21,7 @@ from core.sample.target import Target
 
 _SURVIVING = 0.4  # the effective share of the points that each rise in temperature leaves
 _MOST_STAGES = 500
+_FEWEST_POINTS = 128  # when time is up
 
 
 class Annealing:
@@ -186,7 +187,7 @@ def _rise(
         components = min(2 * most_components(points, weights), 6)  # a rough fit may overfit
         proposal = fit_mixture(points, weights, components, rng, rounds=4)
         target = target.tempered(beta if rise == beta - target.beta else target.beta + rise)
-        chosen = resample(weights, len(points), rng)
+        chosen = resample(weights, _FEWEST_POINTS if deadline.passed else len(points), rng)
         known = (log_prior + target.beta * values)[chosen]
         trail = (*population.trail, proposal)
         population = Population(target, points[chosen], population.step, known, trail)
@@ -198,6 +199,12 @@ def _carry(
     population: Population, target: Target, rng: np.random.Generator, deadline: Deadline
 ) -> Population | None:
     """Anneals from the population's target to another one, unless that allows none of it."""
+    if deadline.passed:  # a few points, moved as they are, will have to do
+        points = population.points[:_FEWEST_POINTS]
+        if not len(possible := np.flatnonzero((known := target.log_density(points)) > -np.inf)):
+            return None
+        chosen = np.resize(possible, len(points))
+        return replace(population, target=target, points=points[chosen], known=known[chosen])
     old = population.target.surface
     between = Target(Total([target.surface, old], [1, -1]), old, 0, target.inside)
     change = target.log_density(population.points) - population.log_density

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from core.arrays import Array
+from core.deadline import NEVER, Deadline
 from core.sample.peaks import NEGLIGIBLE, Peak
 from core.sample.population import Population
 from core.sample.target import Target
@@ -50,6 +51,7 @@ def strays(
     points: Array,
     target: Target,
     peak: Peak,
+    deadline: Deadline = NEVER,
     home: float = _HOME,
     fold: Callable[[Array], Array] = lambda points: points,
 ) -> tuple[Array, Array, Array]:
@@ -75,7 +77,7 @@ def strays(
         if step >= _STEPS:  # those high on a ridge that still rises cost less here than one by one
             promised = np.vecdot(np.vecdot(inverses, slopes[:, None]), slopes)
             going &= (heights > high) & (promised > 1e-3)
-        if not len(away := np.flatnonzero(going)):
+        if not len(away := np.flatnonzero(going)) or deadline.passed:
             break
         steps = np.vecdot(inverses[away], slopes[away, None])
         steps *= (trust[away] * np.fmin(1, distances[away] / np.linalg.norm(steps, axis=1)))[

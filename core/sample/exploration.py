@@ -74,7 +74,7 @@ class Exploration:
             batch, seen = np.vstack([starts, points, clusters]), len(population.trail)
             if not len(batch):
                 continue
-            lost, reached, hopeful = strays(batch, target, peaks[0])
+            lost, reached, hopeful = strays(batch, target, peaks[0], deadline)
             scouting, doubted = (
                 np.arange(len(batch)) < len(starts),
                 lost[len(starts) :][: len(points)],
@@ -93,7 +93,7 @@ class Exploration:
         population, folding = self.annealing.refolded()
         model, target = folding.model, population.target
         peaks = self._inside(folding, peaks, deadline)
-        for peak in peaks[:_MOST_LIKENED]:
+        for peak in [] if deadline.passed else peaks[:_MOST_LIKENED]:
             images = folding.likenesses(peak.point, target.likelihood)
             peaks = climb_from(images, peaks, target, model.basis, deadline)
         peaks = self._inside(folding, peaks, deadline)

@@ -8,13 +8,16 @@ import numpy as np
 
 from core.algebra.program import BY_ROW
 from core.arrays import Array
+from core.deadline import Deadline
 from core.model import Model
 from core.optimize.cores import may_have_cores
 from core.optimize.problem import Problem
 from core.optimize.starts import around_start, best
 from core.sample.basin import strays
-from core.sample.folding import Folding
-from core.sample.peaks import Peak, find_peak
+from core.sample.conflict import priors_agree
+from core.sample.folding import Folding, to_points
+from core.sample.peaks import NEGLIGIBLE, Peak, climb_from, find_peak
+from core.sample.scouting import Report
 from core.sample.target import Target
 
 _PROBES = 24  # directions, each taken both ways
@@ -25,8 +28,32 @@ _SAMPLED_ROWS = 2000
 _WAY = np.linspace(0, 1, 5)[:, None]
 
 
+def lone_peak(
+    target: Target, report: Report, folding: Folding, rng: np.random.Generator, deadline: Deadline
+) -> Peak | None:
+    """The report's peak, in the mirror image that is sampled, if it plainly holds all the mass."""
+    if not (report.peak and report.quiet):
+        return None
+    model = folding.model
+    starts = folding.fold(np.array([each.point for each in [report.peak, *report.others]]))
+    starts = np.vstack([starts, folding.likenesses(starts[0], target.likelihood)])
+    known = [report.peak] if report.peak.covers(starts[0]) else []
+    peaks = climb_from(starts, known, target, model.basis, deadline)
+    if len(peaks) != 1 or deadline.passed or not folding.inside(peaks[0].point[None])[0]:
+        return None
+    glance = _Glance(target, peaks[0], rng)
+    plain = (
+        glance.accounts_for(folding.fold(report.points), report.heights)
+        and glance.regular()
+        and priors_agree(folding, target, glance.peak, rng)
+        and (not model.has_start or glance.attracts(to_points(model, model.start[None]), folding))
+        and (report.complete or glance.attracts_scouts(folding))
+    )
+    return glance.peak if plain else None
+
+
 @dataclass(frozen=True)
-class Glance:
+class _Glance:
     target: Target
     peak: Peak
     rng: np.random.Generator
@@ -38,6 +65,7 @@ class Glance:
         share = self.target.prior.value(peak.point[None])[0] + peak.log_mass - peak.height
         return float(np.clip(-share, size, 6 * size)) + _SLIGHT
 
+    @np.errstate(all="ignore")
     def regular(self) -> bool:
         """Whether the density falls to that depth about as the curvature foretells. It does not
         near a spare component, an idle unit or a plateau."""
@@ -48,16 +76,19 @@ class Glance:
         falls = (peak.height - heights) / self.depth
         return bool(((falls > 1 / _SLACK) & (falls < _SLACK)).all())
 
+    @np.errstate(all="ignore")
     def accounts_for(self, points: Array, heights: Array) -> bool:
         """Whether each point is low, or else on the peak's slopes."""
         falls = self.peak.height - heights
         foretold = self.peak.distances(points) ** 2 / 2
-        return not ((falls < self.depth) & (foretold > _SLACK * self.depth)).any()
+        return not ((falls < NEGLIGIBLE) & (foretold > _SLACK * self.depth)).any()
 
-    def overlooks(self, point: Array) -> bool:
-        """Whether the straight way from a point rises all the way to the peak."""
-        heights = self.target.surface.value(point + _WAY * (self.peak.point - point))
-        return bool((np.diff(heights) > -1e-3).all())
+    def attracts(self, start: Array, folding: Folding) -> bool:
+        """Whether the straight way from the start rises to the peak, or else a climb does."""
+        start = folding.fold(start)
+        heights = self.target.surface.value(start + _WAY * (self.peak.point - start))
+        rises = (heights[1:] > heights[:-1] - 1e-3).all()
+        return bool(rises or not strays(start, self.target, self.peak, fold=folding.fold)[0].any())
 
     def attracts_scouts(self, folding: Folding) -> bool:
         """Whether most climbs from all around reach the peak, and the others stay far below."""
@@ -73,7 +104,8 @@ class Glance:
         points = best(points, target.log_density(points), _SCOUTS)
         if len(points) < _SCOUTS:
             return False
-        lost, reached, _ = strays(points, target, peak, math.sqrt(sampled.depth / 2), folding.fold)
+        home = math.sqrt(sampled.depth / 2)
+        lost, reached, _ = strays(points, target, peak, home=home, fold=folding.fold)
         # Many lesser peaks hint at an unseen one, unless the lack of a core has shown that the fit
         # leaves nothing to gain, as it does for a plain sample.
         if lost.sum() > _MOST_LOST and not (may_have_cores(model) and _is_sample(model)):
@@ -81,14 +113,14 @@ class Glance:
         high = peak.height - sampled.depth
         return not (lost.any() and (target.surface.value(reached[lost]) > high).any())
 
-    def _on_sample(self, model: Model) -> tuple[Model, "Glance | None"]:
+    def _on_sample(self, model: Model) -> tuple[Model, "_Glance | None"]:
         """The posterior given some of the rows, unless the rest move its peak beyond chance."""
         sample = model.reweighted(
             1.0 * self.rng.multinomial(_SAMPLED_ROWS, model.weights / model.n)
         )
         target = replace(self.target, likelihood=sample.log_likelihood)
         peak = find_peak(target, self.peak.point, model.basis)
-        glance = peak and Glance(target, peak, self.rng)
+        glance = peak and _Glance(target, peak, self.rng)
         near = glance and glance.peak.distances(self.peak.point) ** 2 < 2 * glance.depth
         return sample, glance if glance and near and glance.regular() else None
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from core import progress
 from core.arrays import Array
-from core.deadline import Deadline
+from core.deadline import NEVER, Deadline, Overdue
 from core.optimize.climb import climb
 from core.sample.proposal import Proposal, normalised
 from core.sample.target import Target
@@ -41,6 +41,7 @@ class Peak:
     def standard(self, points: Array) -> Array:
         return (points - self.point) @ self.normal.whitening[0][0]
 
+    @np.errstate(all="ignore")
     def distances(self, points: Array) -> Array:
         return np.linalg.norm(self.standard(points), axis=-1)
 
@@ -49,10 +50,20 @@ class Peak:
 
 
 def find_peak(
-    target: Target, start: Array, basis: Array, iterations: int = 100, tolerance: float = 1e-3
+    target: Target,
+    start: Array,
+    basis: Array,
+    iterations: int = 100,
+    tolerance: float = 1e-3,
+    deadline: Deadline = NEVER,
 ) -> Peak | None:
     progress.creep()
-    summit = climb(target.surface, start, basis, max_iterations=iterations, tolerance=tolerance)
+    try:
+        summit = climb(
+            target.surface, start, basis, iterations, tolerance, lambda _: deadline.enforce()
+        )
+    except Overdue:
+        return None
     if not summit.converged or not np.isfinite(summit.hessian).all():
         return None
     try:
@@ -70,7 +81,7 @@ def climb_from(
     peaks = list(known)
     for start in starts:
         if not deadline.passed and not any(peak.covers(start) for peak in peaks):
-            peaks += filter(None, [find_peak(target, start, basis, iterations=40)])
+            peaks += filter(None, [find_peak(target, start, basis, 40, deadline=deadline)])
     return distinct(peaks)
 
 
