@@ -13,6 +13,7 @@ from core.belief.ranking import rank
 from core.belief.sample import Sample
 from core.belief.summary import Summary, explain_nulls, summarise
 from core.errors import InputError, Notice, TooLargeError, check_level
+from core.forks import abreast
 
 MAX_ARMS = 1000
 
@@ -62,20 +63,23 @@ def compare_arms(
         )
     best /= best.sum()
 
-    results = {}
-    for index, (name, update) in enumerate(updates.items()):
+    names = list(updates)
+
+    def describe(index: int) -> Arm:
         beats_first, lift = 0.0, Gap(0, 0, (0, 0))
-        difference = lift
+        difference, update = lift, updates[names[index]]
         if index:
             pair = best if len(curves) == 2 else rank([curves[0], curves[index]], lower)[0]
             contrast = Contrast(curves[index], curves[0])
             beats_first = float(pair[1] / pair.sum())
             lift, difference = contrast.lift(level), contrast.difference(level)
         posterior = summarise(update.distribution, update.curve, level)
-        results[name] = Arm(
+        return Arm(
             posterior, float(best[index]), float(losses[index]), beats_first, lift, difference
         )
-    names = list(updates)
+
+    with abreast(describe, range(len(names))) as found:
+        results = dict(zip(names, found, strict=True))
     parameter = updates[names[0]].parameter
     return Arms(parameter, names[int(best.argmax())], results, _explain(results, parameter))
 
