@@ -24,12 +24,14 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
     readings = from_bytes(
         content, cp_isolation=_CANDIDATES, threshold=math.inf, preemptive_behaviour=False
     )
-    for reading in readings:
-        if reading.encoding in ("ascii", "utf_8"):  # hardly any text is valid UTF-8 by chance
-            return content.removeprefix(BOM_UTF8), "utf-8", []
-        if reading.bom:
-            return str(reading).encode().removeprefix(BOM_UTF8), _spelt(reading.encoding), []
-    if (best := readings.best()) is None or best.chaos >= _GARBLED:
+    # They come best first, but only UTF-16, with its zeros, passes for UTF-8 or ASCII by chance.
+    sure = ("utf_8",) if b"\0" in content else ("utf_8", "ascii")
+    best = min(readings, key=lambda reading: reading.encoding not in sure, default=None)
+    if best and best.encoding in ("ascii", "utf_8"):
+        return content.removeprefix(BOM_UTF8), "utf-8", []
+    if best and best.bom:
+        return str(best).encode().removeprefix(BOM_UTF8), _spelt(best.encoding), []
+    if best is None or best.chaos >= _GARBLED:
         detail = (
             "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"
             " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."

@@ -67,6 +67,16 @@ def test_valid_utf8_is_never_taken_for_another_encoding(label, rows):
     assert columns("g,x\n" + f"{label},1.5\n" * rows, text=["g"])["g"] == [label] * rows
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_not_taken_for_ascii(encoding):
+    content = "city,x\nParis,1.5\nRome,2\n".encode(encoding)
+    assert columns(content) == {"city": ["Paris", "Rome"], "x": [1.5, 2]}
+
+
+def test_a_tiny_ascii_file_full_of_signs_is_not_taken_for_utf16():
+    assert read("x,y_1,g\n<1,$5,+\naB,1,$5\n", text=["x", "y_1", "g"]).how["encoding"] == "utf-8"
+
+
 def test_a_guessed_encoding_is_shown_and_can_be_overruled():
     assert "Zürich" in told(read(SAVED["windows"]), "encoding_guessed")
     content = "g,x\nМосква,1\n".encode("cp1251")
