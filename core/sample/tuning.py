@@ -62,8 +62,8 @@ class Tuner:
         pilot = self.sketch(target, peaks, rounds=3)
         pilot = refit_as_mixture(target, pilot, self.rng, self.deadline.share(0.3))
         if pilot.share > 0.02:
-            points, mouths = pilot.resampled(self.rng), pilot.share < FINE  # a bend follows those
-            wider = self._widened(target, pilot.proposal, points, mouths)
+            points = pilot.resampled(self.rng)
+            wider = self._widened(target, pilot.proposal, points, rough=pilot.share < FINE)
             if wider is not pilot.proposal:
                 return try_proposal(target, wider, len(pilot.points), self.rng)
         return pilot
@@ -117,7 +117,7 @@ class Tuner:
         if many:
             return self._mixed(*settle_widely(population, proposal, rng, deadline))
         population = stir(population, proposal, rng, deadline, rounds=2)[0]
-        return self._mixed(*settle(population, [], rng, deadline))
+        return self.from_population(population, [])[0]
 
     def from_population(self, population: Population, peaks: list[Peak]) -> tuple[Run, Population]:
         """Also gives the population as it has settled."""
@@ -140,11 +140,11 @@ class Tuner:
         )
 
     def _widened(
-        self, target: Target, proposal: Proposal, points: Array, mouths: bool = True
+        self, target: Target, proposal: Proposal, points: Array, rough: bool = True
     ) -> Proposal:
         if self.frugal or target.inside or self.deadline.passed:
             return proposal
-        return widened(self.model, target, proposal, points, self.rng, mouths)
+        return widened(self.model, target, proposal, points, self.rng, rough)
 
     def _mixed(self, population: Population, tried: IndependenceMove) -> Run:
         """`tried` has the proposal, and tells how well it does."""
