@@ -9,7 +9,7 @@ import numpy as np
 from core.algebra import Expr
 from core.arrays import Array
 from core.deadline import Deadline
-from core.distributions.law import Law, Single
+from core.distributions.law import Law, Mixture, Single
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
 from core.model import Model
@@ -29,8 +29,9 @@ _PLACING = ("location", "log_location", "scale", "log_scale")
 
 def may_have_cores(model: Model) -> bool:
     law = model.law
-    plain = law and model.response and not (law.discrete or model.effects or model.censored)
-    return bool(plain) and not is_log_concave(model)
+    if not law or not model.response or model.effects or model.censored:
+        return False
+    return isinstance(law, Mixture) or not (law.discrete or is_log_concave(model))
 
 
 @np.errstate(all="ignore")
@@ -54,7 +55,8 @@ def find_cores(model: Model, theta: Array, rng: np.random.Generator) -> list[Arr
     values, places = np.unique(axis, return_inverse=True)
     if len(values) < 2 or not np.isfinite(log_density).all():
         return []
-    edges = np.concatenate([values[:1], (values[1:] + values[:-1]) / 2, values[-1:]])
+    padded = np.pad(values, 1, "reflect", reflect_type="odd")
+    edges = (padded[1:] + padded[:-1]) / 2
     counts, sums = (
         np.append(0, np.bincount(places, each).cumsum())
         for each in (weights, weights * log_density)

@@ -151,8 +151,9 @@ class CurveSearch:
     def _hopped(self, fits: Array, deadline: Deadline) -> Array:
         """With the best fits that follow the first one's leads, and so on while that gains."""
         height, rows = self.problem.height, self.regression.whole.rows
-        # A rival to a faint feature may be as faint as noise, but among many rows that is too dear.
-        least = by_chance(rows) / (2 if rows == self.regression.mean.rows else 1)
+        # Where fits vie, a rival may be as faint as noise, but among many rows that is too dear.
+        faint = rows == self.regression.mean.rows and len(fits) > 1
+        least = by_chance(rows) / (2 if faint and np.ptp(height(fits[:2])) < by_chance(rows) else 1)
         for _ in range(_HOPS):
             leads = [] if deadline.passed else self._leads(fits[0], least)
             tries = [self._followed(fits[0], lead) for lead in leads if not deadline.passed]

@@ -9,10 +9,12 @@ import numpy as np
 from core.algebra.program import BY_ROW
 from core.arrays import Array
 from core.deadline import Deadline
+from core.distributions.law import Mixture
 from core.model import Model
 from core.optimize.cores import may_have_cores
 from core.optimize.problem import Problem
 from core.optimize.starts import around_start, best
+from core.sample.annealing import prior_points
 from core.sample.basin import strays
 from core.sample.conflict import priors_agree
 from core.sample.folding import Folding, to_points
@@ -23,7 +25,8 @@ from core.sample.target import Target
 _PROBES = 24  # directions, each taken both ways
 _SLACK = 4  # a factor, in the fall of the log density
 _SLIGHT = 6  # nats
-_SCOUTS, _MOST_LOST = 16, 5
+_NEAR, _FAR = 10, 6  # scouts from around the start, and from the prior
+_MOST_LOST = 4  # of the near ones
 _SAMPLED_ROWS = 2000
 _WAY = np.linspace(0, 1, 5)[:, None]
 
@@ -32,9 +35,9 @@ def lone_peak(
     target: Target, report: Report, folding: Folding, rng: np.random.Generator, deadline: Deadline
 ) -> Peak | None:
     """The report's peak, in the mirror image that is sampled, if it plainly holds all the mass."""
-    if not (report.peak and report.quiet):
-        return None
     model = folding.model
+    if not (report.peak and report.quiet) or _has_unlike_components(model):
+        return None
     starts = folding.fold(np.array([each.point for each in [report.peak, *report.others]]))
     starts = np.vstack([starts, folding.likenesses(starts[0], target.likelihood)])
     known = [report.peak] if report.peak.covers(starts[0]) else []
@@ -100,15 +103,20 @@ class _Glance:
         if not sampled:
             return False
         target, peak = sampled.target, sampled.peak
-        points = folding.fold(around_start(Problem(model), 2 * _SCOUTS, self.rng))
-        points = best(points, target.log_density(points), _SCOUTS)
-        if len(points) < _SCOUTS:
+        near, far = (
+            best(points, target.log_density(points), count)
+            for points, count in [
+                (folding.fold(around_start(Problem(model), 2 * _NEAR, self.rng)), _NEAR),
+                (folding.fold(prior_points(model, 16 * _FAR, self.rng)), _FAR),
+            ]
+        )
+        if len(near) < _NEAR:
             return False
-        home = math.sqrt(sampled.depth / 2)
+        home, points = math.sqrt(sampled.depth / 2), np.vstack([near, far])
         lost, reached, _ = strays(points, target, peak, home=home, fold=folding.fold)
         # Many lesser peaks hint at an unseen one, unless the lack of a core has shown that the fit
         # leaves nothing to gain, as it does for a plain sample.
-        if lost.sum() > _MOST_LOST and not (may_have_cores(model) and _is_sample(model)):
+        if lost[:_NEAR].sum() > _MOST_LOST and not (may_have_cores(model) and _is_sample(model)):
             return False
         high = peak.height - sampled.depth
         return not (lost.any() and (target.surface.value(reached[lost]) > high).any())
@@ -123,6 +131,13 @@ class _Glance:
         glance = peak and _Glance(target, peak, self.rng)
         near = glance and glance.peak.distances(self.peak.point) ** 2 < 2 * glance.depth
         return sample, glance if glance and near and glance.regular() else None
+
+
+def _has_unlike_components(model: Model) -> bool:
+    """Such components can trade roles, in modes that no reordering of a point leads to."""
+    if not isinstance(law := model.law, Mixture):
+        return False
+    return [len(units) for units in model.exchangeable] != [len([*law.singles()])]
 
 
 def _is_sample(model: Model) -> bool:
