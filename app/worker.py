@@ -23,10 +23,10 @@ from typing import Self, TypeVar
 
 from app.bodies import Body
 from app.errors import BUG
+from app.forks import forking
 from app.logs import REQUEST_ID, configure_logging
 from app.processes import FORK, exit_with_parent, start_imports
 from core import progress
-from core.forks import forking
 from core.kernel.blas import one_blas_thread
 
 T = TypeVar("T")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from core import progress
+from core.abreast import abreast
 from core.comparison.comparable import require_comparable
 from core.comparison.leads import STANDARD_ERRORS
 from core.comparison.lineup import line_up, own_seed
@@ -18,7 +19,6 @@ from core.description import describe
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation, evaluate
 from core.evaluation.units import grouped_rows
-from core.forks import abreast
 from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec
 from core.sample.options import SamplerOptions

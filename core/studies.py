@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from core import progress
+from core.abreast import abreast
 from core.comparison.comparable import require_comparable
 from core.comparison.lineup import name_models
 from core.criteria.names import CRITERIA, FROM_THE_MLE
 from core.deadline import Deadline
 from core.errors import InputError, Notice
-from core.forks import abreast
 from core.kernel.blas import one_blas_thread
 from core.model import Model, ModelSpec, build_model, usable_rows
 from core.sample.sampler import require_priors

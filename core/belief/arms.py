@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from core.abreast import abreast
 from core.belief.contrast import Contrast, Gap
 from core.belief.curves import StudentT
 from core.belief.pairs import Updated, update_pair
@@ -13,7 +14,6 @@ from core.belief.ranking import rank
 from core.belief.sample import Sample
 from core.belief.summary import Summary, explain_nulls, summarise
 from core.errors import InputError, Notice, TooLargeError, check_level
-from core.forks import abreast
 
 MAX_ARMS = 1000
 

@@ -10,10 +10,10 @@ import pytest
 from pydantic_core import to_json
 
 from app.examples import CARS
-from core import forks
+from app.forks import forking
+from core.abreast import abreast
 from core.compare import compare
 from core.errors import InputError
-from core.forks import abreast, forking
 from core.model import ModelSpec
 from core.studies import Plan, run_study
 from core.table import Table
@@ -29,8 +29,8 @@ def made(monkeypatch):
     """The forks made, on three cores and for work of any size."""
     processes, fork = [], os.fork
     monkeypatch.setattr(os, "fork", lambda: processes.append(fork()) or processes[-1])
-    monkeypatch.setattr(forks, "cores", lambda: 3)
-    monkeypatch.setattr(forks, "_WORTHWHILE_SECONDS", 0)
+    monkeypatch.setattr("core.abreast.cores", lambda: 3)
+    monkeypatch.setattr("core.abreast._WORTHWHILE_SECONDS", 0)
     monkeypatch.setattr(time, "process_time", lambda: 0)  # whatever other tests' threads do
     return processes
 
@@ -65,6 +65,14 @@ def test_the_work_of_a_killed_fork_is_done_anyway(made):
     assert results(work, 12) == list(range(12))
 
 
+def test_work_is_done_anyway_where_no_fork_can_be_made(made, monkeypatch):
+    def refuse():
+        raise BlockingIOError
+
+    monkeypatch.setattr(os, "fork", refuse)
+    assert results(abs, 7) == list(range(7))
+
+
 def test_the_first_error_is_raised_and_ends_the_forks(made):
     def work(item):
         if item == 3:
@@ -97,15 +105,16 @@ def test_forks_change_no_number(made):
 
 PARENT = """
 import time
-from core import forks
-forks.cores, forks._WORTHWHILE_SECONDS, time.process_time = lambda: 3, 0, lambda: 0
+from app import forks
+from core import abreast
+abreast.cores, abreast._WORTHWHILE_SECONDS, time.process_time = lambda: 3, 0, lambda: 0
 
 def work(item):
     if item:
         print(flush=True)
         time.sleep(60)
 
-with forks.forking(), forks.abreast(work, range(4)) as found:
+with forks.forking(), abreast.abreast(work, range(4)) as found:
     list(found)
 """
 
