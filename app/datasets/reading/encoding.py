@@ -37,7 +37,10 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
             " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."
         )
         raise InputError("unreadable_file", detail)
-    if len(tied := [each for each in readings if each.chaos <= best.chaos + _TIE]) > 1:
+    tied = [each for each in readings if each.chaos <= best.chaos + _TIE]
+    if len(content) - len(str(best)) > 1:  # Western text seldom makes two double-byte characters
+        tied = [each for each in tied if each.encoding != "cp1252"]
+    if len(tied) > 1:
         choices = ", or ".join(
             f"encoding={_spelt(each.encoding)} to read {_sample(each)}" for each in tied
         )

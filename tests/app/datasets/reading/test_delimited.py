@@ -167,7 +167,7 @@ def test_a_table_at_the_limits_is_admitted():
     ("name", "encoding"),
     [
         *((name, "cp1252") for name in ("Größe", "Zürich")),
-        *((name, "cp932") for name in ("円", "体重")),
+        *((name, "cp932") for name in ("円", "体重", "みかん", "はい")),
     ],
 )
 def test_one_word_beyond_ascii(name, encoding):
