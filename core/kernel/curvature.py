@@ -12,6 +12,7 @@ from core.algebra.calculus import second_order
 from core.algebra.expression import remembered
 from core.arrays import Array
 from core.kernel.blocks import add_up, added
+from core.kernel.levels import has_many_levels, weighted_cross
 from core.kernel.matrices import cross, eigenvalues, scaled, symmetric_cross
 from core.kernel.predictor import Predictor, simplest
 from core.kernel.surface import Expansion
@@ -24,6 +25,7 @@ _TABLE_CELLS = 100_000  # derivatives × rows
 _SLOPE_CELLS = 430_000  # directions × rows: several such arrays stay in cache
 _MANY_CELLS = 50_000  # of slopes and their sums, from which it pays to look at the basis
 _HARMLESS = 100  # a basis's condition number; rounding grows by its square
+_HARMLESS_IN_LEVELS = 3000  # contrasts with one of 2,000 levels reach this by themselves
 
 
 class _Route(NamedTuple):
@@ -46,7 +48,8 @@ class _Route(NamedTuple):
         units = units / np.sqrt(np.square(units).sum(axis=1, keepdims=True))
         if 0 < len(units) <= units.shape[1] and np.isfinite(units).all():
             spectrum = eigenvalues(units @ units.T)
-            if spectrum[-1] < _HARMLESS**2 * spectrum[0]:
+            harmless = _HARMLESS_IN_LEVELS if has_many_levels(predictor) else _HARMLESS
+            if spectrum[-1] < harmless**2 * spectrum[0]:
                 return cls(None, own)
         if others and len(own) < np.count_nonzero(moving):
             rotation = np.linalg.qr(own.T)[0]
@@ -68,6 +71,7 @@ class Curvature:
         outputs, self.pairs = _derivatives(rows.expression, tuple(names))
         self.kernel, self.weights = kernel(outputs, rows.inputs), rows.weights
         self._weighted = bool(np.count_nonzero(rows.weights != 1))
+        self._levelled = any(map(has_many_levels, self.predictors))
         self._most_rows = max(
             _SLOPE_CELLS // (sum(len(p.reads) for p in self.predictors) or 1), 1024
         )
@@ -122,6 +126,13 @@ class Curvature:
     def _sandwiches(self, seconds: Array, routes: list[_Route], rows: slice) -> Sequence[Array]:
         """Σ over rows of slope × second derivative × slope."""
         count = len(self.scalars)
+        if self._levelled and all(route.inside is None for route in routes):
+            owners = [*[None] * count, *self.predictors]
+            return [
+                weighted_cross(owners[a], self.predictors[b - count], second, rows)
+                for (a, b), second in zip(self.pairs, seconds, strict=True)
+                if b >= count
+            ]
 
         def products(some: slice) -> list[Array]:
             own = slice(rows.start + some.start, rows.start + some.stop)

@@ -10,9 +10,10 @@ from core.arrays import Array
 from core.kernel.tiles import LINE, aligned, cut
 
 _UNLOCKED = 512  # cells of a result, from which NumPy lets go of the interpreter lock
-_UNPACKED = 1_000_000  # multiplications, up to which OpenBLAS makes no copy of the operands
 _PIECE, _THIN_PIECE = 256, 1024
 _LONG = 50_000  # cells of an operand
+# OpenBLAS copies no operand for up to so many multiplications and, in `cross`, cells of a result.
+_UNPACKED, _FEW_CELLS = 1_000_000, 1200
 _BAND = 14  # the most rows of a symmetric product
 
 
@@ -37,7 +38,7 @@ def _pieces(matrix: Array, piece: int) -> Array:
 def cross(left: Array, right: Array) -> Array:
     """`left @ right.T`. Long rows are taken in pieces, whose products make a larger result."""
     cells, length = len(left) * len(right), left.shape[1]
-    if (left.size < _LONG and right.size < _LONG) or not 0 < cells < 2 * _UNLOCKED:
+    if (left.size < _LONG and right.size < _LONG) or not 0 < cells <= _FEW_CELLS:
         return left @ right.T
     longest = _PIECE if min(len(left), len(right)) > 1 else _THIN_PIECE
     piece = min(longest, max(length // -(-_UNLOCKED // cells) // LINE, 1) * LINE)
@@ -50,10 +51,11 @@ def cross(left: Array, right: Array) -> Array:
 def symmetric_cross(left: Array, right: Array) -> Array:
     """`cross` where that is symmetric, in bands that leave out most of one triangle."""
     size = len(left)
-    if left.size < _LONG or size * _BAND >= 2 * _UNLOCKED:
-        return cross(left, right)
+    narrow = size * _BAND <= _FEW_CELLS
+    if left.size < _LONG or (left is right and not narrow):
+        return left @ right.T
     upper = np.empty((size, size))
-    for band in cut(size, min(_BAND, size - 1)):
+    for band in cut(size, min(_BAND, size - 1) if narrow else max(size // 6, 64)):
         # With one column to spare, or NumPy would call BLAS's slower routine for a square.
         first = max(band.start - 1, 0)
         upper[band, first:] = cross(left[band], right[first:])

@@ -42,6 +42,12 @@ class Predictor:
         return None if self.dense is None else np.asarray(self.dense)
 
     @property
+    def known(self) -> Summary | None:
+        """Its `summary`, if that is still of all its design."""
+        summary = self.summary
+        return summary if summary and summary.dense is self.dense and not self.lookups else None
+
+    @property
     def parameters(self) -> Array:
         """The positions in `theta` that it reads."""
         if not self.lookups:
@@ -114,7 +120,18 @@ class Predictor:
         """Its change with each parameter that it `reads`: parameters × rows."""
         if not self.lookups and self.dense is not None:
             return tile_of(self.dense, rows)
-        return self.slopes(1.0 * (np.arange(self.reads[-1] + 1)[:, None] == self.reads), rows)
+        design = np.zeros((len(self.reads), len(range(self.rows)[rows])))
+        if self.dense is not None:
+            design[self.places(self.columns)] = tile_of(self.dense, rows)
+        for index, factor in (each.take(rows) for each in self.lookups):
+            design[self.places(index), np.arange(len(index))] += 1 if factor is None else factor
+        return design
+
+    def places(self, positions: Array) -> Array:
+        """Where some of its parameters are among those that it `reads`."""
+        places = np.empty(self.reads.max() + 1, int)
+        places[self.reads] = np.arange(len(self.reads))
+        return places[positions]
 
     @cached_property
     def reads(self) -> Array:

@@ -11,12 +11,13 @@ from core.arrays import Array
 from core.kernel.blocks import add_up
 from core.kernel.cases import split_cases
 from core.kernel.columns import rows_at_once
+from core.kernel.levels import has_many_levels, weighted_cross
 from core.kernel.linear import Inputs
 from core.kernel.logs import exponents
 from core.kernel.predictor import Input, Predictor
 from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
-from core.kernel.summary import Beside, Summary
+from core.kernel.summary import Beside
 from core.kernel.surface import Surface, Total
 from core.kernel.whitening import triangular_root
 
@@ -135,24 +136,20 @@ def _rooted(columns: Array, root: Array, offset: Array) -> Predictor:
 
 
 def _beside(predictor: Predictor, values: Input) -> Beside | None:
-    beside = summary.beside if (summary := _summary(predictor)) else None
+    beside = summary.beside if (summary := predictor.known) else None
     return beside if beside and beside.response is values else None
-
-
-def _summary(predictor: Predictor) -> Summary | None:
-    summary = predictor.summary
-    return (
-        summary if summary and summary.dense is predictor.dense and not predictor.lookups else None
-    )
 
 
 @np.errstate(all="ignore")
 def _bordered_gram(predictor: Predictor, offset: Array) -> Array | None:
-    """The cross-products of its columns and an offset, where those of the columns are known."""
-    if not (summary := _summary(predictor)):
+    """The cross-products of its columns and an offset, where those of the columns come cheap."""
+    if summary := predictor.known:
+        known = predictor.rows * summary.root.T @ summary.root
+    elif has_many_levels(predictor):
+        known = weighted_cross(predictor, predictor, np.ones(predictor.rows), slice(None))
+    else:
         return None
     border = _against(predictor, offset)[None]
-    known = predictor.rows * summary.root.T @ summary.root
     return np.block([[known, border.T], [border, np.square(offset).sum(keepdims=True)]])
 
 

@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.predictor import Predictor
+from core.kernel.columns import stack
+from core.kernel.levels import MANY_LEVELS
+from core.kernel.predictor import Lookup, Predictor
 from core.model.defaults import WIDTH, normal_prior
 from core.model.design import Design
 from core.model.draft import Draft, Slot
@@ -53,9 +56,15 @@ def term_name(term: Term) -> str:
 
 
 def add_coefficients(
-    draft: Draft, design: Design, naming: Naming, scale: Scale, first: int = 0
+    draft: Draft,
+    design: Design,
+    naming: Naming,
+    scale: Scale,
+    first: int = 0,
+    grouped: bool = False,
 ) -> Predictor:
-    """`first` is 1 where cut points stand in for the intercept."""
+    """`first` is 1 where cut points stand in for the intercept. In a `grouped` model, the lookups
+    are kept for the group effects."""
     columns = range(first, len(design.names))
     if not columns:
         return Predictor(draft.frame.rows, offset=design.offset)
@@ -83,9 +92,33 @@ def add_coefficients(
                 slot = Slot(centred[0], own, text, harmless=True, deferred=subject)
         draft.slots.append(slot)
     draft.roots.append((positions, design.root[first:, first:]))
+    if not grouped and (looked_up := _with_lookups(design, positions, first)):
+        return looked_up
     if first:
         return Predictor(draft.frame.rows, positions, design.matrix[first:], (), design.offset)
     return Predictor(draft.frame.rows, positions, design.dense, (), design.offset, design.summary)
+
+
+def _with_lookups(design: Design, positions: Array, first: int) -> Predictor | None:
+    """With each term of many levels, of which a row has one at most, as a lookup."""
+    if len(positions) < MANY_LEVELS:
+        return None
+    columns, rows = list(design.dense)[first:], design.frame.rows
+    lookups, dense = [], list[int]()
+    for _, term in groupby(range(len(columns)), lambda j: design.terms[first + j]):
+        own = list(term)
+        filled = [columns[j].nonzero()[0] for j in own] if len(own) >= MANY_LEVELS else []
+        if not filled or np.bincount(np.concatenate(filled), minlength=1).max() > 1:
+            dense += own
+            continue
+        index, factor = np.full(rows, positions[own[0]]), np.zeros(rows)
+        for j, some in zip(own, filled, strict=True):
+            index[some], factor[some] = positions[j], columns[j][some]
+        lookups.append(Lookup(index, factor))
+    if not lookups:
+        return None
+    rest = stack([columns[j] for j in dense], rows) if dense else None
+    return Predictor(rows, positions[dense], rest, tuple(lookups), design.offset)
 
 
 def _term_keys(term: Term) -> list[str]:

@@ -56,14 +56,16 @@ class Component:
 
     def _predictor(self, part: str, naming: Naming, scale: Scale, first: int = 0) -> Expr:
         draft = self.draft
-        predictor = add_coefficients(draft, self.designs[part], naming, scale, first)
+        predictor = add_coefficients(
+            draft, self.designs[part], naming, scale, first, any(self.groups.values())
+        )
         lookups = [
             lookup
             for term in self.groups[part]
             for lookup in add_group_term(draft, term, naming, scale)
         ]
-        if lookups or predictor.dense is not None:
-            return draft.inputs.bind(replace(predictor, lookups=tuple(lookups)))
+        if lookups or predictor.lookups or predictor.dense is not None:
+            return draft.inputs.bind(replace(predictor, lookups=(*predictor.lookups, *lookups)))
         return ZERO if predictor.offset is None else draft.inputs.bind(predictor.offset)
 
     def _scale(self) -> Scale:
