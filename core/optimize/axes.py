@@ -8,11 +8,13 @@ import numpy as np
 from core.arrays import Array
 from core.kernel.matrices import eigen
 from core.kernel.surface import expand
+from core.model.shape import single_peaked
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.problem import Problem
 
 _SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
 _FAR_OUT = 8  # from the start, on a log scale
+_CANONICAL_LINKS = {"bernoulli": "logit", "binomial": "logit", "poisson": "log"}
 _LARGE_SAMPLE = 2_000
 
 
@@ -25,6 +27,8 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
         return None
     axes = local.axes / np.sqrt(local.curvatures)
     steps = _probes(axes.shape[1]).dot(axes.T)
+    if problem.slow and _surely_quadratic(problem, steps[0]):
+        return axes
     # Far towards the end of a range, rounding can feign a curvature, which the other axes hide.
     for at in problem.bounded.tolist():
         if abs(summit.point[at] - problem.start[at]) > _FAR_OUT and axes[at].any():
@@ -39,6 +43,19 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     # Huge counts or weights hide so small a drop in rounding, but not the change of slope.
     bends = np.vecdot(summit.gradient - problem.surface.gradient(sides)[1], steps) / 0.01
     return axes if (np.abs(bends - 1) < 0.01).all() else None
+
+
+def _surely_quadratic(problem: Problem, step: Array) -> bool:
+    """With a canonical link, a row's curvature changes by a factor of e at most as its predictor
+    moves by 1. If no row's moves by a half, the drop is within 20% of a quadratic's."""
+    model, spec = problem.model, problem.model.spec
+    canonical = _CANONICAL_LINKS.get(spec.family or "")
+    if not canonical or spec.link not in (None, canonical) or not single_peaked(model):
+        return False
+    if model.censored or len(problem.bounded):
+        return False
+    whitened = np.linalg.solve(model.basis, step)  # its length is the root-mean-square move
+    return bool(model.frame.n * whitened @ whitened < 0.5**2)
 
 
 @lru_cache(maxsize=64)

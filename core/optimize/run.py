@@ -9,7 +9,7 @@ from core.arrays import Array
 from core.deadline import NEVER, Deadline
 from core.kernel.surface import Expansion, Rescaled
 from core.model.shape import single_peaked
-from core.optimize.climb import Summit, climb, coast
+from core.optimize.climb import Summit, climb, coast, newton_step
 from core.optimize.linear import linear_least_squares
 from core.optimize.methods import SCALED_METHODS, textbook
 from core.optimize.methods.task import Task
@@ -147,10 +147,20 @@ class Runner:
         summit = climb(surface, start, problem.basis, 30, 0.2 / share)
         if not summit.converged:
             return summit.point, np.inf
+        point, hessian = summit.point, summit.hessian
+        theta, moves = problem.theta(point[None])[0], problem.movement(point, problem.basis)
+        slopes, bends = problem.subsample.error(problem.model.rows, theta, moves)
+        mended = Expansion(summit.value, summit.gradient, hessian + bends)
+        step, rise, concave = newton_step(
+            mended, summit.gradient @ problem.basis + slopes, problem.basis
+        )
+        if concave and rise < 3 * len(slopes) / share:  # or it is more than sampling explains
+            point, hessian = point + step, mended.hessian
         # Its curvature also serves for steps on all rows, at a fraction of the cost of their own.
-        (value,), (gradient,) = problem.surface.gradient(summit.point[None])
-        here = Expansion(value, gradient, summit.hessian)
-        return coast(problem.surface, summit.point, problem.basis, here, 3e-8)
+        (value,), (gradient,) = problem.surface.gradient(point[None])
+        return coast(
+            problem.surface, point, problem.basis, Expansion(value, gradient, hessian), 3e-8
+        )
 
     @np.errstate(all="ignore")
     def _scaled(self, path: list[Array], options: OptimizerOptions) -> None:

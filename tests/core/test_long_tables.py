@@ -13,6 +13,7 @@ from core.evaluation import regularity
 from core.kernel import columns, tiles
 from core.mle import fit_mle
 from core.model import ModelSpec, build_model
+from core.optimize.subsample import Subsample
 from core.table import Table
 
 ROWS = 100_003
@@ -157,3 +158,25 @@ def test_a_fit_makes_no_copy_of_a_long_design(monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < values.nbytes / 2
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+def test_a_few_separated_rows_among_many_are_found(family):
+    rng = np.random.default_rng(5)
+    x, rare = rng.normal(size=ROWS), np.arange(ROWS) % 50_000 == 7
+    y = (rng.random(ROWS) < special.expit(x)) * 1.0 * ~rare
+    found = fit("y ~ x + rare", family, y=y, x=x, rare=1.0 * rare)
+    assert found.parameters["rare"].se is None
+    assert found.warnings
+
+
+def test_known_sums_take_most_of_the_error_out_of_a_subsample():
+    rng = np.random.default_rng(6)
+    x, z = rng.normal(size=(2, ROWS))
+    table = Table({"y": 1.0 * (rng.random(ROWS) < special.expit(x / 2)), "x": x, "z": z + 50})
+    model = build_model(ModelSpec("y ~ x + z", family="bernoulli"), table)
+    theta, basis, few = np.array([0, 0.5, 0]), model.basis, Subsample.of(model.rows, True)
+    whole, part = (each.expand(theta, basis) for each in (model.rows, few.rows))
+    gaps = (whole.gradient - part.gradient) @ basis, whole.hessian - part.hessian
+    for gap, found in zip(gaps, few.error(model.rows, theta, basis), strict=True):
+        assert np.linalg.norm(found - gap) < 0.3 * np.linalg.norm(gap)
