@@ -196,8 +196,10 @@ def anchored(model: Model) -> Joint:
     """The model's joint density. If it may have several modes, or saddles that slow the search,
     every search begins at the mode that the model's starting values give."""
     joint = Joint(model)
-    if not (joint.exact or joint.concave):
-        mode = find_mode(joint, model.start[~joint.standard.is_effect, None])
-        if mode.factor.definite[0]:
-            joint.anchor = mode.effects[:, 0]
+    anchor(joint, model.start[~joint.standard.is_effect, None])
     return joint
+
+
+def anchor(joint: Joint, theta: Array) -> None:
+    if not (joint.exact or joint.concave) and (mode := find_mode(joint, theta)).factor.definite[0]:
+        joint.anchor = mode.effects[:, 0]

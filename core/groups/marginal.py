@@ -8,7 +8,7 @@ import numpy as np
 from core.arrays import Array
 from core.deadline import NEVER, Deadline
 from core.groups.joint import Joint
-from core.groups.laplace import anchored, find_mode, scores
+from core.groups.laplace import anchor, anchored, find_mode, scores
 from core.groups.modes import Modes
 from core.kernel.surface import Expansion, Surface
 from core.model.model import Model
@@ -33,11 +33,12 @@ class Marginal:
         return inside + self.joint.outside.value(theta.T)
 
     @np.errstate(all="ignore")
-    def gradient(self, points: Array) -> tuple[Array, Array]:
+    def gradient(self, points: Array, start: Array | None = None) -> tuple[Array, Array]:
         joint, theta = self.joint, self.joint.parameters(points)
         found = self.modes.map(
             lambda some, mode: np.vstack([mode.log_integral, scores(joint, some, mode)]),
             theta,
+            start,
         )
         values, gradients = joint.outside.gradient(theta.T)
         gradients += np.where(np.isnan(found[:1]), np.nan, found[1:]).T
@@ -53,12 +54,14 @@ class Marginal:
         step = min(_STEP, _WIDEST_STEP / 3 / math.sqrt(self.joint.model.n))
         steps = step / np.where(reach > 0, reach, 1)
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
+        start = None
         if not self.joint.exact:
-            self.modes.centre_on(self.joint.parameters(point[None]))
+            centre = self.modes.centre_on(self.joint.parameters(point[None]))
+            start = centre.effects if centre.factor.definite[0] else None
         for _ in range(6):
             moves = (basis[:, open_] * steps[open_]).T
             pairs = np.stack([moves, -moves], axis=1).reshape(2 * len(moves), len(point))
-            values, gradients = self.gradient(np.vstack([point, point + pairs]))
+            values, gradients = self.gradient(np.vstack([point, point + pairs]), start)
             hessian[open_] = (gradients[1::2] - gradients[2::2]) @ basis / (2 * steps[open_, None])
             widths = steps * np.sqrt(np.abs(np.diagonal(hessian)))
             open_ = np.flatnonzero(~(widths <= _WIDEST_STEP))
@@ -99,6 +102,12 @@ class Integrated:
             sds[recipe.positions] = np.sqrt(np.ravel(variances))
         whole = np.concatenate([point, joint.coordinates(theta, mode.effects)[:, 0]])
         return self.model.space.constrain(whole[None])[0], sds
+
+    @np.errstate(all="ignore")
+    def anchor_at(self, point: Array) -> None:
+        """Where the effects may have several modes, all searches now begin at this point's."""
+        if self.joint:
+            anchor(self.joint, self.joint.parameters(point[None]))
 
 
 def integrated(model: Model, cutoff: Deadline = NEVER) -> Integrated:

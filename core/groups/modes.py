@@ -38,28 +38,30 @@ class Modes:
             self._patience = replace(self._patience, floor=max(floor, self._patience.floor))
         return mode
 
-    def map(self, work: Callable[..., Array], theta: Array, *others: Array) -> Array:
-        """`work` on each batch's theta, mode and part of the `others`. Walkers are the last axis
-        of all of them, and of the result."""
+    def map(
+        self, work: Callable[[Array, Mode], Array], theta: Array, start: Array | None = None
+    ) -> Array:
+        """`work` on each batch's theta and mode, with walkers as the last axis of the result. A
+        `start` is for walkers that all lie about the one whose mode it is."""
         joint, walkers = self.joint, theta.shape[1]
         if walkers == 1:
-            return work(theta, self.centre_on(theta), *others)
+            return work(theta, self.centre_on(theta))
         crowd = not joint.exact and walkers >= _CROWD
         keys = [walker.tobytes() for walker in theta.T] if crowd else []
         room = crowd and (len(self._found) + walkers) * (joint.size + _KEY_SIZE) < _MOST_KEPT
-        guide = self._guide_for(theta) if crowd and self.follows else joint
+        guide = self._guide_for(theta) if crowd and self.follows and start is None else joint
         effects = np.empty((joint.size if room else 0, walkers))
 
         def batch(some: slice) -> Array:
-            own, start = theta[:, some], self._start
+            own, near = theta[:, some], self._start if start is None else start
             known = [self._found[key] for key in keys[some] if key in self._found]
             if len(known) == own.shape[1]:
-                start = np.column_stack(known)
+                near = np.column_stack(known)
             elif guide is not joint:
-                start = find_mode(guide, own).effects
-            mode = find_mode(joint, own, start, self._patience)
+                near = find_mode(guide, own).effects
+            mode = find_mode(joint, own, near, self._patience)
             effects[:, some] = mode.effects[: len(effects)]
-            return work(own, mode, *(each[:, some] for each in others))
+            return work(own, mode)
 
         results = joint.each(batch, joint.batches(walkers))
         if room:

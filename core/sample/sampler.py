@@ -92,6 +92,7 @@ class Sampler:
         with progress.opening():
             terrain = self._search.survey(self._target(beta))
             if self._costly and not terrain.population and len(terrain.peaks) == 1:
+                self.integrated.anchor_at(terrain.peaks[0].point)
                 return self._warm(partial(self._first_step, terrain), terrain, lone=True)
             if terrain.population:
                 run, terrain = self._settle(terrain)
