@@ -125,6 +125,12 @@ class Joint:
         sizes = self.size, self.pattern.entries
         return summed(self.parts, lambda p, *to: p.expand(theta, effects, *to), theta, *sizes)
 
+    def prior_sds(self, theta: Array) -> Array:
+        """Of the standard effects, by their prior's curvature at 0."""
+        sizes = self.size, self.pattern.entries
+        entries = summed(self.priors, lambda p, *to: p.expand(theta, None, *to), theta, *sizes)[2]
+        return entries[: self.size] ** -0.5
+
     def coordinates(self, theta: Array, effects: Array) -> Array:
         """The model's own coordinates of these standard effects."""
         result = effects.copy()

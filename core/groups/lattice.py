@@ -19,7 +19,7 @@ from core.groups.parallel import in_parallel
 from core.groups.standard import Standard
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
-from core.kernel.tiles import TILE_CELLS, cut
+from core.kernel.tiles import KERNEL_CELLS, TILE_CELLS, cut
 from core.model.model import Model
 from core.model.space import Space, box_transforms
 from core.sample.proposal import log_sum_exp
@@ -36,7 +36,7 @@ def by_lattice(
     model: Model, standard: Standard, chosen: Array, theta: Array, axes: int, deadline: Deadline
 ) -> Array:
     """As draws × the `chosen` rows. It is NaN where the sum has no end, or time has run out."""
-    own = model.rows.take(chosen, np.ones(len(chosen)))
+    own, theta = model.rows.take(chosen, np.ones(len(chosen))), np.asfortranarray(theta)
     lines = find_lines(model, standard, own, theta, axes)
     priors = [part for part in model.priors.parts if standard.positions_read(part)]
     parts = [own, *map(standard.inner, [model.rows, *priors])]
@@ -47,7 +47,7 @@ def by_lattice(
 
     def fill(rows: slice) -> None:
         sums = [each[rows] for each in touched]
-        for draws in cut(len(theta), max(TILE_CELLS // sum(s.nnz for s in sums), _FEWEST_DRAWS)):
+        for draws in cut(len(theta), max(KERNEL_CELLS // sum(s.nnz for s in sums), _FEWEST_DRAWS)):
             if deadline.passed:
                 return
             near, some = [each.take(rows, draws) for each in lines], theta[draws]
@@ -108,7 +108,9 @@ class _Moved:
         values = self._values.copy()
         for name, slopes in self._slopes.items():
             for slope, step in zip(slopes, steps, strict=True):
-                values[name] = values[name] + slope * step[self._line]
+                moved = step.take(self._line, axis=0)
+                moved *= slope
+                values[name] = np.add(moved, values[name], out=moved)
         return self._sums @ evaluate([self._expression], values)[0]
 
 

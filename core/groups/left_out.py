@@ -14,6 +14,8 @@ from core.groups.lattice import by_lattice
 
 _LEAST_REMAINDER = 1e-6  # of the precision, without the row; below it, rounding takes over
 _UNEVEN = 0.5  # relative variance of a line's importance ratios, above which a plane is tried
+_NEARLY_LINEAR = 0.05  # nats²
+_DRAWS_PER_SLOPE = 20
 _STRIDE = 3  # draws; a lattice's ratios are so even that few will do. Odd, for opposite pairs
 
 
@@ -36,8 +38,28 @@ def left_out(joint: Joint, chosen: Array, theta: Array, deadline: Deadline = NEV
     if (again := np.flatnonzero(uneven & (reads != reads[0]).any(axis=0))).size:
         planar = lattice(chosen[again], axes=2)
         found[:, again] = np.where(np.isfinite(planar).all(axis=0), planar, found[:, again])
-    # A value stands in for the draws that were skipped, and the repeats show in the mcse.
-    return found.repeat(_STRIDE, axis=0)[: len(theta)]
+    return _for_all_draws(found, theta[:, ~joint.standard.is_effect])
+
+
+def _for_all_draws(found: Array, fixed: Array) -> Array:
+    """A value stands in for the draws that were skipped, and the repeats show in the mcse. Where it
+    varies little, it follows the `fixed` parameters by its regression on them."""
+    values = found.repeat(_STRIDE, axis=0)[: len(fixed)]
+    if _DRAWS_PER_SLOPE * fixed.shape[1] < len(found):
+        places = np.sort(fixed, axis=0)[[len(fixed) // 100, -len(fixed) // 100]]
+        places = fixed.clip(*places) / (np.ptp(places, axis=0) + 1e-300)
+        known = places[::_STRIDE]
+        slopes = np.linalg.pinv(known - known.mean(axis=0), 1e-6) @ np.nan_to_num(found)
+        slopes[:, ~(found.var(axis=0) < _NEARLY_LINEAR)] = 0
+        values += (places - known.repeat(_STRIDE, axis=0)[: len(fixed)]) @ slopes
+    return values
+
+
+def group_sizes(joint: Joint) -> Array:
+    """For each of the model's rows, how many share its least shared effect."""
+    rows = joint.model.rows
+    sizes = [np.bincount(at, rows.weights)[at] for at in joint.standard.positions_read(rows)]
+    return np.min(sizes, axis=0, initial=np.inf)
 
 
 def _by_leverage(joint: Joint, block: Block, parameters: Array) -> Array:

@@ -11,6 +11,7 @@ from core.kernel.rowsum import Kernel, RowSum
 from core.model.model import Model
 
 _LEAST_SHARE = 0.15  # of a row's variance, for an effect to move, and all its rows with it
+_DRAWS_FOR_PULLS = 100
 _DRAWS_PER_REGRESSOR = 10
 
 
@@ -36,7 +37,8 @@ def find_lines(
     """Were the posterior normal and the row's predictor one, only the place along the first line
     would matter to the row. A second spans the rest of its two chief effects. A move along either
     leaves the place along the other."""
-    effects, pulls = _pulls(standard, rows, theta)
+    few = np.asfortranarray(theta[:: -(-len(theta) // _DRAWS_FOR_PULLS)])
+    effects, pulls = _pulls(standard, rows, few)
     points = model.space.unconstrain(theta)
     free = points[:, model.space.coordinate[effects]]
     known = points[:, : model.fixed * (_DRAWS_PER_REGRESSOR * model.fixed < len(theta))]
@@ -47,7 +49,7 @@ def find_lines(
     residuals = tamed - fitted
     covariances = np.einsum("dik,dil->ikl", residuals, residuals)
 
-    order = np.argsort(-np.abs(pulls) * theta[:, effects].std(axis=0), axis=1, kind="stable")
+    order = np.argsort(-np.abs(pulls) * few[:, effects].std(axis=0), axis=1, kind="stable")
     chief = np.eye(effects.shape[1])[order.T[:count]]
     shares = np.abs(pulls * np.matvec(covariances, pulls))
     moving = (shares > _LEAST_SHARE * shares.sum(axis=1, keepdims=True)) | chief.any(axis=0)

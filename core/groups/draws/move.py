@@ -26,6 +26,9 @@ from core.sample.target import Target
 
 _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at all
 _GUIDE_WALKERS = 48  # over which a guide is fitted
+_FAIR_FIT = 0.7  # a set's acceptance
+_CHEAP_ROWS = 500
+_FAR, _FAR_SHARE = 3.3, 0.008  # a deviation, and eight times a normal's share beyond it
 _NOISY = 0.8  # nats²
 
 
@@ -46,6 +49,7 @@ class EffectsMove(emcee.moves.Move):
         self.jumps = 1  # of φ in a step, to draws of the proposal
         self.striding = 0.5  # the share of steps in which φ also takes a local stride
         self.pairing = False  # whether every second step goes to the opposite side
+        self.redrawing = False  # whether the finest effects also get offers from their prior
         self._opposite = False
         self.together: Together | None = None
         self.trajectories = Trajectories(min(0.65 * joint.size**-0.25, 0.4))
@@ -61,8 +65,11 @@ class EffectsMove(emcee.moves.Move):
 
     @np.errstate(all="ignore")
     def start(self, proposal: Proposal, points: Array) -> None:
+        joint = self.joint
         self._follow(self.density.guide, points, None)
-        self._move_deviations(2)
+        fit = self._move_deviations(2)
+        doubt = fit < _FAIR_FIT or not joint.concave or joint.rows < _CHEAP_ROWS
+        self.redrawing = doubt and bool(joint.standard.centred.any())
         self.use(proposal)
 
     @np.errstate(all="ignore")
@@ -102,6 +109,11 @@ class EffectsMove(emcee.moves.Move):
         return min(float(tier.strides.min()) for tier in self._tiers)
 
     @property
+    def outgrown(self) -> bool:
+        """Whether some effect has much of its mass where the guide's offers seldom reach."""
+        return bool(self._far.max() > _FAR_SHARE * self._watched)
+
+    @property
     def points(self) -> Array:
         return np.vstack([batch.points for batch in self._batches])
 
@@ -126,6 +138,8 @@ class EffectsMove(emcee.moves.Move):
             batch, rng = self._batches[k], self._rngs[k]
             landed = sum(offers.jump(batch, density, rng, opposite) for _ in range(jumps))
             strode = offers.stride(batch, density, rng, self._stride) if striding else 0
+            if self.redrawing:
+                self._tiers[0].redraw(batch, density.shares, self.joint.prior_sds(batch.theta), rng)
             renewed = self._renew(k)
             self._record(k, new)
             return landed, strode, renewed
@@ -135,6 +149,9 @@ class EffectsMove(emcee.moves.Move):
         self._jumped, self._landed = self._jumped + jumps * walkers, self._landed + sum(landed)
         if striding and self.adapting:
             self._stride = min(1.0, self._stride * math.exp(sum(strode) / walkers - 0.45))
+        if self.redrawing and self.adapting:
+            self._far += sum((np.abs(each.deviations) > _FAR).sum(axis=1) for each in self._batches)
+            self._watched += walkers
         self._adapt(renewed)
         return new, new.log_prob != state.log_prob
 
@@ -164,6 +181,7 @@ class EffectsMove(emcee.moves.Move):
         self._slices = self._cut(guide, len(points))
         self.density = density = replace(self.density, guide=guide)
         self._rngs = self.rng.spawn(len(self._slices))
+        self._far, self._watched = np.zeros(guide.size), 0
 
         def place(some: slice) -> Walkers:
             if effects is None:
@@ -192,9 +210,13 @@ class EffectsMove(emcee.moves.Move):
         for k, tier in enumerate(self._tiers if self.adapting else ()):
             tier.adapt(np.hstack([each[k] for each in renewed]).mean(axis=1))
 
-    def _move_deviations(self, times: int) -> None:
+    def _move_deviations(self, times: int) -> float:
+        """Gives the least acceptance among the finest sets."""
+        finest = []
         for _ in range(times):
-            self._adapt(self.joint.each(self._renew, range(len(self._batches))))
+            self._adapt(renewed := self.joint.each(self._renew, range(len(self._batches))))
+            finest += [each[0] for each in renewed]
+        return float(np.hstack(finest).mean(axis=1).min())
 
     def _move_together(self, together: Together) -> None:
         places = self._places

@@ -48,15 +48,40 @@ class Tier:
             now = opposed(now, was)
         after = np.sinh(a * now)
         deviations = walkers.deviations.copy()
-        deviations[self._nodes] = new = after / a
+        deviations[self._nodes] = after / a
+        way_back = 0.5 * (now**2 - was**2 + np.log((1 + after**2) / (1 + before**2)))
+        return self._judge(walkers, deviations, walkers.mode.at(deviations), way_back, shares, rng)
 
-        offered = shares(walkers.theta, walkers.mode.at(deviations))
-        log_odds = rng.standard_exponential((len(self.strides), len(a)))
+    def redraw(
+        self, walkers: Walkers, shares: Shares, sds: Array, rng: np.random.Generator
+    ) -> None:
+        """From normals about 0, which are to be like the prior. That is the posterior's own tail in
+        a group whose rows all lie to one side, and spans the peaks of one whose rows disagree."""
+        effects, sds, mode = walkers.effects, sds[self._nodes], walkers.mode
+        was, now = effects[self._nodes] / sds, rng.standard_normal(sds.shape)
+        effects[self._nodes] = now * sds
+        deviations = walkers.deviations.copy()
+        deviations[self._nodes] = mode.factor.uncolour(effects - mode.effects)[self._nodes]
+        self._judge(walkers, deviations, effects, 0.5 * (now**2 - was**2), shares, rng)
+
+    def _judge(
+        self,
+        walkers: Walkers,
+        deviations: Array,
+        effects: Array,
+        way_back: Array,
+        shares: Shares,
+        rng: np.random.Generator,
+    ) -> Array:
+        offered = shares(walkers.theta, effects)
+        log_odds = rng.standard_exponential((len(self.strides), len(walkers.points)))
         self._from_shares.add(log_odds, offered - walkers.shares)
-        way_back = now**2 - was**2 + np.log((1 + after**2) / (1 + before**2))
-        self._from_nodes.add(log_odds, 0.5 * way_back)
+        self._from_nodes.add(log_odds, way_back)
         accepted = (log_odds > 0) & (log_odds < np.inf)
-        deviations[self._nodes] = np.where(accepted[self._of_nodes], new, old)
+        nodes = self._nodes
+        deviations[nodes] = np.where(
+            accepted[self._of_nodes], deviations[nodes], walkers.deviations[nodes]
+        )
         walkers.deviations = deviations
         walkers.shares = np.where(accepted[self._of_shares], offered, walkers.shares)
         return accepted

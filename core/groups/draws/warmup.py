@@ -88,6 +88,7 @@ def _warm_up(
         run.keep(slice(0))
 
     move.adapting, move.trajectories = False, Trajectories(move.trajectories.step)
+    move.redrawing &= move.outgrown
     move.striding = 0.1 if memory < _FAIR else 0.5
     move.pairing = memory < _FAIR and not move.together
     move.jumps = 1 if move.together or memory < 0.18 else 2 if memory < 0.35 else 3

@@ -131,7 +131,7 @@ def test_effects_alone(build):
     assert errors([*rates, *rates**2], [1, 23 / 3, 12 / 9, 23 * 24 / 9]).max() < 4
 
 
-@pytest.mark.parametrize(("family", "replications"), [("normal", 60), ("poisson", 40)])
+@pytest.mark.parametrize(("family", "replications"), [("normal", 60), ("poisson", 100)])
 def test_ranks_of_the_truth_are_uniform_with_four_groups(family, replications, build):
     rng, g, ranks = np.random.default_rng(0), np.repeat(np.arange(4), 3), []
     priors = {"Intercept": "normal(1, 1)", "sd(Intercept|g)": "half_normal(1)"}
@@ -250,3 +250,30 @@ def test_past_the_time_limit_no_integral_is_begun_and_the_answer_says_so(build, 
     assert [each.code for each in posterior.warnings] == ["time_limit"]
     for found in evaluate(model, ["wbic", "loo", "free_energy"], hurried).criteria.values():
         assert (found.deviance, [each.code for each in found.reasons]) == (None, ["time_limit"])
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y", "log_density"),
+    [
+        (
+            "student_t(3, a[g], 0.5)",
+            [5, 0, -1, -0.6, 0.9, 1.4],
+            lambda y, a: stats.t.logpdf(y, 3, a, 0.5),
+        ),
+        ("poisson(exp(a[g]))", [0, 0, 40, 50, 2, 3], lambda y, a: y * a - np.exp(a)),
+    ],
+)
+def test_a_group_that_outgrows_the_guide_mixes(likelihood, y, log_density, build):
+    """The first has two peaks, or a tail as long as its prior's."""
+    priors = {"a": "normal(0, tau)", "tau": "lognormal(1, 0.5)"}
+    model = build({"y": y, "g": np.arange(6) // 2}, likelihood=f"y ~ {likelihood}", priors=priors)
+    a, taus = np.linspace(-80, 30, 5501), np.exp(1 + 0.5 * (z := np.linspace(-5, 5, 101)))
+    groups = np.exp(log_density(np.reshape(y, (3, 2, 1)), a).sum(axis=1))
+    prior = stats.norm.pdf(a, 0, taus[:, None])
+    first = groups[0] * (stats.norm.pdf(z) * (prior @ groups[1:].T).prod(axis=1) @ prior)
+    found = sample_posterior(model)
+    draws = found.draws["a[0]"]
+    moments = np.array([draws, draws**2])
+    truths = np.array([a, a**2]) @ first / first.sum()
+    assert (np.abs(moments.mean(axis=(1, 2)) - truths) < 4 * mean_error(moments)).all()
+    assert found.diagnostics.draws < 15_000
