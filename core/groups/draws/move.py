@@ -68,8 +68,7 @@ class EffectsMove(emcee.moves.Move):
         joint = self.joint
         self._follow(self.density.guide, points, None)
         fit = self._move_deviations(2)
-        doubt = fit < _FAIR_FIT or not joint.concave or joint.rows < _CHEAP_ROWS
-        self.redrawing = doubt and bool(joint.standard.centred.any())
+        self.redrawing = fit < _FAIR_FIT or not joint.concave or joint.rows < _CHEAP_ROWS
         self.use(proposal)
 
     @np.errstate(all="ignore")
