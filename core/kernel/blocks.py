@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from core.kernel.tiles import by_column, cut, spread
+from core.kernel.tiles import by_column, cut_rows, split, spread
 
 R = TypeVar("R")
 
@@ -13,12 +13,12 @@ _RUNS = 16  # of consecutive blocks; only their sums are kept
 
 
 def by_block(work: Callable[[slice], R], rows: int, most: int) -> list[R]:
-    """`work` on each block of at most `most` rows."""
-    return by_column(work, cut(rows, most), rows)
+    """`work` on each block of up to about `most` rows."""
+    return by_column(work, cut_rows(rows, most), rows)
 
 
 def add_up(terms: Callable[[slice], Sequence[Any]], rows: int, most: int) -> Sequence[Any]:
-    """The total of each of `terms(block)`, over blocks of at most `most` rows."""
+    """The total of each of `terms(block)`, over blocks of up to about `most` rows."""
     if rows <= most:
         return terms(slice(0, rows))
 
@@ -26,8 +26,8 @@ def add_up(terms: Callable[[slice], Sequence[Any]], rows: int, most: int) -> Seq
     def share(runs: Sequence[Sequence[slice]]) -> list[Sequence[Any]]:
         return [added(map(terms, run)) for run in runs]
 
-    blocks = cut(rows, most)
-    runs = [blocks[run] for run in cut(len(blocks), -(-len(blocks) // _RUNS))]
+    blocks = cut_rows(rows, most)
+    runs = [blocks[run] for run in split(len(blocks), min(len(blocks), _RUNS))]
     return added(spread(share, runs))
 
 

@@ -16,13 +16,13 @@ from core.kernel.levels import has_many_levels, weighted_cross
 from core.kernel.matrices import cross, eigenvalues, scaled, symmetric_cross
 from core.kernel.predictor import Predictor, simplest
 from core.kernel.surface import Expansion
-from core.kernel.tiles import LINE, cut
+from core.kernel.tiles import cut_rows
 
 if TYPE_CHECKING:
     from core.kernel.rowsum import Kernel, RowSum
 
 _TABLE_CELLS = 100_000  # derivatives × rows
-_SLOPE_CELLS = 430_000  # directions × rows: several such arrays stay in cache
+_SLOPE_CELLS = 450_000  # directions × rows: several such arrays stay in cache
 _MANY_CELLS = 50_000  # of slopes and their sums, from which it pays to look at the basis
 _HARMLESS = 100  # a basis's condition number; rounding grows by its square
 _HARMLESS_IN_LEVELS = 3000  # contrasts with one of 2,000 levels reach this by themselves
@@ -152,7 +152,7 @@ class Curvature:
 
         if (length := seconds.shape[1]) <= self._most_rows:
             return products(slice(0, length))
-        return added(map(products, cut(length, self._most_rows, LINE)))
+        return added(map(products, cut_rows(length, self._most_rows)))
 
 
 @remembered(512)

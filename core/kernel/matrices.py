@@ -7,10 +7,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from core.arrays import Array
-from core.kernel.tiles import LINE, aligned, cut
+from core.kernel.tiles import LINE, PIECE, aligned, cut
 
 _UNLOCKED = 512  # cells of a result, from which NumPy lets go of the interpreter lock
-_PIECE, _THIN_PIECE = 256, 1024
+_SHORT_PIECE = PIECE // 4
 _LONG = 50_000  # cells of an operand
 # OpenBLAS copies no operand for up to so many multiplications and, in `cross`, cells of a result.
 _UNPACKED, _FEW_CELLS = 1_000_000, 1200
@@ -20,9 +20,9 @@ _BAND = 14  # the most rows of a symmetric product
 def product(left: Array, right: Array, out: Array | None = None) -> Array:
     """`left @ right`. Few rows times long ones are twice as fast in pieces."""
     length, piece = right.shape[1], _UNPACKED // (left.size or 1) // LINE * LINE
-    if len(left) == 1 or not _PIECE <= piece < length or (out is not None and out.flags.fnc):
+    if len(left) == 1 or not _SHORT_PIECE <= piece < length or (out is not None and out.flags.fnc):
         return np.matmul(left, right, out=out)
-    out = aligned(len(left), length) if out is None else out
+    out, piece = aligned(len(left), length) if out is None else out, min(piece, PIECE)
     np.matmul(left, _pieces(right, piece), out=_pieces(out, piece))
     if rest := length % piece:
         np.matmul(left, right[:, -rest:], out=out[:, -rest:])
@@ -40,12 +40,11 @@ def cross(left: Array, right: Array) -> Array:
     cells, length = len(left) * len(right), left.shape[1]
     if (left.size < _LONG and right.size < _LONG) or not 0 < cells <= _FEW_CELLS:
         return left @ right.T
-    longest = _PIECE if min(len(left), len(right)) > 1 else _THIN_PIECE
+    longest = _SHORT_PIECE if min(len(left), len(right)) > 1 else PIECE
     piece = min(longest, max(length // -(-_UNLOCKED // cells) // LINE, 1) * LINE)
-    end = length - length % piece
-    return (_pieces(left, piece) @ _pieces(right, piece).mT).sum(axis=0) + left[:, end:] @ right[
-        :, end:
-    ].T
+    total = (_pieces(left, piece) @ _pieces(right, piece).mT).sum(axis=0)
+    rest = length % piece
+    return total + left[:, -rest:] @ right[:, -rest:].T if rest else total
 
 
 def symmetric_cross(left: Array, right: Array) -> Array:

@@ -16,7 +16,7 @@ from core.kernel.logs import HEAVIEST, SCRATCH, exponents, sum_of_logs
 from core.kernel.predictor import Input, Predictor, Rows, simplest
 from core.kernel.shares import Shares
 from core.kernel.surface import Expansion
-from core.kernel.tiles import KERNEL_CELLS, cut, spread, tiles, unbuffer
+from core.kernel.tiles import KERNEL_CELLS, cut_rows, spread, tiles, unbuffer
 
 R = TypeVar("R")
 _FEWEST_CELLS = 4096  # below this, buffers and layout do not matter
@@ -244,7 +244,8 @@ class RowSum:
 
         @np.errstate(all="ignore")
         def share(some: Sequence[tuple[slice, slice]]) -> list[tuple[slice, R]]:
-            memory = np.empty((count, min(cells, KERNEL_CELLS)))
+            largest = max((a.stop - a.start) * (b.stop - b.start) for a, b in some)
+            memory = np.empty((count, largest))
             results = []
             for walkers, rows in some:
                 height, width = walkers.stop - walkers.start, rows.stop - rows.start
@@ -263,4 +264,4 @@ class RowSum:
             return spread(share, tiles(len(points), self.rows))
         width = sum(len(p.columns) for p in self.variables.values() if isinstance(p, Predictor))
         most = min(max(_DESIGN_CELLS // (width or 1), _FEWEST_CELLS), KERNEL_CELLS // len(points))
-        return spread(share, [(slice(0, len(points)), some) for some in cut(self.rows, most)])
+        return spread(share, [(slice(0, len(points)), some) for some in cut_rows(self.rows, most)])

@@ -20,6 +20,7 @@ R = TypeVar("R")
 TILE_CELLS = 48_000  # for work that passes over its arrays many times
 KERNEL_CELLS = 240_000  # for a kernel's few passes, where the cost of each call matters more
 LONG = 100_000  # rows, from which a pass over one column is worth a thread
+PIECE = 1024  # rows that BLAS multiplies at once
 LINE = 8  # numbers in a line of the cache
 _FEWEST_ROWS = 4096  # shorter runs waste NumPy's inner loops
 _TILES_PER_THREAD = 2  # fewer do not repay waking one
@@ -34,12 +35,22 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def cut(length: int, most: int, unit: int = 1) -> list[slice]:
-    """Nearly equal slices of at most `most`, which begin at multiples of `unit`."""
-    units = -(-length // unit)
-    count = max(1, -(-units // max(most // unit, 1)))
-    edges = [*(units * i // count * unit for i in range(count)), length]
+def cut(length: int, most: int) -> list[slice]:
+    """Nearly equal slices of at most `most`."""
+    return split(length, max(1, -(-length // max(most, 1))))
+
+
+def split(length: int, count: int, unit: int = 1) -> list[slice]:
+    """So many nearly equal slices, which begin at multiples of `unit`."""
+    edges = [*(length * i // count // unit * unit for i in range(count)), length]
     return list(map(slice, edges, edges[1:]))
+
+
+def cut_rows(rows: int, about: int) -> list[slice]:
+    """Long blocks come in an even number, for the cores, and in whole pieces, for BLAS."""
+    if rows <= about or about < 8 * PIECE:
+        return cut(rows, about)
+    return split(rows, 2 * -(-rows // (2 * about)), PIECE)
 
 
 def aligned(height: int, width: int) -> Array:
