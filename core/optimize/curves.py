@@ -4,19 +4,16 @@ A short scan settles a curve that has one broad basin and leaves only noise. Any
 search, and is then moved to whatever its best fit leaves unexplained.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, permutations
 
 import numpy as np
 
-from core.algebra import evaluate
-from core.algebra.expression import nodes
 from core.arrays import Array
 from core.deadline import Deadline
-from core.kernel.predictor import Predictor
-from core.optimize.leads import Lead, by_chance, stretches, waves
+from core.optimize.hops import Hops
+from core.optimize.leads import by_chance
 from core.optimize.regression import Regression
 from core.optimize.starts import best, evolve, guesses, is_periodic
 
@@ -27,11 +24,7 @@ _WAY = np.array([1 / 3, 2 / 3])[:, None, None]
 _MOST_DOUBTED, _MOST_MIRRORED = 8, 8
 _DIP, _TIE, _HOPELESS = 1, 0.05, 40  # nats
 _SPLITS, _SPLIT_ROUNDS = 400, 5
-_MOST_AXES, _MOST_LEADS, _MOST_TRIES = 4, 8, 1024
 _HOPS, _HOP_FITS = 4, 3
-_SEEN = 100  # nats, which a lead should gain on the rows that its fits use
-_MOST_SEEN = 20_000  # rows
-_EMPHASIS = 9
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,7 @@ class Fits:
 class CurveSearch:
     def __init__(self, regression: Regression, rng: np.random.Generator) -> None:
         self.regression, self.problem, self.rng = regression, regression.problem, rng
-        self._screen, self._periodic = regression.screen(), is_periodic(regression.mean)
+        self._screen, self._hops = regression.screen(), Hops(regression, rng)
 
     @cached_property
     def scan(self) -> tuple[Array, Array]:
@@ -65,11 +58,11 @@ class CurveSearch:
         if not len(regression.curved):
             return Fits(self.scan[0], True)
         simple = len(regression.curved) <= _FEW_CURVED and problem.model.smooth
-        simple &= not (self._periodic or problem.model.exchangeable)
+        simple &= not (is_periodic(regression.mean) or problem.model.exchangeable)
         starts = problem.start[None]
         if simple and summit is not None:
             fits, alone = self._beyond_dips(summit)
-            if alone and not self._leads(summit, by_chance(regression.whole.rows)):
+            if alone and not self._hops.leads(summit, by_chance(regression.whole.rows)):
                 return Fits(fits, True)
             starts = np.vstack([starts, summit, fits])
         evolved = evolve(problem.coarse(), self._screen, count, self.rng, deadline)
@@ -155,87 +148,11 @@ class CurveSearch:
         faint = rows == self.regression.mean.rows and len(fits) > 1
         least = by_chance(rows) / (2 if faint and np.ptp(height(fits[:2])) < by_chance(rows) else 1)
         for _ in range(_HOPS):
-            leads = [] if deadline.passed else self._leads(fits[0], least)
-            tries = [self._followed(fits[0], lead) for lead in leads if not deadline.passed]
-            if not tries or deadline.passed:
+            leads = [] if deadline.passed else self._hops.leads(fits[0], least)
+            if not len(hops := self._hops.fits(fits[0], leads, deadline)):
                 break
-            followed = np.vstack(tries)
-            hops = self._distinct(self._focused(leads).refine(followed), _HOP_FITS + 1)
-            before = height(fits[:1])[0]
+            before, hops = height(fits[:1])[0], self._distinct(hops, _HOP_FITS + 1)
             fits = self._distinct(np.vstack([fits, hops]), len(fits) + _HOP_FITS)
             if not height(fits[:1])[0] > before + _DIP:
                 break
         return fits
-
-    def _leads(self, point: Array, least: float) -> list[Lead]:
-        residuals, weights = self.regression.whole_residuals(point), self.regression.whole.weights
-        residuals = residuals / np.sqrt(weights @ residuals**2 / weights.sum())
-        if not np.isfinite(residuals).all():
-            return []
-        kinds = (waves, stretches) if self._periodic else (stretches,)
-        found = [
-            sorted(
-                (lead for axis in self._axes for lead in kind(axis, residuals, weights, least)),
-                key=lambda lead: -lead.gain,
-            )[:_MOST_LEADS]
-            for kind in kinds
-        ]
-        return [lead for each in found for lead in each]
-
-    @cached_property
-    def _axes(self) -> list[Array]:
-        """The data that meets a curved parameter, as it is there and as it was given."""
-        whole, inputs = self.regression.whole, self.problem.model.inputs
-        curved = set(self.problem.positions[self.regression.curved].tolist())
-        names, axes = set[str](), list[Array]()
-        for name, source in whole.variables.items():
-            if curved & ({source} if isinstance(source, int) else {*source.parameters.tolist()}):
-                names.add(name)
-                if isinstance(source, Predictor):
-                    axes += [each for each in source.arrays if each.dtype == float]
-        met = [
-            arg
-            for node in nodes([whole.expression])
-            for arg in node.args
-            if node.symbols & names and arg.symbols and inputs.is_data(arg)
-        ]
-        met += [node for node in nodes(met) if node.op == "symbol"]
-        axes += evaluate([*dict.fromkeys(met)], whole.inputs) if met else []
-        usable = (each for each in axes if 0 < np.ptp(each) < np.inf)
-        return [*{each.tobytes(): each for each in usable}.values()][:_MOST_AXES]
-
-    def _followed(self, point: Array, lead: Lead) -> Array:
-        """The best ways to take up a lead. Which parameter says where, and which how wide, is not
-        known, so each pair is tried."""
-        problem, rng = self.problem, self.rng
-        positions = problem.positions[self.regression.curved]
-        row = lead.rows[np.abs(self.regression.whole_residuals(point)[lead.rows]).argmax()]
-        across = [axis[row] for axis in self._axes] if len(self._axes) > 1 else []
-        sizes = np.array([np.nan, *lead.sizes, *across])
-        shape = len(positions), len(lead.places), len(positions), len(sizes)
-        chosen = rng.choice(math.prod(shape), min(math.prod(shape), _MOST_TRIES), replace=False)
-        first, place, second, size = np.unravel_index(chosen, shape)
-        each, theta = np.arange(len(chosen)), np.repeat(problem.theta(point[None]), len(chosen), 0)
-        theta[each, positions[second]] = np.where(size, sizes[size], theta[0, positions[second]])
-        theta[each, positions[first]] = lead.places[place]
-        tries = problem.locate(theta[(first == second) == (size == 0)])
-        tries = tries[np.isfinite(tries).all(axis=1)]
-        if not len(tries):
-            return tries
-        focused = self._focused([lead], self._screen.mean.rows)
-        tries, scores = focused.solve(tries)
-        # What is left of the lead counts extra, or tries that merely keep the old fit would win.
-        pattern = np.zeros(self.regression.whole.rows, lead.pattern.dtype)
-        pattern[lead.rows] = lead.pattern
-        pattern = pattern[focused.rows] * focused.roots
-        left = np.abs(focused.residuals(tries) @ pattern) ** 2 / np.vdot(pattern, pattern).real
-        return best(tries, scores - _EMPHASIS * left / focused.mean.weights.sum(), 3)
-
-    def _focused(self, leads: list[Lead], most: int = 0) -> Regression:
-        """On about so many rows, and enough of each lead's to see it."""
-        rows = self.regression.whole.rows
-        chances = np.full(rows, (most or self.regression.mean.rows) / rows)
-        for lead in leads:
-            wanted = min(max(_SEEN / lead.gain, 16 / len(lead.rows)), _MOST_SEEN / len(lead.rows))
-            chances[lead.rows] = np.maximum(chances[lead.rows], wanted)
-        return self.regression.sampled(np.minimum(chances, 1), self.rng)

@@ -16,7 +16,7 @@ from core.distributions.law import Single
 from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores
 from core.model.domains import positions_of
-from core.model.shape import scale_position
+from core.model.shape import scale_position, single_peaked
 from core.optimize.marquardt import minimise_squares
 from core.optimize.problem import Problem
 
@@ -56,6 +56,8 @@ class Regression:
             mean, y = roles["log_location"], np.log(np.where(y > 0, y, np.nan))
         elif not (mean := roles.get("location") or law.mean()):  # type: ignore[assignment]
             return None
+        elif mean.op == "exp" and law.discrete and not single_peaked(model) and _ample(y):
+            mean, y = mean.args[0], np.log(y + 0.5)  # within the link, more parameters are linear
         usable = model.inputs.kind(mean) == BY_BOTH and np.isfinite(y[model.weights > 0]).all()
         return cls(problem, mean, y) if usable else None
 
@@ -82,8 +84,17 @@ class Regression:
         self.roots = np.sqrt(self.mean.weights)
         self._weighted = bool((self.roots != 1).any())
 
-    def whole_residuals(self, point: Array) -> Array:
-        return self._whole_target - self.whole.by_row(self.problem.theta(point[None])[0])
+    @np.errstate(all="ignore")
+    def standard_residuals(self, point: Array) -> Array:
+        """Of the whole. Unless the errors have a scale of their own, their variance is taken to go
+        with whichever power of the mean suits best, as for counts or amounts."""
+        mean, weights = self.whole.by_row(self.problem.theta(point[None])[0]), self.whole.weights
+        varies = self._scale is None and mean.min() > 0
+        shapes = mean ** np.arange(3)[:, None] if varies else np.ones((1, 1))
+        residuals = self._whole_target - mean
+        variances = shapes * (residuals**2 / shapes @ weights)[:, None] / weights.sum()
+        best = (np.log(variances) @ weights).argmin() if varies else 0
+        return residuals / np.sqrt(variances[best])
 
     def residuals(self, points: Array) -> Array:
         """Weighted, as points × rows."""
@@ -188,6 +199,11 @@ class Regression:
             theta[:, self._scale] = np.sqrt(np.maximum(squares, 1e-200))
         moved = self.problem.locate(theta)
         return np.where(self._is_placed[self.problem.positions] & np.isfinite(moved), moved, points)
+
+
+def _ample(counts: Array) -> bool:
+    """Whether they are large enough to take logs of."""
+    return bool(np.quantile(counts, 0.1) >= 3)
 
 
 def _finite(values: Array) -> Array:

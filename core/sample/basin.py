@@ -53,7 +53,7 @@ def strays(
     peak: Peak,
     deadline: Deadline = NEVER,
     home: float = _HOME,
-    fold: Callable[[Array], Array] = lambda points: points,
+    fold: Callable[[Array], Array] | None = None,
 ) -> tuple[Array, Array, Array]:
     """Whether each point fails to climb soon to the peak or a mirror image, where it gets to, and
     whether it is one of the few strays that get so high that they may be near a rival.
@@ -66,7 +66,10 @@ def strays(
         return heights, slopes @ peak.root
 
     def astray() -> Array:
-        return ~(peak.distances(fold(peak.point + places @ peak.root.T)) <= home)
+        away = ~(np.vecdot(places, places) <= home**2)
+        if fold and (near := away & (heights > peak.height - home**2)).any():
+            away[near] = ~(peak.distances(fold(peak.point + places[near] @ peak.root.T)) <= home)
+        return away
 
     places = peak.standard(points)
     (heights, slopes), (count, size) = look(places), places.shape

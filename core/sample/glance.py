@@ -118,8 +118,12 @@ class _Glance:
         # leaves nothing to gain, as it does for a plain sample.
         if lost[:_NEAR].sum() > _MOST_LOST and not (may_have_cores(model) and _is_sample(model)):
             return False
-        high = peak.height - sampled.depth
-        return not (lost.any() and (target.surface.value(reached[lost]) > high).any())
+        if not lost.any():
+            return True
+        # One that nears a mirror image is slow, for its curvature is the peak's in another order.
+        points = folding.fold(reached[lost])
+        points = points[target.surface.value(points) > peak.height - sampled.depth]
+        return not (len(points) and strays(points, target, peak, home=home)[0].any())
 
     def _on_sample(self, model: Model) -> tuple[Model, "_Glance | None"]:
         """The posterior given some of the rows, unless the rest move its peak beyond chance."""

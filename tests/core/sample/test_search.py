@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from core.deadline import Deadline
 from core.groups.marginal import integrated
+from core.kernel.surface import Total
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
 from core.sample.annealing import Annealing
@@ -215,3 +216,27 @@ def test_annealing_starts_again_where_a_row_left_out_rules_out_every_point():
     *_, population = annealing.stages(target, deadline)
     assert population.target.beta == 0.1
     assert (population.points @ [1, 3] >= 0).all()
+
+
+def test_a_search_that_is_out_of_time_reads_all_the_rows_at_few_points():
+    class Counted(Total):
+        def value(self, points):
+            counts.append(len(points))
+            return super().value(points)
+
+    counts, model = [], mixture(0, rows=2000)
+    search = Search(model, np.random.default_rng(0), Deadline(0), frugal=False)
+    terrain = search.survey(Target(Counted([model.log_likelihood]), model.log_prior))
+    assert search.hurried
+    assert np.isfinite(terrain.population.log_density).all()
+    assert 0 < sum(counts) < 400
+
+
+def test_components_of_unlike_families_trade_clusters():
+    """The clusters have the same shape, so either way round is as good."""
+    priors = {"a": "normal(3, 5)", "b": "normal(3, 5)", "w": "beta(2, 2)"}
+    priors |= dict.fromkeys("su", "lognormal(0, 1)")
+    likelihood = "y ~ mixture(w, normal(a, s), student_t(8, b, u))"
+    data = {"y": np.append(NOISE[:200], 6 - NOISE[:200])}
+    draws = sample_posterior(built(data, likelihood=likelihood, priors=priors)).draws["a"]
+    assert (draws > 3).mean() == pytest.approx(0.5, abs=0.06)
