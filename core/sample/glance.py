@@ -10,6 +10,7 @@ from core.algebra.program import BY_ROW
 from core.arrays import Array
 from core.deadline import Deadline
 from core.distributions.law import Mixture
+from core.kernel.matrices import eigenvalues
 from core.model import Model
 from core.optimize.cores import may_have_cores
 from core.optimize.problem import Problem
@@ -24,6 +25,7 @@ from core.sample.target import Target
 
 _PROBES = 24  # directions, each taken both ways
 _SLACK = 4  # a factor, in the fall of the log density
+_MOST_FROM_PRIOR = 0.3  # of the curvature, in any direction
 _SLIGHT = 6  # nats
 _NEAR, _FAR = 10, 6  # scouts from around the start, and from the prior
 _MOST_LOST = 4  # of the near ones
@@ -44,10 +46,11 @@ def lone_peak(
     peaks = climb_from(starts, known, target, model.basis, deadline)
     if len(peaks) != 1 or deadline.passed or not folding.inside(peaks[0].point[None])[0]:
         return None
-    glance = _Glance(target, peaks[0], rng)
+    glance = _Glance(folding.confine(target), peaks[0], rng)
     plain = (
         glance.accounts_for(folding.fold(report.points), report.heights)
         and glance.regular()
+        and glance.identified()
         and priors_agree(folding, target, glance.peak, rng)
         and (not model.has_start or glance.attracts(to_points(model, model.start[None]), folding))
         and (report.complete or glance.attracts_scouts(folding))
@@ -71,13 +74,18 @@ class _Glance:
     @np.errstate(all="ignore")
     def regular(self) -> bool:
         """Whether the density falls to that depth about as the curvature foretells. It does not
-        near a spare component, an idle unit or a plateau."""
+        near a spare component, an idle unit, a plateau or a mirror image."""
         peak = self.peak
         steps = self.rng.standard_normal((_PROBES, len(peak.point)))
         steps *= math.sqrt(2 * self.depth) / np.linalg.norm(steps, axis=1, keepdims=True)
-        heights = self.target.surface.value(peak.point + np.vstack([steps, -steps]) @ peak.root.T)
+        heights = self.target.log_density(peak.point + np.vstack([steps, -steps]) @ peak.root.T)
         falls = (peak.height - heights) / self.depth
         return bool(((falls > 1 / _SLACK) & (falls < _SLACK)).all())
+
+    def identified(self) -> bool:
+        """Whether the data gives most of the curvature. A prior can round off a singular ridge."""
+        bends = self.target.prior.hessian(self.peak.point, self.peak.root)
+        return bool(np.isfinite(bends).all() and eigenvalues(bends)[0] > -_MOST_FROM_PRIOR)
 
     @np.errstate(all="ignore")
     def accounts_for(self, points: Array, heights: Array) -> bool:

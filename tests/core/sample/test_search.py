@@ -22,6 +22,10 @@ from core.table import Table
 RNG = np.random.default_rng(3)
 X, NOISE = RNG.standard_normal((2, 2000))
 X, NOISE = X - X.mean(), NOISE - NOISE.mean()
+ROUNDED_RIDGE = {
+    "likelihood": "y ~ mixture(w, normal(a, 1), normal(b, 1))",
+    "priors": {"w": "beta(2, 2)", "a": "normal(0, 2)", "b": "normal(0, 2)"},
+}
 TWO_NORMALS = {"formula": "y ~ 1", "components": 2}
 
 
@@ -58,9 +62,17 @@ def mixture(gap, rows=600):
         (lambda: sigmoid("lognormal(0, 1)"), False),
         (lambda: mixture(5), False),
         (lambda: mixture(0), True),
+        (lambda: built({"y": NOISE[:60]}, **ROUNDED_RIDGE), True),
         (lambda: sigmoid("normal(1, 2)"), True),
     ],
-    ids=["heavy tails", "curve", "mixture", "spare component", "curve with an image"],
+    ids=[
+        "heavy tails",
+        "curve",
+        "mixture",
+        "spare component",
+        "firm priors on one",
+        "curve with an image",
+    ],
 )
 def test_only_a_plainly_lone_peak_goes_without_annealing(model, annealed):
     search = Search(model := model(), np.random.default_rng(0), Deadline(60), frugal=False)
