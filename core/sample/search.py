@@ -33,6 +33,7 @@ class Search:
     ) -> None:
         self.model, self.rng, self.deadline, self.frugal = model, rng, deadline, frugal
         self.hurried = False  # whether time has ever cut it short
+        self._several = False  # whether some temperature has shown more peaks than one
         self._start = to_points(model, model.start[None])[0]
         self._scouting = Scouting(model, self._start, rng, self._timed, frugal)
         self._exploration: Exploration | None = None
@@ -63,17 +64,20 @@ class Search:
             with self._timed(0.25) as deadline:
                 peaks = climb_from(starts, [peak, *known], target, model.basis, deadline)
             return self._about(target, peaks)
-        if self._exploration and self._exploration.annealing.goal <= target.beta:
-            annealing = self._exploration.annealing
-        else:
-            self._exploration, folding = None, self._folding(target, peak, around, fits)
-            if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
-                self._start = lone.point
-                return Terrain(folding.confine(target), folding, [lone], searched=True)
-            annealing = self._from_prior(target, folding, around)
+        annealing = self._exploration.annealing if self._exploration else None
+        annealing = annealing if annealing and annealing.goal <= target.beta else None
+        folding = annealing.folding if annealing else self._folding(target, peak, around, fits)
+        self._exploration = Exploration(annealing, target, hints, fits) if annealing else None
+        report = None if self._several else report
+        if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
+            self._start = lone.point
+            return Terrain(folding.confine(target), folding, [lone], searched=True)
+        annealing = annealing or self._from_prior(target, folding, around)
         self._exploration = Exploration(annealing, target, hints, fits)
         with self._timed(0.5) as deadline:
-            return self._exploration.survey(peak, around[0], deadline)
+            terrain = self._exploration.survey(peak, around[0], deadline)
+        self._several |= len(terrain.peaks) > 1
+        return terrain
 
     def complete(self, terrain: Terrain) -> Terrain:
         """With a population, for a searched terrain whose peak turns out not to describe it."""

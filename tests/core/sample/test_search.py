@@ -22,6 +22,7 @@ from core.table import Table
 RNG = np.random.default_rng(3)
 X, NOISE = RNG.standard_normal((2, 2000))
 X, NOISE = X - X.mean(), NOISE - NOISE.mean()
+HEAVY = RNG.standard_t(3, 2000)
 ROUNDED_RIDGE = {
     "likelihood": "y ~ mixture(w, normal(a, 1), normal(b, 1))",
     "priors": {"w": "beta(2, 2)", "a": "normal(0, 2)", "b": "normal(0, 2)"},
@@ -58,7 +59,7 @@ def mixture(gap, rows=600):
 @pytest.mark.parametrize(
     ("model", "annealed"),
     [
-        (lambda: built({"x": X, "y": X + NOISE}, formula="y ~ x", family="student_t"), False),
+        (lambda: built({"x": X, "y": X + HEAVY}, formula="y ~ x", family="student_t"), False),
         (lambda: sigmoid("lognormal(0, 1)"), False),
         (lambda: mixture(5), False),
         (lambda: mixture(0), True),
@@ -78,6 +79,14 @@ def test_only_a_plainly_lone_peak_goes_without_annealing(model, annealed):
     search = Search(model := model(), np.random.default_rng(0), Deadline(60), frugal=False)
     terrain = search.survey(target_of(model))
     assert (terrain.annealed, terrain.population is not None) == (annealed, annealed)
+
+
+def test_annealing_ends_early_at_a_lone_peak():
+    """Under normal errors only the prior holds the degrees of freedom, so the peak is not plain."""
+    model = built({"x": X, "y": X + NOISE}, formula="y ~ x", family="student_t")
+    search = Search(model, np.random.default_rng(0), Deadline(60), frugal=False)
+    terrain = search.survey(target_of(model))
+    assert (terrain.annealed, terrain.population, len(terrain.peaks)) == (True, None, 1)
 
 
 def test_a_sigmoid_may_fall_by_a_negative_amount():
