@@ -139,8 +139,9 @@ def _uneven(found: Predictive, joint: Joint) -> Array:
     slight biases, which all lean the same way and add up over many small groups. In those, the
     ratios have long tails, and Pareto k is low just where the draws have missed one."""
     k, variance = found.by_row.pareto_k, found.by_row.variance
-    slight = (k > _DOUBTFUL_K) & (variance > SLIGHT_VARIANCE) | (variance > 2 * _INFLUENTIAL)
     sizes = group_sizes(joint)  # to which a row's cost is proportional
+    least = np.clip(_VARIANCE_BY_SIZE * sizes, SLIGHT_VARIANCE, _INFLUENTIAL)
+    slight = (k > _DOUBTFUL_K) & (variance > least) | (variance > 2 * _INFLUENTIAL)
     order = np.argsort(-variance / sizes, kind="stable")
     afforded = order[sizes[order].cumsum() < max(len(sizes), _LEAST_BUDGET)]
     slight[afforded] |= (variance > _VARIANCE_BY_SIZE * sizes)[afforded]

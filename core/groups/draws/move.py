@@ -26,6 +26,7 @@ from core.sample.target import Target
 
 _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at all
 _GUIDE_WALKERS = 48  # over which a guide is fitted
+_MOST_LOSS, _LEAST_MASS = 3.0, 0.005  # nats; the share of the proposal that may lose more
 _FAIR_FIT = 0.7  # a set's acceptance
 _CHEAP_ROWS = 500
 _FAR, _FAR_SHARE = 3.3, 0.008  # a deviation, and eight times a normal's share beyond it
@@ -66,7 +67,8 @@ class EffectsMove(emcee.moves.Move):
     @np.errstate(all="ignore")
     def start(self, proposal: Proposal, points: Array) -> None:
         joint = self.joint
-        self._follow(self.density.guide, points, None)
+        self._guided = self.density.guide is not joint and self._guide_reaches(proposal)
+        self._follow(self.density.guide if self._guided else joint, points, None)
         fit = self._move_deviations(2)
         self.redrawing = fit < _FAIR_FIT or not joint.concave or joint.rows < _CHEAP_ROWS
         self.use(proposal)
@@ -76,7 +78,7 @@ class EffectsMove(emcee.moves.Move):
         """Fits the guide to where the walkers are. Where that leaves jumps much noisier than the
         true modes do, those take its place, dear as they are."""
         joint, points, effects = self.joint, self.points, self._effects
-        if self.fixed.beta != 1 or not joint.has_guide:
+        if not self._guided:
             return
         some = slice(_GUIDE_WALKERS)
         guide = fit_guide(joint, joint.parameters(points[some]), effects[:, some])
@@ -188,6 +190,15 @@ class EffectsMove(emcee.moves.Move):
             return density.at(points[some], None, effects[:, some])
 
         self._batches = self.joint.each(place, self._slices)
+
+    def _guide_reaches(self, proposal: Proposal) -> bool:
+        """Whether it holds at the proposal's far components. Its parabolas would cut off the long
+        tail of a coefficient that separates the rows."""
+        if len(points := proposal.means) == 1:
+            return True
+        centres = np.zeros((self.joint.size, len(points)))
+        losses = self.fixed.log_density(points) - self.density.at(points, centres).log_density
+        return bool(proposal.weights @ (losses - losses[0] > _MOST_LOSS) < _LEAST_MASS)
 
     def _noise(self) -> float:
         """The variance that the deviations give to the log odds of a jump."""

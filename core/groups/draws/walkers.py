@@ -51,10 +51,11 @@ class Density:
 class Guided(Target):
     """φ's posterior as a guide has it: the mean joint density at two opposite deviations, times the
     guide's volume. That is a lower bound, but for noise, and errs only as the guide's error
-    squared. It costs a small part of a search for the mode. It has no derivatives of its own."""
+    squared. It costs a small part of a search for the mode. Its `surface` is still Laplace's."""
 
     density: Density
     signs: Array  # the deviations, as effects × 1
+    shift: float = 0  # to the level of `surface`
 
     def log_density(self, points: Array) -> Array:
         density, joint = self.density, self.density.joint
@@ -65,7 +66,7 @@ class Guided(Target):
             return (one.log_density + one.rest + other.sum(axis=0)) / 2
 
         batches = even_cut(len(points), density.shares.walkers)
-        return self.admit(points, np.concatenate(joint.each(batch, batches)))
+        return self.admit(points, np.concatenate(joint.each(batch, batches)) + self.shift)
 
 
 @dataclass(eq=False)

@@ -17,9 +17,13 @@ from core.sample.moves import AntitheticMove, HamiltonianMove
 from core.sample.pilot import fit_proposal
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.run import Run
+from core.sample.target import Target
 
 _MOST_ROUNDS = 40
 _MOST_TO_WIDEN = 40  # fixed coordinates
+# With so many levels, and no draw so far beyond the usual distance from the peak, the guide also
+# shows whether there is a funnel or a shelf.
+_MANY_LEVELS, _COMPACT = 25, 4
 _PILOT_DRAWS = 128
 _LEAST_SHARE = 0.02  # of effective draws among those
 _ROUND = 4  # steps
@@ -50,7 +54,8 @@ def from_run(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator)
     points = fixed.points[:, -1]
     move = EffectsMove(joint, fixed.target, points[walkers], len(walkers), rng)
     assert fixed.proposal
-    return _warm_up(move, fixed.proposal, points, walkers, fixed.deadline)
+    proposal = _widened(joint, fixed.target, fixed.proposal, points, rng, fixed.deadline)
+    return _warm_up(move, proposal, points[walkers], fixed.deadline)
 
 
 def from_peak(
@@ -64,22 +69,36 @@ def from_peak(
     pilot = fit_proposal(joint.model, guided, peak.normal, 0, rng, deadline, 1, _PILOT_DRAWS)
     if not pilot.share > _LEAST_SHARE:
         return None
-    points = pilot.resampled(rng, max(walkers, _PILOT_DRAWS))
-    return _warm_up(move, pilot.proposal, rng.permutation(points), np.arange(walkers), deadline)
+    points = rng.permutation(pilot.resampled(rng, max(walkers, _PILOT_DRAWS)))
+    compact = peak.distances(points).max() < math.sqrt(points.shape[1]) + _COMPACT
+    if compact and min(map(len, joint.model.effects.values())) >= _MANY_LEVELS:
+        target = replace(guided, shift=peak.height - guided.log_density(peak.point[None])[0])
+    proposal = _widened(joint, target, pilot.proposal, points, rng, deadline)
+    return _warm_up(move, proposal, points[:walkers], deadline)
 
 
-def _warm_up(
-    move: EffectsMove, proposal: Proposal, points: Array, walkers: Array, deadline: Deadline
-) -> Run:
-    """`points` are rough draws. The run has the steps that showed it to need no tuning, if any."""
-    target, rng = move.fixed, move.rng
-    may_climb = not (target.inside or deadline.passed)
-    if len(proposal.weights) == 1 and 0 < points.shape[1] <= _MOST_TO_WIDEN and may_climb:
-        # Few groups leave a funnel, whose mouth a first sketch of the proposal does not reach.
-        proposal = widened(move.joint.model, target, proposal, points, rng)
-    move.start(proposal, points[walkers])
+def _widened(
+    joint: Joint,
+    target: Target,
+    proposal: Proposal,
+    points: Array,
+    rng: np.random.Generator,
+    deadline: Deadline,
+) -> Proposal:
+    """Few groups leave a funnel, whose mouth a first sketch of the proposal does not reach."""
+    may_climb = not (target.inside or deadline.passed) and 0 < points.shape[1] <= _MOST_TO_WIDEN
+    if len(proposal.weights) > 1 or not may_climb:
+        return proposal
+    return widened(joint.model, target, proposal, points, rng)
+
+
+def _warm_up(move: EffectsMove, proposal: Proposal, points: Array, deadline: Deadline) -> Run:
+    """The run has the steps that showed it to need no tuning, if they did."""
+    move.start(proposal, points)
     state = move.state
-    run = _Walked(target, state.coords, [(move, 1)], rng, deadline, log_prob=state.log_prob)
+    run = _Walked(
+        move.fixed, state.coords, [(move, 1)], move.rng, deadline, log_prob=state.log_prob
+    )
     run.burn(_ROUND // 2)
     memory, moved = _follow(run, move, hurried=True)
     astray = moved and move.landing < _GOOD_LANDING

@@ -10,6 +10,7 @@ from core.groups.draws.move import EffectsMove
 from core.groups.marginal import integrated
 from core.groups.sampling import with_effects
 from core.posterior import sample_posterior
+from core.sample.chains import Chains
 from core.sample.diagnostics import mean_error
 from core.sample.options import SamplerOptions
 from core.sample.run import as_chains
@@ -277,3 +278,18 @@ def test_a_group_that_outgrows_the_guide_mixes(likelihood, y, log_density, build
     truths = np.array([a, a**2]) @ first / first.sum()
     assert (np.abs(moments.mean(axis=(1, 2)) - truths) < 4 * mean_error(moments)).all()
     assert found.diagnostics.draws < 15_000
+
+
+def test_the_guide_does_not_cut_off_the_tail_of_a_separating_coefficient(build):
+    rng, g, z = np.random.default_rng(0), np.arange(600) % 30, 1 * (np.arange(600) < 20)
+    x = rng.normal(size=600)
+    y = (x + rng.normal(size=30)[g] + rng.logistic(size=600) > 0) | z
+    priors = {"a": "normal(0, tau)", "tau": "half_normal(1)", "b": "cauchy(0, 2.5)"}
+    text = "y ~ bernoulli(logistic(a[g] + x + b * z))"
+    model = build({"y": y, "g": g, "x": x, "z": z}, likelihood=text, priors=priors)
+    draws = Chains(Sampler(model, SamplerOptions(), rng, Deadline(600))).draws
+    b = draws.points[:, :, model.space.coordinate[model.names.index("b")]]
+    # Beyond 12 the likelihood is level, so the posterior is the prior.
+    ratio = stats.cauchy.sf(80, scale=2.5) / stats.cauchy.sf(12, scale=2.5)
+    assert errors([(b > 80) - ratio * (b > 12)], 0) < 4
+    assert (b > 12).mean() > 0.2
