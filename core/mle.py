@@ -131,20 +131,20 @@ def _criteria(
             name: Criterion.absent(objections(model, regularity, name)[0])
             for name in ("aic", "bic")
         }
-    n, d, losses, se = model.n, model.d, None, None
+    n, d, by_row, se = model.n, model.d, None, None
     if not model.effects:
-        losses = -2 * (model.rows.by_row(theta) if regularity.by_row is None else regularity.by_row)
-        se = sampling_error(losses, None if model.rows.rows == n else model.rows.weights)
+        by_row = model.rows.by_row(theta) if regularity.by_row is None else regularity.by_row
+        se = sampling_error(by_row, None if model.rows.rows == n else model.rows.weights)
         if model.rows is not model.all_rows:
-            losses = losses[model.distinct_row[model.weights > 0]]
+            by_row = by_row[model.distinct_row[model.weights > 0]]
 
     def fields(price: float) -> dict:
         return {
             "deviance": price * d - 2 * log_likelihood,
-            "se": se,
+            "se": se and finite(2 * se),
             "penalty": d,
             "conditional": False if model.effects else None,
-            "pointwise": None if losses is None else price * d / n + losses,
+            "pointwise": None if by_row is None else -2 * by_row + price * d / n,
         }
 
     aic, bic = Criterion.of_loss(n=n, **fields(2)), Criterion.of_evidence(**fields(math.log(n)))

@@ -19,9 +19,13 @@ class Cells:
 
     @property
     def _array(self) -> np.ndarray:
-        if self._loaded is None:  # a `cached_property` would make threads take turns
-            self._loaded = self._read()
-        return self._loaded
+        if (loaded := self._loaded) is None:  # a `cached_property` would make threads take turns
+            self._loaded = loaded = self._read()
+        return loaded
+
+    def release(self) -> None:
+        """Lets go of what was loaded, until it is next looked into."""
+        self._loaded = None
 
     def _read(self) -> np.ndarray:
         column = self._load()

@@ -5,8 +5,10 @@ Copying it into one matrix costs more than a fit's few passes over it do, and do
 
 import threading
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from core.arrays import Array
 from core.kernel.tiles import LONG, aligned, by_column
@@ -21,6 +23,7 @@ class Columns:
 
     def __init__(self, columns: Sequence[Array]) -> None:
         self._columns, self._rows = columns, len(columns[0])
+        self.runs = _runs(columns)
         self._matrix: Array | None = None
         self._gathered, self._joining, self._last = 0, threading.Lock(), threading.local()
 
@@ -50,10 +53,25 @@ class Columns:
         if not (last and last["start"] <= start and stop <= last["stop"]):
             last.clear()  # its memory is still in cache
             tile = aligned(len(self), stop - start)
-            np.concatenate([each[None, rows] for each in self._columns], out=tile)
+            np.concatenate([run[:, rows] for run in self.runs], out=tile)
             last.update(start=start, stop=stop, tile=tile)
             self._gathered += stop - start
         return last["tile"][:, start - last["start"] : stop - last["start"]]
+
+
+def _runs(columns: Sequence[Array]) -> list[Array]:
+    """The columns as few matrices: those evenly spaced in one array, as a data frame's are, make
+    one. Threads wait for each other at every call, and one call then copies them all."""
+    runs = [columns[0][None]]
+    for before, column in pairwise(columns):
+        run, step = runs[-1], column.ctypes.data - before.ctypes.data
+        alike = column.base is not None and column.base is before.base
+        alike &= (column.dtype, column.strides) == (before.dtype, before.strides)
+        if alike and (len(run) == 1 or step == run.strides[0]):
+            runs[-1] = as_strided(run, (len(run) + 1, len(column)), (step, *column.strides))
+        else:
+            runs.append(column[None])
+    return runs
 
 
 Dense = Array | Columns
@@ -62,7 +80,9 @@ Dense = Array | Columns
 def stack(columns: Sequence[Array], rows: int) -> Dense:
     """Columns × rows. A column may be of any numeric type, and one number stands for all rows."""
     if rows >= LONG and len(columns) > 1:
-        return Columns([np.broadcast_to(each, rows) for each in columns])
+        return Columns(
+            [each if len(each) == rows else np.broadcast_to(each, rows) for each in columns]
+        )
     matrix = np.empty((len(columns), rows))
     for j, column in enumerate(columns):
         matrix[j] = column

@@ -1,5 +1,6 @@
 """All that least squares needs of a design and a response, from one pass over a long table."""
 
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +47,13 @@ def summarise(design: Columns, response: Array, has_intercept: bool) -> Summary:
     restoring = np.eye(len(columns))
     restoring[0] += origins
 
+    runs = [*design.runs, response[None]]
+    places = list(starmap(slice, pairwise(accumulate(map(len, runs), initial=0))))
+
     def shifted(rows: slice) -> Array:
         tile = aligned(len(columns), rows.stop - rows.start)
-        for column, origin, out in zip(columns, origins, tile, strict=True):
-            np.subtract(column[rows], origin, out=out)
+        for run, own in zip(runs, places, strict=True):
+            np.subtract(run[:, rows], origins[own, None], out=tile[own])
         return tile
 
     most = rows_at_once(len(columns))

@@ -5,6 +5,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from core.kernel.blas import one_blas_thread
+from core.kernel.columns import Columns
 from core.kernel.matrices import cholesky, cross, product, scaled, symmetric_cross
 
 
@@ -55,3 +56,14 @@ def test_products_in_pieces_are_numpys(size, length):
 
 def test_a_product_along_no_direction_is_empty():
     assert product(np.empty((0, 3)), np.ones((3, 10))).shape == (0, 10)
+
+
+def test_columns_of_one_array_are_gathered_in_runs():
+    block, other = np.random.default_rng(0).normal(size=(2, 7, 50))
+    wide = block.T.copy()
+    columns = [*block[[0]], *block[:3], block[4], *block[::-2], block[0], other[1], *wide.T[:3]]
+    columns += [(other[0] > 0).view(np.int8), np.broadcast_to(1.0, 50), other[2].copy()]
+    lazy = Columns(columns)
+    assert len(lazy.runs) <= len(columns) - 6
+    for rows in (slice(5, 30), slice(8, 9), slice(0, 50)):
+        assert np.array_equal(lazy.tile(rows), np.array(columns)[:, rows])
