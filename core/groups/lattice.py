@@ -19,7 +19,7 @@ from core.groups.parallel import in_parallel
 from core.groups.standard import Standard
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
-from core.kernel.tiles import KERNEL_CELLS, TILE_CELLS, cut
+from core.kernel.tiles import KERNEL_CELLS, cut
 from core.model.model import Model
 from core.model.space import Space, box_transforms
 from core.sample.proposal import log_sum_exp
@@ -47,7 +47,9 @@ def by_lattice(
 
     def fill(rows: slice) -> None:
         sums = [each[rows] for each in touched]
-        for draws in cut(len(theta), max(KERNEL_CELLS // sum(s.nnz for s in sums), _FEWEST_DRAWS)):
+        for draws in cut(
+            len(theta), max(2 * KERNEL_CELLS // sum(s.nnz for s in sums), _FEWEST_DRAWS)
+        ):
             if deadline.passed:
                 return
             near, some = [each.take(rows, draws) for each in lines], theta[draws]
@@ -58,7 +60,7 @@ def by_lattice(
             )
             found[rows, draws] = totals[0] - totals[1]
 
-    tiles = np.sum([each.indptr[1:] for each in touched], axis=0) * len(theta) // TILE_CELLS
+    tiles = np.sum([each.indptr[1:] for each in touched], axis=0) * len(theta) // KERNEL_CELLS
     starts = np.flatnonzero(np.diff(tiles, prepend=-1, append=-1)).tolist()
     in_parallel(fill, [*map(slice, starts, starts[1:])])
     return found.T
@@ -123,9 +125,10 @@ class _Axis:
         self._space = Space(size, box_transforms(np.ones(size, bool), *ends), np.empty(0, int))
         self._centres, self._widths = lines.centres, _WIDTH * lines.sds
         offsets = (self._space.unconstrain(self._now.T).T - self._centres) / self._widths
-        own, self._phases = np.divmod(np.arcsinh(offsets) / spacing, 1)
-        own = np.nan_to_num(own).clip(-_FARTHEST, _FARTHEST)
-        self._low, self._high = int(own.min()), int(own.max())
+        places = np.arcsinh(offsets) / spacing
+        self._phases = places - (own := np.floor(places))
+        reach = np.nan_to_num([own.min(), own.max()]).clip(-_FARTHEST, _FARTHEST)
+        self._low, self._high = map(int, reach)
 
     def total(self, density: Callable[[Array], Array]) -> Array:
         """Over all nodes that hold a draw, and on outward while they matter. The log `density`,

@@ -14,7 +14,7 @@ from core.groups.joint import Joint
 from core.sample.exploration import Terrain
 from core.sample.funnels import widened
 from core.sample.moves import AntitheticMove, HamiltonianMove
-from core.sample.pilot import fit_proposal
+from core.sample.pilot import FINE, fit_proposal
 from core.sample.proposal import Proposal, fit_normal
 from core.sample.run import Run
 from core.sample.target import Target
@@ -31,6 +31,7 @@ _REFIT_DRAWS = 100  # for each fixed coordinate
 # A step's autocorrelation: above the first the move is refitted, and then trajectories help it.
 _FAIR, _POOR = 0.45, 0.7
 _GOOD_LANDING = 0.8  # the share of jumps accepted
+_RARE_STRIDES = 0.1  # of the steps, where jumps do well
 _LEAST_STRIDE = 0.4  # of a set of effects; below it, too, they help
 
 
@@ -74,6 +75,7 @@ def from_peak(
     if compact and min(map(len, joint.model.effects.values())) >= _MANY_LEVELS:
         target = replace(guided, shift=peak.height - guided.log_density(peak.point[None])[0])
     proposal = _widened(joint, target, pilot.proposal, points, rng, deadline)
+    move.striding = move.striding if pilot.share < FINE else _RARE_STRIDES
     return _warm_up(move, proposal, points[:walkers], deadline)
 
 
@@ -108,7 +110,7 @@ def _warm_up(move: EffectsMove, proposal: Proposal, points: Array, deadline: Dea
 
     move.adapting, move.trajectories = False, Trajectories(move.trajectories.step)
     move.redrawing &= move.outgrown
-    move.striding = 0.1 if memory < _FAIR else 0.5
+    move.striding = _RARE_STRIDES if memory < _FAIR else 0.5
     move.pairing = memory < _FAIR and not move.together
     move.jumps = 1 if move.together or memory < 0.18 else 2 if memory < 0.35 else 3
     run.efficiency = float(np.clip(1 - 1.25 * memory, 0.15, 0.85))
@@ -124,6 +126,7 @@ def _improve(run: Run, move: EffectsMove) -> float:
 
     # Without concavity the effects' mode may be far from their mass, and tails may be sticky.
     poor, stride = (_POOR, _LEAST_STRIDE) if move.joint.concave else (_FAIR, 1)
+    move.striding = 0.5
     move.reguide()
     memory = _follow(run, move, hurried=True)[0]
     if memory > _FAIR or move.landing < 0.7:
