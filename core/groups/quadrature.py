@@ -40,7 +40,7 @@ class Rule:
         self._axis = np.empty(len(sets), int)  # each effect's place in its set
         self._axis[order] = np.arange(len(order)) - (sizes.cumsum() - sizes)[sets[order]]
         self.modes = Modes(joint)
-        self.shares = Shares(joint, sets, joint.batches(theta.shape[1])[0].stop)
+        self._shares = Shares(joint, sets, joint.batches(theta.shape[1])[0].stop)
 
         probes = theta[:, :: -(-theta.shape[1] // _PROBES)]
         ladder = _NODES[sizes.max()]
@@ -57,13 +57,14 @@ class Rule:
 
     def _gains(self, count: int, theta: Array, mode: Mode) -> Array:
         nodes, weights = hermegauss(count)
-        top = self.shares(theta, mode.effects)
+        shares = partial(self._shares, theta, self._shares.pooled(theta))
+        top = shares(mode.effects)
         total = np.zeros(top.shape)
         for index in map(np.array, product(range(count), repeat=self._axis.max() + 1)):
             white, ratio = nodes[index][self._axis], 1.0
             if white.any():
                 effects = mode.at(np.repeat(white[:, None], theta.shape[1], axis=1))
                 fall = np.bincount(self._sets, white**2 / 2)[:, None]  # a Gaussian's
-                ratio = np.fmax(np.exp(self.shares(theta, effects) - top + fall), 0)
+                ratio = np.fmax(np.exp(shares(effects) - top + fall), 0)
             total += np.prod(weights[index] / weights.sum()) * ratio
         return np.nan_to_num(np.log(total), posinf=0, neginf=0)

@@ -7,6 +7,7 @@ from core.algebra import add, multiply
 from core.algebra.expression import ZERO
 from core.arrays import Array
 from core.groups.blocks import Block
+from core.groups.exponential import Exponential, factor_out
 from core.groups.joint import Joint
 from core.groups.parallel import BLOCK_CELLS, in_parallel
 from core.groups.scatter import Scatter
@@ -19,7 +20,7 @@ from core.kernel.tiles import cut
 
 
 class Shares:
-    """Called with theta and the standard effects, it gives sets × walkers, up to constants.
+    """From theta, its `pooled` sums and the standard effects: sets × walkers, up to constants.
 
     `sets` has a number for each effect. A row belongs to the lowest among those that it reads.
     """
@@ -34,6 +35,7 @@ class Shares:
             if isinstance(block, Block)
         ]
         self._tiles: list[tuple[Block, Scatter]] = []
+        self._exponentials: list[Exponential] = []
         self._linear: sparse.csr_array | None = None
         if own and joint.inside.expression != ZERO:
             by_position = np.zeros(len(joint.place), int)
@@ -44,13 +46,19 @@ class Shares:
             for chosen, case in split_cases(joint.inside):
                 self._tile(self._pool(case, owners[chosen]), owners[chosen], walkers)
 
-    def __call__(self, theta: Array, effects: Array) -> Array:
+    def pooled(self, theta: Array) -> list[Array]:
+        """Sums over rows that serve for any effects, with walkers as the last axis."""
+        return [each.sums(theta) for each in self._exponentials]
+
+    def __call__(self, theta: Array, pooled: list[Array], effects: Array) -> Array:
         totals = np.zeros((self.count, theta.shape[1]))
         for block, scatter in self._blocks:
             scatter.add(totals, *block.run(block.calculus.value, theta, effects))
         if self._linear is not None:
             whole = self._joint.whole(theta, effects)
             totals += self._linear @ whole
+            for each, sums in zip(self._exponentials, pooled, strict=True):
+                each.add(totals, sums, whole)
 
             def add_up(tile: tuple[Block, Scatter]) -> tuple[Scatter, Array]:
                 block, scatter = tile
@@ -67,7 +75,7 @@ class Shares:
             self._tiles.append((Block(tile, {}), Scatter(owners[order[some]], tile.weights)))
 
     def _pool(self, rows: RowSum, owners: Array) -> RowSum:
-        """Sums the linear terms over each set once and for all, and gives back the others."""
+        """Takes the terms that are linear or exponential, and gives back the others."""
         inputs, left = Inputs(rows.rows, rows.inputs), []
         assert self._linear is not None
         for term in rows.expression.terms:
@@ -76,6 +84,10 @@ class Shares:
             source = inputs.get(mixed.name)
             if isinstance(source, Predictor) and not shared.symbols and np.isfinite(weights).all():
                 self._linear += _summed(source, weights, owners, self._linear.shape)
+            elif found := factor_out(
+                self._joint, shared, mixed, RowSum(term, inputs, weights), owners, self.walkers
+            ):
+                self._exponentials.append(found)
             else:
                 left.append((term, multiply(shared, mixed), weights))
         if len(left) == 1 and left[0][2].all():

@@ -130,10 +130,10 @@ class Standard:
         for name, source in part.inputs.items():
             if isinstance(source, Predictor) and (lookups := self.lookups(source)):
                 inputs[name] = Predictor(part.rows, lookups=tuple(lookups))
-                sums[symbol(name)] = symbol(name) + self._without_effects(source, inputs)
+                sums[symbol(name)] = symbol(name) + self.without_effects(source, inputs)
         return RowSum(substitute(part.expression, sums), inputs, part.weights)
 
-    def _without_effects(self, source: Predictor, inputs: Inputs) -> Expr:
+    def without_effects(self, source: Predictor, inputs: Inputs) -> Expr:
         others = tuple(each for each in source.lookups if not self.is_effect[each.index[0]])
         if others or source.matrix is not None:
             return inputs.bind(replace(source, lookups=others))
@@ -151,7 +151,7 @@ class Standard:
     def _meaning(self, source: Input, terms: Terms) -> Expr:
         if not isinstance(source, Predictor) or not (lookups := self.lookups(source)):
             return terms.adopt(source)
-        total = self._without_effects(source, terms)
+        total = self.without_effects(source, terms)
         for index, factor in lookups:
             value = self.recipes[self._recipe[index[0]]].value
             sources = take_rows(value.inputs, self._row[index])

@@ -73,7 +73,7 @@ class Tier:
         shares: Shares,
         rng: np.random.Generator,
     ) -> Array:
-        offered = shares(walkers.theta, effects)
+        offered = shares(walkers.theta, walkers.pooled, effects)
         log_odds = rng.standard_exponential((len(self.strides), len(walkers.points)))
         self._from_shares.add(log_odds, offered - walkers.shares)
         self._from_nodes.add(log_odds, way_back)

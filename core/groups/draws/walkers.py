@@ -43,8 +43,11 @@ class Density:
             deviations = mode.factor.uncolour(effects - mode.effects)
         rest = self.fixed.prior.value(points) + beta * self.joint.outside.value(theta.T)
         rest += beta * mode.log_integral - mode.value if beta != 1 else mode.log_volume
-        shares = self.shares(theta, mode.at(deviations))
-        return Walkers(points, theta, mode, deviations, shares, self.fixed.admit(points, rest))
+        pooled = self.shares.pooled(theta)
+        shares = self.shares(theta, pooled, mode.at(deviations))
+        return Walkers(
+            points, theta, pooled, mode, deviations, shares, self.fixed.admit(points, rest)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +65,7 @@ class Guided(Target):
 
         def batch(some: slice) -> Array:
             one = density.at(points[some], np.repeat(self.signs, some.stop - some.start, axis=1))
-            other = density.shares(one.theta, one.mode.at(-one.deviations))
+            other = density.shares(one.theta, one.pooled, one.mode.at(-one.deviations))
             return (one.log_density + one.rest + other.sum(axis=0)) / 2
 
         batches = even_cut(len(points), density.shares.walkers)
@@ -76,6 +79,7 @@ class Walkers:
 
     points: Array
     theta: Array
+    pooled: list[Array]
     mode: Mode
     deviations: Array
     shares: Array
@@ -92,6 +96,9 @@ class Walkers:
     def adopt(self, other: "Walkers", chosen: Array) -> None:
         self.points = np.where(chosen[:, None], other.points, self.points)
         self.theta = np.where(chosen, other.theta, self.theta)
+        self.pooled = [
+            np.where(chosen, *pair) for pair in zip(other.pooled, self.pooled, strict=True)
+        ]
         self.mode = self.mode.mixed(other.mode, chosen)
         if other.deviations is not self.deviations:
             self.deviations = np.where(chosen, other.deviations, self.deviations)

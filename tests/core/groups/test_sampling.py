@@ -9,6 +9,7 @@ from core.evaluate import evaluate
 from core.groups.draws.move import EffectsMove
 from core.groups.marginal import integrated
 from core.groups.sampling import with_effects
+from core.groups.shares import Shares
 from core.posterior import sample_posterior
 from core.sample.chains import Chains
 from core.sample.diagnostics import mean_error
@@ -293,3 +294,27 @@ def test_the_guide_does_not_cut_off_the_tail_of_a_separating_coefficient(build):
     ratio = stats.cauchy.sf(80, scale=2.5) / stats.cauchy.sf(12, scale=2.5)
     assert errors([(b > 80) - ratio * (b > 12)], 0) < 4
     assert (b > 12).mean() > 0.2
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "factored"),
+    [
+        ("y ~ x + offset(x^2 / 9) + (1 | g)", "poisson", True),
+        ("y ~ 0 + (1 | g)", "poisson", True),
+        ("y ~ x + (1 + z | g)", "poisson", True),
+        ("y ~ x + (1 | g) + (1 | h)", "gamma", True),
+        ("y ~ (1 + x | g)", "poisson", False),
+    ],
+)
+def test_the_shares_add_up_to_the_joint_density(formula, family, factored, build):
+    rng, g = np.random.default_rng(0), np.arange(600) % 5
+    data = {"g": g, "h": rng.integers(3, size=600), "x": rng.normal(size=600)}
+    data |= {"y": rng.integers(1, 60, 600), "z": rng.integers(2, size=600), "w": g % 2 + 1}
+    model = build(data, formula=formula, family=family, weights="w")
+    joint = integrated(model).joint
+    theta = joint.parameters(rng.normal(0, 0.5, (4, model.fixed)))
+    effects, shares = rng.normal(size=(joint.size, 4)), Shares(joint, joint.pattern.component, 4)
+    pooled = shares.pooled(theta)
+    assert bool(pooled) == factored
+    gaps = shares(theta, pooled, effects).sum(axis=0) - joint.value(theta, effects)
+    assert np.ptp(gaps) < 1e-7
