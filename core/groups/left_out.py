@@ -16,7 +16,9 @@ _LEAST_REMAINDER = 1e-6  # of the precision, without the row; below it, rounding
 _UNEVEN = 0.5  # relative variance of a line's importance ratios, above which a plane is tried
 _NEARLY_LINEAR = 0.05  # nats²
 _DRAWS_PER_SLOPE = 20
-_STRIDE = 3  # draws; a lattice's ratios are so even that few will do. Odd, for opposite pairs
+# A lattice's ratios are so even that some of the draws will do, and fewer still where a small
+# share of the rows brings a small share of the error. Odd, for opposite pairs.
+_STRIDE, _LONG_STRIDE, _SMALL_SHARE = 3, 5, 0.1
 
 
 @np.errstate(all="ignore")
@@ -30,7 +32,8 @@ def left_out(joint: Joint, chosen: Array, theta: Array, deadline: Deadline = NEV
             return _by_leverage(joint, joint.block(first), theta[:, ~joint.standard.is_effect].T)
     if not joint.inside.expression.symbols:
         return np.full((len(theta), len(chosen)), np.nan)
-    lattice = partial(by_lattice, model, joint.standard, theta=theta[::_STRIDE], deadline=deadline)
+    stride = _LONG_STRIDE if len(chosen) < _SMALL_SHARE * model.rows.rows else _STRIDE
+    lattice = partial(by_lattice, model, joint.standard, theta=theta[::stride], deadline=deadline)
     found = lattice(chosen, axes=1)
     reads = np.array(joint.standard.positions_read(model.rows))[:, chosen]
     ratios = np.exp(found.min(axis=0) - found)
@@ -38,20 +41,20 @@ def left_out(joint: Joint, chosen: Array, theta: Array, deadline: Deadline = NEV
     if (again := np.flatnonzero(uneven & (reads != reads[0]).any(axis=0))).size:
         planar = lattice(chosen[again], axes=2)
         found[:, again] = np.where(np.isfinite(planar).all(axis=0), planar, found[:, again])
-    return _for_all_draws(found, theta[:, ~joint.standard.is_effect])
+    return _for_all_draws(found, theta[:, ~joint.standard.is_effect], stride)
 
 
-def _for_all_draws(found: Array, fixed: Array) -> Array:
+def _for_all_draws(found: Array, fixed: Array, stride: int) -> Array:
     """A value stands in for the draws that were skipped, and the repeats show in the mcse. Where it
     varies little, it follows the `fixed` parameters by its regression on them."""
-    values = found.repeat(_STRIDE, axis=0)[: len(fixed)]
+    values = found.repeat(stride, axis=0)[: len(fixed)]
     if _DRAWS_PER_SLOPE * fixed.shape[1] < len(found):
         places = np.sort(fixed, axis=0)[[len(fixed) // 100, -len(fixed) // 100]]
         places = fixed.clip(*places) / (np.ptp(places, axis=0) + 1e-300)
-        known = places[::_STRIDE]
+        known = places[::stride]
         slopes = np.linalg.pinv(known - known.mean(axis=0), 1e-6) @ np.nan_to_num(found)
         slopes[:, ~(found.var(axis=0) < _NEARLY_LINEAR)] = 0
-        values += (places - known.repeat(_STRIDE, axis=0)[: len(fixed)]) @ slopes
+        values += (places - known.repeat(stride, axis=0)[: len(fixed)]) @ slopes
     return values
 
 

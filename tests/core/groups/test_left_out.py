@@ -89,6 +89,21 @@ def test_bounded_effects(build):
     assert_agree(left_out(integrated(model).joint, np.arange(20), theta), truth, spread=0.05)
 
 
+def test_skipped_draws_follow_the_fixed_parameters(build):
+    priors = {"r": "gamma(k, 1)", "k": "lognormal(1, 1)"}
+    model = build(DATA, likelihood="y ~ poisson(r[g])", priors=priors)
+    rng, y, sizes = np.random.default_rng(1), DATA["y"], np.bincount(G)
+    k = rng.uniform(5.7, 6.3, (DRAWS, 1))
+    shapes = k + np.bincount(G, y)
+    theta = draws(model, {"k": 6}, rng.gamma(shapes, 1 / (1 + sizes))[:, :, None])
+    theta[:, [model.names.index("k")]] = k
+    rows = model.distinct_row
+    found = left_out(integrated(model).joint, np.arange(rows.max() + 1), theta)[:, rows]
+    truth = stats.nbinom.logpmf(y, shapes[:, G] - y, sizes[G] / (1 + sizes[G]))
+    # Mere repeats would err by more than the truth varies.
+    assert (found - truth).std() < truth.std(axis=0).mean() / 4
+
+
 @pytest.mark.parametrize(("axes", "spread"), [(1, 0.6), (2, 0.5)])
 def test_crossed_effects(build, axes, spread):
     """With normal errors, for which the truth is a closed form."""
