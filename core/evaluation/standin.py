@@ -32,12 +32,10 @@ def stand_in(problem: Problem, point: Array, axes: Array) -> StandIn | None:
         return None
     rows, (chosen, sample) = problem.model.rows, problem.subsample
     directions = axes @ np.random.default_rng(0).standard_normal((axes.shape[1], _DIRECTIONS))
-    sways = sway(rows, problem.theta(point[None])[0], problem.movement(point, directions))
-    if not np.isfinite(limits := _OUTLYING * sways.means).all():
+    theta, moves = problem.theta(point[None])[0], problem.movement(point, directions)
+    if (found := sway(rows, theta, moves, _OUTLYING)) is None:
         return None
-    outlying = (sways.by_row[0] > limits[0]) | (sways.by_row[1] > limits[1])
+    outlying, by_row = found
     (own,) = outlying.nonzero()
     others = RowSum(sample.expression, sample.inputs, sample.weights * ~outlying[chosen])
-    return StandIn(
-        [others, rows.take(own, rows.weights[own])] if len(own) else [others], sways.values
-    )
+    return StandIn([others, rows.take(own, rows.weights[own])] if len(own) else [others], by_row)

@@ -15,15 +15,19 @@ _SELECTIONS = ("where", "weigh", "barrier")
 
 def split_cases(rows: RowSum) -> list[tuple[Array, RowSum]]:
     """The positions and the sum of each kind of row: censored and exact ones, say."""
-    whole = [(np.arange(rows.rows), rows)]
+    return branches(rows) or [(np.arange(rows.rows), rows)]
+
+
+def branches(rows: RowSum) -> list[tuple[Array, RowSum]]:
+    """The same, but none where splitting does not pay."""
     if rows.rows < _FEWEST_ROWS:
-        return whole
+        return []
     inputs = Inputs(rows.rows, rows.inputs)
     conditions = [node.args[0] for node in nodes([rows.expression]) if node.op in _SELECTIONS]
     holds = {each: inputs.data(each) for each in conditions if inputs.is_data(each)}
     holds = {each: found for each, found in holds.items() if np.isin(found, (0, 1)).all()}
     if not 0 < len(holds) <= _MOST_CONDITIONS:
-        return whole
+        return []
     codes = (2 ** np.arange(len(holds)) @ np.array(list(holds.values()))).astype(int)
     cases = []
     for code in np.flatnonzero(np.bincount(codes)):

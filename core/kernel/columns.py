@@ -47,9 +47,10 @@ class Columns:
 
     def tile(self, rows: slice) -> Array:
         """A thread keeps its last one, so that it gathers once for values and derivatives."""
-        if self._matrix is not None or self._gathered > _MOST_PASSES * self._rows:
-            return np.asarray(self)[:, rows]
         (start, stop, _), last = rows.indices(self._rows), vars(self._last)
+        worn = self._gathered > _MOST_PASSES * self._rows
+        if self._matrix is not None or worn or stop - start == self._rows:
+            return np.asarray(self)[:, rows]
         if not (last and last["start"] <= start and stop <= last["stop"]):
             last.clear()  # its memory is still in cache
             tile = aligned(len(self), stop - start)

@@ -9,7 +9,7 @@ from core.algebra.expression import ONE
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER
 from core.arrays import Array
 from core.kernel.blocks import add_up
-from core.kernel.cases import split_cases
+from core.kernel.cases import branches
 from core.kernel.columns import rows_at_once
 from core.kernel.levels import has_many_levels, weighted_cross
 from core.kernel.linear import Inputs
@@ -33,7 +33,8 @@ def reduce_rows(rows: RowSum) -> Surface:
     """
     if rows.rows < _FEWEST_ROWS:
         return rows
-    return Total([part for _, case in split_cases(rows) for part in _reduced(case)])
+    cases = [case for _, case in branches(rows)] or [rows]
+    return Total([part for case in cases for part in _reduced(case)])
 
 
 def _reduced(rows: RowSum) -> list[Surface]:

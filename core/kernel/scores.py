@@ -12,6 +12,7 @@ from core.kernel.blocks import by_block
 from core.kernel.columns import rows_at_once
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
+from core.kernel.tiles import LONG
 from core.kernel.whitening import ROUGH, triangular_root
 
 
@@ -48,15 +49,16 @@ def score_root(rows: RowSum, point: Array, basis: Array) -> Array:
 
 
 class Sway(NamedTuple):
-    """Sums of squares over some directions, times the rows' weights."""
-
-    by_row: Array  # 2 × rows: of how far a row's predictors move, and of its scores
-    means: Array  # of those two
-    values: Array  # of the rows themselves, unweighted
+    outlying: Array  # whether each row is
+    values: Array  # of the rows, unweighted
 
 
-def sway(rows: RowSum, point: Array, basis: Array) -> Sway:
-    """Along the columns of `basis`."""
+def sway(rows: RowSum, point: Array, basis: Array, times: float) -> Sway | None:
+    """A row sways a sum by how far its predictors move and by its scores: two weighted sums of
+    squares over the columns of `basis`. It is outlying if either is so many `times` the mean.
+
+    None unless all are finite.
+    """
     predictors = {name: p for name, p in rows.variables.items() if isinstance(p, Predictor)}
     scalars = {name: at for name, at in rows.variables.items() if isinstance(at, int)}
     outputs = [rows.expression, *(derivative(rows.expression, n) for n in (*predictors, *scalars))]
@@ -89,4 +91,10 @@ def sway(rows: RowSum, point: Array, basis: Array) -> Sway:
         return own.sum(axis=1)
 
     totals = np.sum(by_block(fill, rows.rows, rows_at_once(len(point))), axis=0)
-    return Sway(sums, totals / rows.rows, values)
+    if not np.isfinite(limits := times / rows.rows * totals).all():
+        return None
+
+    def beyond(some: slice) -> Array:
+        return (sums[0, some] > limits[0]) | (sums[1, some] > limits[1])
+
+    return Sway(np.concatenate(by_block(beyond, rows.rows, 3 * LONG)), values)

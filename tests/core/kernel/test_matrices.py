@@ -65,5 +65,5 @@ def test_columns_of_one_array_are_gathered_in_runs():
     columns += [(other[0] > 0).view(np.int8), np.broadcast_to(1.0, 50), other[2].copy()]
     lazy = Columns(columns)
     assert len(lazy.runs) <= len(columns) - 6
-    for rows in (slice(5, 30), slice(8, 9), slice(0, 50)):
+    for rows in (slice(5, 30), slice(8, 9), slice(1, 50), slice(None)):
         assert np.array_equal(lazy.tile(rows), np.array(columns)[:, rows])
