@@ -6,6 +6,7 @@ Every step is accepted by the true joint density, so the approximation's error c
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import emcee
@@ -25,6 +26,7 @@ from core.sample.proposal import Proposal
 from core.sample.target import Target
 
 _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at all
+_TRAJECTORIES_TO_A_SEARCH = 4
 _GUIDE_WALKERS = 48  # over which a guide is fitted
 _MOST_LOSS, _LEAST_MASS = 3.0, 0.005  # nats; the share of the proposal that may lose more
 _FAIR_FIT = 0.7  # a set's acceptance
@@ -229,19 +231,22 @@ class EffectsMove(emcee.moves.Move):
         return float(np.hstack(finest).mean(axis=1).min())
 
     def _move_together(self, together: Together) -> None:
-        places = self._places
-        shifts, accepted = self.trajectories.follow(
-            lambda shifts: together.gradient(together.shifted(places, shifts)),
-            np.zeros(places.shape),
-            self.rng,
-            self.adapting,
-        )
-        places = np.where(accepted[:, None], together.shifted(places, shifts), places)
+        """Where the walkers must then search for their modes, several trajectories share that."""
+        places, moved = self._places, np.zeros(self._slices[-1].stop, bool)
+        for _ in range(_TRAJECTORIES_TO_A_SEARCH if self.density.guide is self.joint else 1):
+            shifts, accepted = self.trajectories.follow(
+                partial(together.gradient, places),
+                np.zeros(places.shape),
+                self.rng,
+                self.adapting,
+            )
+            places = np.where(accepted[:, None], together.shifted(places, shifts), places)
+            moved |= accepted
         points, effects = np.hsplit(places, [together.size])
 
         def settle(k: int) -> None:
             batch, some = self._batches[k], self._slices[k]
             other = self.density.at(points[some], None, np.ascontiguousarray(effects[some].T))
-            batch.adopt(other, accepted[some] & np.isfinite(other.log_density))
+            batch.adopt(other, moved[some] & np.isfinite(other.log_density))
 
         self.joint.each(settle, range(len(self._batches)))

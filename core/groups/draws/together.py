@@ -73,8 +73,9 @@ class Together:
         effects = self.factor.colour(own + self.following @ fixed)
         return places + np.vstack([self.root @ fixed, effects]).T
 
-    def gradient(self, places: Array) -> tuple[Array, Array]:
-        """The log posterior at the places, and its gradient by the shifts."""
+    def gradient(self, starts: Array, shifts: Array) -> tuple[Array, Array]:
+        """The log posterior at the shifted places, and its gradient by the shifts."""
+        places = self.shifted(starts, shifts)
         joint, points = self.joint, places[:, : self.size]
         theta, effects = joint.parameters(points), np.ascontiguousarray(places.T[self.size :])
         parts = joint.each(

@@ -129,7 +129,7 @@ def _improve(run: Run, move: EffectsMove) -> float:
     move.striding = 0.5
     move.reguide()
     memory = _follow(run, move, hurried=True)[0]
-    if memory > _FAIR or move.landing < 0.7:
+    if (memory > _FAIR or move.landing < 0.7) and move.shortest_stride >= stride:
         memory = refit()
     if memory > poor or move.shortest_stride < stride:
         for _ in range(2):  # the first trajectories carry the walkers to a better scale
@@ -155,10 +155,11 @@ def _follow(run: Run, move: EffectsMove, hurried: bool = False) -> tuple[float, 
         shifts = means[:, :size] - proposal.weights @ proposal.means
         if off := _is_off_zero(shifts):
             move.use(replace(proposal, means=proposal.means + shifts.mean(axis=0)))
+        pace = 1 if move.together else move.shortest_stride**2
         calm, moved = calm + _ROUND, moved or off
         if off or _is_off_zero(means - before):
             before, calm, memories = points[:, -1], 0, []
-        elif hurried or calm * (1 - memory) * move.shortest_stride**2 >= 4 * (1 + memory):
+        elif hurried or calm * (1 - memory) * pace >= 4 * (1 + memory):
             break
     return memory, moved
 
