@@ -29,6 +29,7 @@ _MOST_FROM_PRIOR = 0.3  # of the curvature, in any direction
 _SLIGHT = 6  # nats
 _NEAR, _FAR = 10, 6  # scouts from around the start, and from the prior
 _MOST_LOST = 4  # of the near ones
+_ROWS_EACH = 60  # for each parameter
 _SAMPLED_ROWS = 2000
 _WAY = np.linspace(0, 1, 5)[:, None]
 
@@ -104,6 +105,8 @@ class _Glance:
     def attracts_scouts(self, folding: Folding) -> bool:
         """Whether most climbs from all around reach the peak, and the others stay far below."""
         model = folding.model
+        if model.n < _ROWS_EACH * model.fixed:  # too few to show a misfit, which hints at a rival
+            return False
         if model.rows.rows > 2 * _SAMPLED_ROWS:
             model, sampled = self._on_sample(model)
         else:

@@ -261,3 +261,13 @@ def test_components_of_unlike_families_trade_clusters():
     data = {"y": np.append(NOISE[:200], 6 - NOISE[:200])}
     draws = sample_posterior(built(data, likelihood=likelihood, priors=priors)).draws["a"]
     assert (draws > 3).mean() == pytest.approx(0.5, abs=0.06)
+
+
+def test_two_components_on_three_small_clusters_take_either_side():
+    """The data is its own mirror image."""
+    half = np.append(0.8 * NOISE[:10], 7 + 0.8 * NOISE[10:30])
+    model = built({"y": np.append(half, -half)}, **TWO_NORMALS)
+    for seed in range(4):
+        draws = sample_posterior(model, seed=seed).draws
+        right = draws["Intercept[1]"] + draws["Intercept[2]"] > 0  # whichever way they are labelled
+        assert right.mean() == pytest.approx(0.5, abs=0.06)
