@@ -29,8 +29,8 @@ _TOGETHER_SHARE = 0.7  # of the steps, where φ and the effects move together at
 _TRAJECTORIES_TO_A_SEARCH = 4
 _GUIDE_WALKERS = 48  # over which a guide is fitted
 _MOST_LOSS, _LEAST_MASS = 3.0, 0.005  # nats; the share of the proposal that may lose more
-_FAIR_FIT = 0.7  # a set's acceptance
-_CHEAP_ROWS = 500
+# Offers from the prior are tried below this acceptance of some set, or on so few rows.
+_FAIR_FIT, _CHEAP_ROWS = 0.7, 500
 _FAR, _FAR_SHARE = 3.3, 0.008  # a deviation, and eight times a normal's share beyond it
 _NOISY = 0.8  # nats²
 
@@ -68,6 +68,7 @@ class EffectsMove(emcee.moves.Move):
 
     @np.errstate(all="ignore")
     def start(self, proposal: Proposal, points: Array) -> None:
+        """From rough draws of φ, one for each walker."""
         joint = self.joint
         self._guided = self.density.guide is not joint and self._guide_reaches(proposal)
         self._follow(self.density.guide if self._guided else joint, points, None)

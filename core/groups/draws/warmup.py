@@ -1,4 +1,4 @@
-"""Tunes the move of group effects, and carries it from Laplace's posterior to the true one."""
+"""Tunes the move of group effects, and carries it from an approximate posterior to the true one."""
 
 import math
 from dataclasses import replace
