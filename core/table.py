@@ -111,6 +111,19 @@ class Table:
     def names(self) -> list[str]:
         return list(self.cells)
 
+    def unchecked(self, name: str) -> Array | None:
+        """A column that has yet to be read, if it came as one run of floats."""
+        cells = None if name in self._columns else self.cells.get(name)
+        array = getattr(cells, "values", cells)  # a data frame's own
+        if type(array) is not np.ndarray or array.shape != (self.rows,):
+            return None
+        return array if array.dtype == float and array.flags.contiguous else None
+
+    def admit(self, name: str, values: Array, squares: float) -> None:
+        """An `unchecked` column, once its sum of squares has shown that it has no fault."""
+        self._columns[name] = column = Column(values)
+        vars(column)["_squares"] = squares
+
     def _common_length(self) -> int:
         for name, cells in self.cells.items():
             if isinstance(cells, str | Mapping) or not hasattr(cells, "__len__"):

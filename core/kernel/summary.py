@@ -37,11 +37,13 @@ def design_root(dense: Dense, weights: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def summarise(design: Columns, response: Array, has_intercept: bool) -> Summary:
+def summarise(design: Columns, response: Array, has_intercept: bool) -> Summary | None:
     """Beside an intercept, each column is taken from about its median, so that cross-products
-    lose no digits to its origin."""
+    lose no digits to its origin. None unless they are finite."""
     columns, count = [*design, response], len(response)
     sample = np.array([each[:: count // _ROWS_FOR_MEDIANS] for each in columns])
+    if not np.isfinite(sample).all():
+        return None
     origins = np.sort(sample)[:, sample.shape[1] // 2] * has_intercept
     origins[0] = 0
     restoring = np.eye(len(columns))
@@ -57,7 +59,8 @@ def summarise(design: Columns, response: Array, has_intercept: bool) -> Summary:
         return tile
 
     most = rows_at_once(len(columns))
-    gram = gram_of(shifted, count, most)
+    if not np.isfinite(gram := gram_of(shifted, count, most)).all():
+        return None
     root = even_root(lambda rows: shifted(rows)[:-1], count, ROUGH, gram[:-1, :-1], most)
     least, whole = root_of(gram)
     whole = whole @ restoring if whole is not None and least > EXACT else None

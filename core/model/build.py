@@ -41,6 +41,8 @@ def build_model(
     """`rows` marks the rows that may be fitted, and `held_out` those to predict instead."""
     forget_if_crowded()
     reading, outcomes = _read(spec, table, path)
+    if isinstance(reading, Formula) and rows is None and held_out is None:
+        reading.look_ahead(table)
     predictable = complete_rows(table, reading.columns)
     kept = predictable & complete_rows(table, outcomes) & (True if rows is None else rows)
     if held_out is not None:

@@ -50,6 +50,7 @@ class Design:
     # The columns that add up to 1 in every row: the intercept, or else a factor's indicators.
     baseline: list[int]
     response: Array | None  # summed beside a long design, since a second pass is dear
+    ahead: Summary | None = None  # of these very columns, from before they were checked
 
     @property
     def matrix(self) -> Array:
@@ -63,9 +64,10 @@ class Design:
     def summary(self) -> Summary | None:
         if not self.frame.plain:
             return None
-        if isinstance(self.dense, Columns) and self.response is not None:
-            return summarise(self.dense, self.response, self.terms[0] == ())
-        return Summary(self.dense, design_root(self.dense, self.frame.weights))
+        summary = self.ahead and self.ahead._replace(dense=self.dense)
+        if not summary and isinstance(self.dense, Columns) and self.response is not None:
+            summary = summarise(self.dense, self.response, self.terms[0] == ())
+        return summary or Summary(self.dense, design_root(self.dense, self.frame.weights))
 
     @cached_property
     def root(self) -> Array:

@@ -10,8 +10,10 @@ from core.algebra import Expr, constant
 from core.distributions.family import COUNT
 from core.distributions.law import Law, Mixture
 from core.errors import InputError, Path, suggest
+from core.kernel.summary import Summary
 from core.language.parser import parse_kept, parse_relation
 from core.language.syntax import Node
+from core.model.ahead import summarise_ahead
 from core.model.component import Component
 from core.model.design import build_design
 from core.model.draft import Draft
@@ -28,6 +30,7 @@ class Formula:
 
     def __init__(self, spec: ModelSpec, table: Table, path: Path) -> None:
         self.spec, self.path = spec, path
+        self._ahead: Summary | None = None
         self.family = "normal" if spec.family in (None, "gaussian") else str(spec.family)
         self._choose("family", self.family, list(FORMULA_FAMILIES), "a family")
         links = FORMULA_FAMILIES[self.family].links
@@ -50,12 +53,19 @@ class Formula:
         names = [name for node in [*nodes, self.response] for name in node.names()] + trials
         self.columns = [name for name in names if name in table and name != self.outcome]
 
+    def look_ahead(self, table: Table) -> None:
+        """For a fit to all the rows, before any column is read."""
+        if self.response.kind == "name" and self.spec.weights is None:
+            self._ahead = summarise_ahead(self.terms[""], self.outcome, table)
+
     def build(self, draft: Draft) -> tuple[Response, Law]:
         response = read_response(self.response, self.outcome, self.family, draft)
         designs = {
             name: build_design(terms, draft.frame, self.sides[name], draft.notices, response.values)
             for name, terms in self.terms.items()
         }
+        if self._ahead and not draft.frame.rows_dropped:
+            designs[""] = replace(designs[""], ahead=self._ahead)
         groups = {name: terms.groups for name, terms in self.terms.items()}
         shared = (draft, response, self.family, self.link, designs, groups, self._trials(draft))
         laws, spans = [], []

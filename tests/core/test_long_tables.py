@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.errors import InputError
 from core.evaluation import regularity
 from core.kernel import columns, tiles
 from core.mle import fit_mle
@@ -180,3 +181,24 @@ def test_known_sums_take_most_of_the_error_out_of_a_subsample():
     gaps = (whole.gradient - part.gradient) @ basis, whole.hessian - part.hessian
     for gap, found in zip(gaps, few.error(model.rows, theta, basis), strict=True):
         assert np.linalg.norm(found - gap) < 0.3 * np.linalg.norm(gap)
+
+
+@pytest.mark.parametrize("cell", [0.5, np.nan, np.inf, 1e200])
+@pytest.mark.parametrize("column", ["y", "z"])
+def test_one_cell_among_many_counts_whether_or_not_its_column_was_read_before(column, cell):
+    data = dict(zip("yxz", np.random.default_rng(7).normal(size=(3, ROWS)), strict=True))
+    data[column][-2] = cell
+
+    def outcome(*read):
+        try:
+            table = Table(data)
+            for name in read:
+                table[name]
+            found = fit_mle(build_model(ModelSpec("y ~ x + z"), table))
+        except InputError as error:
+            return error.row
+        return found.n, found.parameters
+
+    found = outcome()
+    assert found == outcome("x", "z")
+    assert found == ROWS - 1 if cell > 1 else found[0] == ROWS - np.isnan(cell)
