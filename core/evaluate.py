@@ -27,6 +27,7 @@ from core.evaluation.units import Groups, Rows, Units
 from core.kernel.blas import one_blas_thread
 from core.mle import MleResult, fit_mle
 from core.model import Model
+from core.model.floors import with_floors
 from core.posterior import PosteriorSummary, no_posterior, summarise_posterior
 from core.sample.chains import Chains
 from core.sample.options import SamplerOptions
@@ -79,6 +80,7 @@ def evaluate(
     predict new levels of it, and theirs is for each level.
     """
     require_known(criteria)
+    model = with_floors(model) if set(criteria) - FROM_THE_MLE else model
     units = Rows(model) if leave_out is None else Groups(model, leave_out)
     sampled, mle, deadline = _Sampled(), None, NEVER
     if set(criteria) - FROM_THE_MLE:

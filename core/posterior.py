@@ -12,6 +12,7 @@ from core.description import Description, describe
 from core.errors import Notice
 from core.kernel.blas import one_blas_thread
 from core.model import Model
+from core.model.floors import with_floors
 from core.sample.chains import Chains
 from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
@@ -70,7 +71,7 @@ def sample_posterior(
     seed: int = 0,
 ) -> Posterior:
     """Draws until the bulk ESS and R-hat of every parameter pass, or time runs out."""
-    deadline = Deadline(options.max_seconds)
+    model, deadline = with_floors(model), Deadline(options.max_seconds)
     sampler = Sampler(model, options, np.random.default_rng(seed), deadline)
     try:
         chains = Chains(sampler, inverse_temperature, level)

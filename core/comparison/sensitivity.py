@@ -16,6 +16,7 @@ from core.errors import InputError, Notice
 from core.evaluate import Evaluation
 from core.evaluation.evidence import free_energy
 from core.model import Model, ModelSpec, build_model
+from core.model.floors import with_floors
 from core.model.shape import single_peaked
 from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError
@@ -108,7 +109,7 @@ class Sensitivity:
 
     def _free_energy(self, name: str, width: float, deadline: Deadline) -> Rescored:
         model, known = self.models[name], self.evaluations[name].criteria.get("free_energy")
-        spec = widened(model, width)
+        spec = widened(with_floors(model), width)
         if known and (spec.priors == model.priors.texts or model.priors.improper):
             return _rescored("unchanged", known, model.priors.texts)
         found = Criterion.absent(_NO_TIME) if deadline.passed else self._run(model, spec, deadline)

@@ -9,6 +9,7 @@ import numpy as np
 from core.arrays import Array, side_by_side
 from core.mle import MleResult, Step
 from core.model import Model
+from core.model.floors import with_floors
 
 if TYPE_CHECKING:  # a fit that does not sample should not load the sampler
     from core.evaluate import Evaluation
@@ -57,7 +58,8 @@ class Fitted:
         from core.sample.run import CHAINS
 
         if (draws := found.draws) is None or not (found.posterior and found.posterior.diagnostics):
-            return cls(model, level, _estimate(model, found.mle) if found.mle else None)
+            fitted = with_floors(model) if found.posterior else model  # as `evaluate` had it
+            return cls(model, level, _estimate(fitted, found.mle) if found.mle else None)
         chains = {
             name: (
                 model.derived[name].value(draws)

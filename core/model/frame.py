@@ -51,7 +51,7 @@ class Frame:
     def __init__(
         self, table: Table, spec: ModelSpec, kept: Array, held_out: Array | None = None
     ) -> None:
-        self.table = table
+        self.table, self.kept, self.held_out = table, kept, held_out
         self._used = kept if held_out is None else kept | held_out
         self.rows = int(np.count_nonzero(self._used))
         self.rows_dropped = table.rows - self.rows
