@@ -100,7 +100,7 @@ class Run:
             np.split(start, ensembles), np.split(log_prob, ensembles), strict=True
         ):
             sampler = _Ensemble(*coords.shape, target.log_density, moves=moves, vectorize=True)
-            seeded = ("MT19937", rng.integers(2**32, size=_TWISTER_WORDS).tolist(), _TWISTER_WORDS)
+            seeded = ("MT19937", rng.integers(2**32, size=_TWISTER_WORDS), _TWISTER_WORDS)
             state = emcee.State(coords, log_prob=known, random_state=seeded)
             self._walks.append(
                 sampler.sample(state, iterations=None, store=False, skip_initial_state_check=True)
