@@ -22,9 +22,9 @@ from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
 from core.optimize.spikes import spurious, unbounded
 from core.optimize.starts import propose_starts
-from core.sample.basin import strays
 from core.sample.folding import Folding
 from core.sample.peaks import Peak, find_peak
+from core.sample.strays import strays
 from core.sample.target import Target
 
 _MOST_HINTS = 3

@@ -7,11 +7,12 @@ import numpy as np
 from core.arrays import Array
 from core.deadline import Deadline
 from core.sample.annealing import Annealing
-from core.sample.basin import strays, suspects
+from core.sample.basin import suspects
 from core.sample.folding import Folding
 from core.sample.ledges import find_ledges
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct
 from core.sample.population import Population
+from core.sample.strays import strays
 from core.sample.target import Target
 
 _MOST_LIKENED = 3  # peaks, whose units and signs are tried in other arrangements

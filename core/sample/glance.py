@@ -16,11 +16,11 @@ from core.optimize.cores import may_have_cores
 from core.optimize.problem import Problem
 from core.optimize.starts import around_start, best
 from core.sample.annealing import prior_points
-from core.sample.basin import strays
 from core.sample.conflict import priors_agree
 from core.sample.folding import Folding, to_points
 from core.sample.peaks import NEGLIGIBLE, Peak, climb_from, find_peak
 from core.sample.scouting import Report
+from core.sample.strays import strays
 from core.sample.target import Target
 
 _PROBES = 24  # directions, each taken both ways

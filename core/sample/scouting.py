@@ -18,9 +18,9 @@ from core.optimize.leverage import past_far_rows
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.optimize.starts import propose_starts
-from core.sample.basin import strays
 from core.sample.folding import to_theta
 from core.sample.peaks import CLIMBS, NEGLIGIBLE, Peak, climb_from, distinct, find_peak
+from core.sample.strays import strays
 from core.sample.target import Target
 
 _CURVE_STARTS = 8

@@ -12,10 +12,10 @@ from core.kernel.surface import Total
 from core.model import ModelSpec, build_model
 from core.posterior import sample_posterior
 from core.sample.annealing import Annealing
-from core.sample.basin import strays
 from core.sample.folding import Folding
 from core.sample.peaks import find_peak
 from core.sample.search import Search
+from core.sample.strays import strays
 from core.sample.target import Target
 from core.table import Table
 
