@@ -23,7 +23,8 @@ def test_new_rows_change_neither_the_fit_nor_each_other():
     assert among.predictions[0].mean == pytest.approx(alone.predictions[0].mean, rel=1e-9)
 
 
-def test_the_fitted_rows_sent_again_get_the_fitted_means():
+def test_the_fitted_rows_sent_again_get_the_fitted_means(monkeypatch):
+    monkeypatch.setattr("core.predict._USUAL_DRAWS", 10**6)  # every draw, however long the run
     spec = {"formula": "y ~ poly(x, 2) + f * scale(x)", "formulas": {"sigma": "~ x"}}
     found = run(DATA, {name: cells[:3] for name, cells in DATA.items()}, **spec)
     model = model_of(DATA, **spec)
