@@ -9,6 +9,7 @@ import numpy as np
 
 from core.algebra import Expr, add, derivative, multiply, substitute, symbol
 from core.algebra.calculus import rebuild
+from core.algebra.functions import log
 from core.arrays import Array
 from core.groups.joint import Joint
 from core.groups.laplace import Mode
@@ -35,10 +36,17 @@ def fit_guide(joint: Joint, theta: Array, effects: Array) -> Joint:
         outer, cores = rows.expression, {symbol(name): symbol(name) for name in sorted(reading)}
     others = outer.symbols.intersection(rows.variables) - reading
     names = [*cores.values(), *map(symbol, sorted(others))]
-    firsts = [derivative(outer, name.name) for name in names]
-    seconds = [-derivative(first, name.name) for first in firsts[: len(cores)] for name in names]
+    # A scale or a dispersion ranges over decades, and a line in it would run wild at the top.
+    logged = {symbol(name) for name in others if _is_positive(joint, inputs[name])}
+    axes = [log(name) if name in logged else name for name in names]
+    firsts = [derivative(outer, name.name) for name in cores.values()]
+    seconds = [
+        -derivative(first, name.name) * (name if name in logged else 1)
+        for first in firsts
+        for name in names
+    ]
     meanings = {name: core for core, name in cores.items()}
-    outputs = [substitute(each, meanings) for each in (*names, *firsts[: len(cores)], *seconds)]
+    outputs = [substitute(each, meanings) for each in (*axes, *firsts, *seconds)]
 
     means = _row_means(outputs, rows, joint.whole(theta, effects).T)
     if not np.isfinite(means).all():
@@ -55,6 +63,10 @@ def guide_about(joint: Joint, theta: Array, mode: Mode, rng: np.random.Generator
     noise = np.copysign(sizes, rng.random(sizes.shape) - 0.5)
     effects = mode.at(np.hstack([noise, -noise]))
     return fit_guide(joint, theta.repeat(effects.shape[1], axis=1), effects)
+
+
+def _is_positive(joint: Joint, source: object) -> bool:
+    return isinstance(source, int) and bool(joint.model.lower[source] >= 0)
 
 
 def _name_cores(expr: Expr, reading: set[str], inputs: Inputs, cores: dict[Expr, Expr]) -> Expr:

@@ -10,6 +10,7 @@ falls more slowly than any proposal's.
 import math
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
@@ -65,7 +66,10 @@ def widened(
     rungs = [rung for end in ends for rung in _ladder(target, points, *end, log_total())]
     if rungs:
         shares = short(np.array([rung.normal.draw(rng, _PROBES) for rung in rungs])).mean(axis=1)
-        rungs = [rung for rung, share in zip(rungs, shares, strict=True) if share > 0.1]
+        # A target's `log_density` may be a stand-in that fails so far out, but a height is its own.
+        below = proposal.log_density(np.array([rung.point for rung in rungs]))
+        lacking = np.array([rung.height for rung in rungs]) - below > log_total() + _SHORT
+        rungs = [*compress(rungs, lacking | (shares > 0.1))]
     if not rungs:
         return proposal
     masses = np.array([rung.log_mass for rung in rungs])

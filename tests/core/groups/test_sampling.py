@@ -296,6 +296,23 @@ def test_the_guide_does_not_cut_off_the_tail_of_a_separating_coefficient(build):
     assert (b > 12).mean() > 0.2
 
 
+def test_the_guide_does_not_cut_off_the_shelf_of_a_dispersion(build):
+    rng, g = np.random.default_rng(0), np.arange(600) % 30
+    x = rng.normal(size=600) / 2
+    y = rng.poisson(np.exp(x + rng.normal(size=30)[g]))
+    priors = {"a": "normal(0, 1)", "phi": "lognormal(1, 2)"}
+    text = "y ~ negative_binomial(exp(a[g] + x), phi)"
+    model = build({"y": y, "g": g, "x": x}, likelihood=text, priors=priors, group_effects=["a"])
+    logs, a = np.linspace(1, 12, 45), np.linspace(-4, 4, 161)
+    means, density = np.exp(x[:, None] + a), stats.norm.logpdf(logs, 1, 2)
+    for k, phi in enumerate(np.exp(logs)):
+        groups = stats.nbinom.logpmf(y[:, None], phi, phi / (phi + means)).reshape(20, 30, -1)
+        density[k] += special.logsumexp(groups.sum(axis=0) - a**2 / 2, axis=1).sum()
+    beyond = special.softmax(density)[logs > 7.1].sum()
+    found = [sample_posterior(model, seed=seed).draws["phi"] for seed in range(4)]
+    assert np.mean(np.log(np.hstack(found)) > 7.125) == pytest.approx(beyond, rel=0.3)
+
+
 @pytest.mark.parametrize(
     ("formula", "family", "factored"),
     [
