@@ -28,6 +28,7 @@ _ALLOWED = 0.25  # of the draws' own Monte Carlo error, which it then raises by 
 _LEAST_SAVING = 3  # draws for each point
 _FEWEST_CELLS = 300_000
 _ROWS_FOR_SERIES = 1000
+_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 def sweep_by_cubature(chains: Chains, loo: Loo | None) -> Sweep | None:
@@ -118,9 +119,11 @@ def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, float]:
 def _squares(draws: _Draws, rows: RowSum, light: Array, standard: Array, theta: Array) -> Array:
     """Σ (log p − its mean)² over the light rows at every draw, from the slopes of some of them.
     Only an error bar rests on it, so one set of points will do."""
-    some = _some(rows, light[:: -(-len(light) // _ROWS_FOR_SERIES)])
+    edges = rows.weights[light].cumsum()
+    places = edges[-1] * (np.arange(_ROWS_FOR_SERIES) * _GOLDEN % 1)  # which no design cycles with
+    some = _some(rows, light[np.searchsorted(edges, np.sort(places))])
     slopes = standard.T @ some.pointwise(theta) / len(theta)
-    form = (slopes * some.weights) @ slopes.T * (len(light) / some.rows)
+    form = slopes @ slopes.T * (edges[-1] / some.rows)
     return np.vecdot(draws.standard @ form, draws.standard)
 
 

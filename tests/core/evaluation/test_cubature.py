@@ -29,6 +29,7 @@ def columns(seed=0):
         "hit": rng.binomial(1, expit(x - 2)),
         "rare": np.where(np.arange(N) < 4, "b", "a"),
         "w": rng.integers(1, 4, N),
+        "bulk": np.where(np.arange(N) % 500 == 1, 2000, 1),
         "two": np.where(rng.random(N) < 0.3, 4, 0) + z,
     }
 
@@ -62,6 +63,7 @@ def assert_as_at_every_draw(chains):
     [
         {"formula": "y ~ x + z"},
         {"formula": "y ~ x + z", "weights": "w"},
+        {"formula": "y ~ x + z", "weights": "bulk"},
         {"formula": "wild ~ x + rare"},
         {"formula": "log(count) ~ x"},
         {"formula": "hit ~ x + z", "family": "bernoulli"},
