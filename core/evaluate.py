@@ -24,10 +24,10 @@ from core.evaluation.prediction import (
 )
 from core.evaluation.quadrature import laplace_warning
 from core.evaluation.units import Groups, Rows, Units
+from core.floors import with_floors
 from core.kernel.blas import one_blas_thread
 from core.mle import MleResult, fit_mle
 from core.model import Model
-from core.model.floors import with_floors
 from core.posterior import PosteriorSummary, no_posterior, summarise_posterior
 from core.sample.chains import Chains
 from core.sample.options import SamplerOptions

@@ -10,9 +10,9 @@ from core.arrays import Array
 from core.deadline import Deadline, OutOfTimeError
 from core.description import Description, describe
 from core.errors import Notice
+from core.floors import with_floors
 from core.kernel.blas import one_blas_thread
 from core.model import Model
-from core.model.floors import with_floors
 from core.sample.chains import Chains
 from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError

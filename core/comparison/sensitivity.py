@@ -15,8 +15,8 @@ from core.deadline import Deadline, OutOfTimeError
 from core.errors import InputError, Notice
 from core.evaluate import Evaluation
 from core.evaluation.evidence import free_energy
+from core.floors import with_floors
 from core.model import Model, ModelSpec, build_model
-from core.model.floors import with_floors
 from core.model.shape import single_peaked
 from core.sample.options import SamplerOptions
 from core.sample.propriety import ImproperPosteriorError

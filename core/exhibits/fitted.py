@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 
 from core.arrays import Array, side_by_side
+from core.floors import with_floors
 from core.mle import MleResult, Step
 from core.model import Model
-from core.model.floors import with_floors
 
 if TYPE_CHECKING:  # a fit that does not sample should not load the sampler
     from core.evaluate import Evaluation

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from core.compare import compare
+from core.floors import with_floors
 from core.model import ModelSpec, build_model
-from core.model.floors import with_floors
 from core.posterior import sample_posterior
 from core.table import Table
 
@@ -67,3 +67,12 @@ def test_ties_are_no_evidence_for_a_second_component():
     specs = [ModelSpec(name="one", formula="y ~ 1"), ModelSpec(name="two", **TWO)]
     found = compare(specs, Table({"y": y}), ["free_energy"])
     assert found.verdict.evidence.model == "one"
+
+
+def test_the_step_at_small_values_does_not_widen_a_component_at_large_ones():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(0.7, 0.5, 300), rng.normal(5, 0.05, 150)
+    y = np.ceil(np.exp(np.concatenate(logs)))
+    found = sample_posterior(build(y, **TWO, family="lognormal"))
+    assert found.converged
+    assert found.parameters["sigma[2]"].median == pytest.approx(np.log(y[300:]).std(), rel=0.1)
