@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from core.algebra import Expr, apply
+from core.algebra import Expr, apply, multiply
 from core.arrays import Array
 from core.distributions.family import Domain
 from core.errors import Path
@@ -69,7 +69,7 @@ def _sign_giver(expr: Expr, inputs: Inputs) -> Expr:
         return _sign_giver(expr.args[0], inputs)
     unknown = [factor for factor in expr.factors if not inputs.is_data(factor)]
     if expr.op == "multiply" and len(unknown) == 1:
-        known = inputs.data(expr / unknown[0])
+        known = inputs.data(multiply(*filter(inputs.is_data, expr.factors)))
         if (known >= 0).all() and known.any():
             return _sign_giver(unknown[0], inputs)
     return expr

@@ -194,6 +194,22 @@ def test_a_mixture_of_different_supports():
     check(build(likelihood=text, censored="side"), theta, by_side(exact, below, above))
 
 
+@pytest.mark.parametrize(
+    ("text", "rate"),
+    [
+        ("x * exp(a + b * z)", lambda a, b: X * np.exp(a + b * DATA["z"])),
+        ("exp(a + b) / x", lambda a, b: np.exp(a + b) / X),
+        ("2 / exp(a * b)", lambda a, b: 2 / np.exp(a * b)),
+        ("sqrt(x * exp(a - b))", lambda a, b: np.sqrt(X * np.exp(a - b))),
+    ],
+)
+def test_an_exposure_may_multiply_an_exponential(text, rate):
+    model = build(likelihood=f"count ~ poisson({text})", parameters=["a", "b"])
+    assert np.isinf(model.lower).all()
+    expected = stats.poisson(rate(-0.3, 0.4)).logpmf(DATA["count"]).sum()
+    assert model.likelihood.value(np.array([[-0.3, 0.4]])) == pytest.approx(expected)
+
+
 def test_a_row_log_density():
     model = build(log_likelihood="log(k) - k * positive", bounds={"k": [0, None]})
     check(model, np.array([[0.5]]), stats.expon(0, 2).logpdf(DATA["positive"]))
