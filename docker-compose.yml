@@ -3,7 +3,6 @@
 
 x-credence: &credence
   build: .
-  init: true
   restart: unless-stopped
   stop_grace_period: 50s # requests drain, and then jobs
   read_only: true
