@@ -15,6 +15,7 @@ from core.optimize.regression import Regression
 from core.optimize.starts import best, is_periodic
 
 _MOST_AXES, _MOST_LEADS, _MOST_TRIES = 4, 8, 1024
+_MOST_CURVED = 40  # coordinates; among more, the tries would seldom meet the right pair
 _KEPT = 3  # tries for each lead
 _SEEN = 100  # nats, which a lead should gain on the rows that its fits use
 _FEWEST_SEEN, _MOST_SEEN = 16, 20_000  # of its rows
@@ -28,7 +29,7 @@ class Hops:
     def leads(self, point: Array, least: float) -> list[Lead]:
         """The best that gain at least so many nats."""
         whole, residuals = self.regression.whole, self.regression.standard_residuals(point)
-        if not np.isfinite(residuals).all():
+        if len(self.regression.curved) > _MOST_CURVED or not np.isfinite(residuals).all():
             return []
         leads = list[Lead]()
         for kind in (waves, stretches) if is_periodic(whole) else (stretches,):
