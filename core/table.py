@@ -199,7 +199,8 @@ class Table:
             raise self._bad_cell(name, others[0], "is not text, as the rest of its column is")
 
     def _bad_cell(self, name: str, row: int, problem: str) -> InputError:
-        cell = reprlib.repr(list(self.cells[name])[row])
+        cell = list(self.cells[name])[row]
+        cell = reprlib.repr(cell.item() if isinstance(cell, np.generic) else cell)
         detail = f"In column '{name}', row {row + 1}, {cell} {problem}."
         return InputError("bad_cell", detail, (*self.field, name), row=row + 1)
 

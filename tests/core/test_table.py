@@ -44,6 +44,7 @@ def test_numeric_levels_sort_as_numbers():
     ("cells", "row", "words"),
     [
         ([1, np.inf], 2, "not a finite"),
+        (np.array([1, np.inf]), 2, "2, inf is not a finite"),
         ([NAN, 1, -(10**5000)], 3, "too large"),
         ([1, [2]], 2, "not a number"),
         ([{"a": 1}, "b"], 1, "not a number"),
@@ -51,7 +52,7 @@ def test_numeric_levels_sort_as_numbers():
         ([1, 2, "NA"], 3, "Write null"),
         (["a", 3, "b"], 2, "not text"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_cell_is_refused_with_its_row_once_used(cells, row, words):
     table = Table({"x": cells})
