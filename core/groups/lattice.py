@@ -21,7 +21,8 @@ from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
 from core.kernel.tiles import KERNEL_CELLS, cut
 from core.model.model import Model
-from core.model.space import Space, box_transforms
+from core.model.space import Space
+from core.model.transforms import box_transforms
 from core.sample.proposal import log_sum_exp
 
 # A node lies at width × sinh(x) from its line's centre, so that a few reach far into the tails.

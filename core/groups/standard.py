@@ -21,7 +21,7 @@ from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.rowsum import RowSum, take_rows
 from core.model.covariance import Matrix, correlation_matrix
 from core.model.model import Model
-from core.model.space import Transform, coordinates
+from core.model.transforms import Transform, coordinates
 
 _LEAST_VARIANCE = 1e-15  # what rounding leaves of 1 − correlation²
 

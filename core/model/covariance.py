@@ -10,7 +10,7 @@ from core.algebra import Expr, add, apply, evaluate
 from core.algebra.expression import ONE, ZERO
 from core.algebra.functions import exp, log, softplus
 from core.arrays import Array
-from core.model.space import Transform, coordinates
+from core.model.transforms import Transform, coordinates
 
 Matrix = list[list[Expr]]
 

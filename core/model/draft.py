@@ -17,9 +17,9 @@ from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
 from core.language.constants import write_call
 from core.model.frame import Frame
-from core.model.space import Transform, ordered_transform, simplex_transform
 from core.model.spec import ModelSpec
 from core.model.terms import squeeze
+from core.model.transforms import Transform, ordered_transform, simplex_transform
 
 MOST_SUGGESTIONS = 5000  # names to search for the one nearest a misspelt one
 T = TypeVar("T")

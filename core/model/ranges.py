@@ -8,7 +8,8 @@ from core.arrays import Array
 from core.errors import InputError
 from core.model.draft import Draft
 from core.model.priors import Priors
-from core.model.space import Space, box_transforms
+from core.model.space import Space
+from core.model.transforms import box_transforms
 
 _VAGUE = 1e12  # the ratio of a prior's quartiles
 
