@@ -14,6 +14,8 @@ _CANDIDATES = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CANDIDATES += ["cp1252", "cp932", "euc_jp"]
 # On the library's scale of chaos: Cyrillic read as Windows-1252 is garbled, and °C ties with ｰC.
 _GARBLED, _TIE = 0.1, 0.02
+# A column of été is as chaotic, but other scripts have whole words beyond ASCII.
+_NOT_WESTERN = re.compile(rb"[\0-\x08]|[\x80-\xff]{3}")
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Notice]]:
@@ -31,21 +33,27 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
         return content.removeprefix(BOM_UTF8), "utf-8", []
     if best and best.bom:
         return str(best).encode().removeprefix(BOM_UTF8), _spelt(best.encoding), []
-    if best is None or best.chaos >= _GARBLED:
+    if best and best.chaos < _GARBLED:
+        tied = [each for each in readings if each.chaos <= best.chaos + _TIE]
+        if len(content) - len(str(best)) > 1:  # Western text seldom makes two wide characters
+            tied = [each for each in tied if each.encoding != "cp1252"]
+    elif _NOT_WESTERN.search(content):
+        tied = []
+    else:
+        tied = [each for each in readings if each.encoding == "cp1252"]
+    if not tied:
         detail = (
             "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"
             " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."
         )
         raise InputError("unreadable_file", detail)
-    tied = [each for each in readings if each.chaos <= best.chaos + _TIE]
-    if len(content) - len(str(best)) > 1:  # Western text seldom makes two double-byte characters
-        tied = [each for each in tied if each.encoding != "cp1252"]
     if len(tied) > 1:
         choices = ", or ".join(
             f"encoding={_spelt(each.encoding)} to read {_sample(each)}" for each in tied
         )
         detail = f"The file reads as well in several encodings. Set {choices}."
         raise InputError("ambiguous_encoding", detail, ("encoding",))
+    (best,) = tied
     name = _spelt(best.encoding)
     message = (
         f"The text was read as {name}, giving {_sample(best)}. If that is wrong, set `encoding`."

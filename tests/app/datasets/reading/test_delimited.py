@@ -174,6 +174,12 @@ def test_one_word_beyond_ascii(name, encoding):
     assert read(f"{name},y\n1,2\n3,4\n".encode(encoding)).table.column_names == [name, "y"]
 
 
+@pytest.mark.parametrize("labels", [["été", "hiver"], ["élève"], ["°C"], ["€5", "Besançon"]])
+def test_western_labels_in_every_row_are_not_taken_for_garbled(labels):
+    content = "g,x\n" + "".join(f"{label},0.25\n" for label in labels) * 50
+    assert columns(content.encode("cp1252"), text=["g"])["g"] == labels * 50
+
+
 @pytest.mark.parametrize("rows", [2, 5000])
 @pytest.mark.parametrize(
     ("name", "encoding"),
