@@ -1,7 +1,7 @@
 """The search for a curve's other fits, which serves the MLE and the posterior alike.
 
-A short scan settles a curve that has one broad basin and leaves only noise. Any other gets a long
-search, and is then moved to whatever its best fit leaves unexplained.
+A short scan settles a curve that has one broad, deep basin and leaves only noise. Any other gets a
+long search, and is then moved to whatever its best fit leaves unexplained.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _FEW_CURVED = 3  # coordinates, which so short a scan can cover
 _LEADING = 12  # of the scan, whose way to the summit is looked at
 _WAY = np.array([1 / 3, 2 / 3])[:, None, None]
 _MOST_DOUBTED, _MOST_MIRRORED = 8, 8
-_DIP, _TIE, _HOPELESS = 1, 0.05, 40  # nats
+_DIP, _TIE, _CLEAR, _HOPELESS = 1, 0.05, 20, 40  # nats
 _SPLITS, _SPLIT_ROUNDS = 400, 5
 _HOPS, _HOP_FITS = 4, 3
 
@@ -62,7 +62,8 @@ class CurveSearch:
         starts = problem.start[None]
         if simple and summit is not None:
             fits, alone = self._beyond_dips(summit)
-            if alone and not self._hops.leads(summit, by_chance(regression.whole.rows)):
+            clear = alone and self._stands_out(summit)
+            if clear and not self._hops.leads(summit, by_chance(regression.whole.rows)):
                 return Fits(fits, True)
             starts = np.vstack([starts, summit, fits])
         evolved = evolve(problem.coarse(), self._screen, count, self.rng, deadline)
@@ -84,6 +85,11 @@ class CurveSearch:
             row[[a, b]] = row[[b, a]]
         points, scores = self._screen.solve(problem.locate(theta))
         return points[1:][np.isclose(scores[1:], scores[0], 1e-8, 0) & np.isfinite(scores[0])]
+
+    def _stands_out(self, summit: Array) -> bool:
+        """Above the scan's median. Where any guess fits nearly as well, noise makes rival peaks."""
+        (top,), median = self._screen.solve(summit[None])[1], self.scan[1][_SCAN // 2]
+        return bool(np.diff(self._screen.nats(np.array([median, top])))[0] > _CLEAR)
 
     def _beyond_dips(self, summit: Array) -> tuple[Array, bool]:
         """The fits from the good points of the scan that a dip parts from the summit, and whether

@@ -58,6 +58,18 @@ def test_a_curve_takes_its_sharpest_feature(fit, rng, name):
     assert found.log_likelihood == pytest.approx(top, abs=0.01)
 
 
+def test_a_faint_curve_is_searched_for_the_peaks_that_noise_makes(fit, rng):
+    halves = np.linspace(-12, 12, 4001)[:, None]
+    for _ in range(20):
+        x = rng.uniform(0.05, 10, 20)
+        y = rng.normal(x / (3 + x), 1)
+        shapes = x / (halves + x)
+        left = y - shapes * (shapes @ y / np.square(shapes).sum(axis=1))[:, None]
+        top = log_likelihood(left[np.square(left).sum(axis=1).argmin()])
+        found = fit("y ~ normal(a * x / (k + x), s)", {"x": x, "y": y}, parameters=["a", "k"])
+        assert found.log_likelihood > top - 0.01
+
+
 def test_a_line_between_the_rows_of_a_subsample_is_found(fit, rng):
     x = np.arange(50_000.0)
     y = rng.normal(bell(x, 0.3, 9000, 2000) + bell(x, 12, 40_012, 3), 1)
