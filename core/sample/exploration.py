@@ -6,7 +6,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.deadline import Deadline
+from core.distributions.law import Mixture
 from core.sample.annealing import Annealing
+from core.sample.arms import LEAST_FALL, falls
 from core.sample.basin import suspects
 from core.sample.folding import Folding
 from core.sample.ledges import find_ledges
@@ -59,6 +61,7 @@ class Exploration:
             starts, peaks = starts[:0], self._inside(folding, found, deadline)
 
         seen = 0  # stages whose clusters have been climbed
+        armed = False  # then only a population describes the peak
         for population in self.annealing.stages(target, deadline):
             cold = population.target.beta == target.beta
             # The climbs wait for the chance to join a batch, unless the first peak leads nowhere.
@@ -66,7 +69,7 @@ class Exploration:
                 climb()
             if deadline.passed or not peaks or not folding.model.smooth:
                 continue
-            alone = self._alone(peaks, folding)
+            alone = not armed and self._alone(peaks, folding)
             points = suspects(population, target.beta, peaks[0]) if alone else starts[:0]
             if not (cold or len(points)):
                 continue
@@ -84,7 +87,9 @@ class Exploration:
             if cold or not doubted.any():
                 climb()
             if len(points) and not doubted.any() and self._alone(peaks, folding):
-                return Terrain(target, folding, peaks, annealed=True, searched=True)
+                armed = self._has_arm(target, peaks[0])
+                if not armed:
+                    return Terrain(target, folding, peaks, annealed=True, searched=True)
         return self.complete(peaks, deadline)
 
     def complete(self, peaks: list[Peak], deadline: Deadline) -> Terrain:
@@ -104,6 +109,11 @@ class Exploration:
         ]
         peaks += find_ledges(model, target, folding.fold(self.fits), deadline)
         return Terrain(target, folding, peaks, True, population, searched=True)
+
+    def _has_arm(self, target: Target, peak: Peak) -> bool:
+        """In any model but a mixture, a slow fall is mostly skew, to which a proposal can bend."""
+        mixture = isinstance(self.annealing.model.law, Mixture)
+        return mixture and bool(falls(target, peak, self.annealing.rng).min() < LEAST_FALL)
 
     def _alone(self, peaks: list[Peak], folding: Folding) -> bool:
         return len(peaks) == 1 and len(distinct(peaks + self._hints(folding))) == 1

@@ -15,6 +15,7 @@ from core.model import Model
 from core.optimize.cores import may_have_cores
 from core.optimize.problem import Problem
 from core.optimize.starts import around_start, best
+from core.sample import arms
 from core.sample.annealing import prior_points
 from core.sample.conflict import priors_agree
 from core.sample.folding import Folding, to_points
@@ -23,10 +24,8 @@ from core.sample.scouting import Report
 from core.sample.strays import strays
 from core.sample.target import Target
 
-_PROBES = 24  # directions, each taken both ways
 _SLACK = 4  # a factor, in the fall of the log density
 _MOST_FROM_PRIOR = 0.3  # of the curvature, in any direction
-_SLIGHT = 6  # nats
 _NEAR, _FAR = 10, 6  # scouts from around the start, and from the prior
 _MOST_LOST = 4  # of the near ones
 _ROWS_EACH = 60  # for each parameter
@@ -67,21 +66,13 @@ class _Glance:
 
     @cached_property
     def depth(self) -> float:
-        """How far below the peak a plateau must lie to hold little, were it the whole prior."""
-        peak, size = self.peak, len(self.peak.point)
-        share = self.target.prior.value(peak.point[None])[0] + peak.log_mass - peak.height
-        return float(np.clip(-share, size, 6 * size)) + _SLIGHT
+        return arms.depth(self.target, self.peak)
 
-    @np.errstate(all="ignore")
     def regular(self) -> bool:
         """Whether the density falls to that depth about as the curvature foretells. It does not
         near a spare component, an idle unit, a plateau or a mirror image."""
-        peak = self.peak
-        steps = self.rng.standard_normal((_PROBES, len(peak.point)))
-        steps *= math.sqrt(2 * self.depth) / np.linalg.norm(steps, axis=1, keepdims=True)
-        heights = self.target.log_density(peak.point + np.vstack([steps, -steps]) @ peak.root.T)
-        falls = (peak.height - heights) / self.depth
-        return bool(((falls > 1 / _SLACK) & (falls < _SLACK)).all())
+        falls = arms.falls(self.target, self.peak, self.rng)
+        return bool(arms.LEAST_FALL < falls.min() <= falls.max() < _SLACK)
 
     def identified(self) -> bool:
         """Whether the data gives most of the curvature. A prior can round off a singular ridge."""
