@@ -79,14 +79,12 @@ class Exploration:
             if not len(batch):
                 continue
             lost, reached, hopeful = strays(batch, target, peaks[0], deadline)
-            scouting, doubted = (
-                np.arange(len(batch)) < len(starts),
-                lost[len(starts) :][: len(points)],
-            )
+            scouting = np.arange(len(batch)) < len(starts)
+            doubted = lost[len(starts) :][: len(points)].any()
             starts = reached[(lost & scouting) | hopeful]
-            if cold or not doubted.any():
+            if cold or not doubted:
                 climb()
-            if len(points) and not doubted.any() and self._alone(peaks, folding):
+            if len(points) and not doubted and self._alone(peaks, folding):
                 armed = self._has_arm(target, peaks[0])
                 if not armed:
                     return Terrain(target, folding, peaks, annealed=True, searched=True)

@@ -87,7 +87,7 @@ def _deciles(values: Array) -> Array:
     return np.sort(values, axis=0)[np.array([1, 5, 9]) * len(values) // 10]
 
 
-def _of_scales(model: Model, points: Array, short: Short, mouths: bool) -> Iterator[End]:
+def _of_scales(model: Model, points: Array, short: Short, rough: bool) -> Iterator[End]:
     own = model.space.free[: model.fixed]
     scales = np.flatnonzero(np.isfinite(model.lower[own]) & np.isinf(model.upper[own]))
     low, middle, high = _deciles(points[:, scales])
@@ -96,7 +96,7 @@ def _of_scales(model: Model, points: Array, short: Short, mouths: bool) -> Itera
     if model.fixed < 2 or not loose:
         return
     least = _LOOSE_WITH_EFFECTS if model.effects else _LOOSE
-    wide = [k for k in loose if mouths and reach[k] > least]
+    wide = [k for k in loose if rough and reach[k] > least]
     yield from ((scales[k], high[k], _RISES) for k in wide)
 
     sides = [

@@ -98,10 +98,8 @@ class _Glance:
         model = folding.model
         if model.n < _ROWS_EACH * model.fixed:  # too few to show a misfit, which hints at a rival
             return False
-        if model.rows.rows > 2 * _SAMPLED_ROWS:
-            model, sampled = self._on_sample(model)
-        else:
-            sampled = self
+        long = model.rows.rows > 2 * _SAMPLED_ROWS
+        model, sampled = self._on_sample(model) if long else (model, self)
         if not sampled:
             return False
         target, peak = sampled.target, sampled.peak

@@ -73,7 +73,7 @@ class Sampler:
             terrain = self._search.survey(self._target(beta))
             pilot = None if terrain.population else self._tuner.pilot(terrain.target, terrain.peaks)
         if pilot and self._tuner.suffices(pilot):
-            run = self._begin(self._tuner.from_pilot(terrain.target, pilot), ess)
+            self._first_draws(run := self._tuner.from_pilot(terrain.target, pilot), ess)
             if self.deadline.passed or not self._tuner.held_up(run, pilot):
                 return self._warm(lambda: run, terrain)
         with progress.opening():
@@ -81,7 +81,7 @@ class Sampler:
                 run = self._tuner.around(terrain.target, terrain.peaks[0], pilot)
             else:
                 run, terrain = self._settle(terrain)
-        self._begin(run, ess)
+        self._first_draws(run, ess)
         return self._warm(lambda: run, terrain)
 
     def outline(self, beta: float = 1.0) -> Warm:
@@ -135,7 +135,7 @@ class Sampler:
         run.extend(FEWEST_STEPS)
         return Warm(lambda: run, Folding(self.model, [], []), annealed=False)
 
-    def _begin(self, run: Run, ess: float) -> Run:
+    def _first_draws(self, run: Run, ess: float) -> None:
         """Takes enough steps to reach `ess`, most times, with no second round of diagnostics."""
         # With exact group effects a kept step costs more than a step.
         if self.model.effects and self.integrated.exact and run.efficiency < 0.5:
@@ -148,4 +148,3 @@ class Sampler:
         steps += steps % 2  # an opposite pair is paid for whole
         with progress.toward(0.8 * steps / max(wanted, steps)):
             run.extend(steps)
-        return run

@@ -18,7 +18,7 @@ from core.sample.glance import lone_peak
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct, find_peak
 from core.sample.population import Population
 from core.sample.propriety import require_no_collapse, require_proper
-from core.sample.scouting import Scouting
+from core.sample.scouting import Report, Scouting
 from core.sample.target import Target
 
 
@@ -45,15 +45,14 @@ class Search:
         if not peak:
             report = self._scouting.report(target, self._start)
             peak, self._start = report.peak, report.points[report.heights.argmax()]
-        around = (peak.point, peak.root) if peak else (self._start, model.basis)
         if model.priors.improper:
             # A statement's hyperparameters can enter in any way, so that the peak has a plateau.
             concave = not report and bool(model.spec.formula or not model.effects)
-            require_proper(model, target, around[0], around[1], concave)
+            require_proper(model, target, *self._around(peak), concave)
         if not (peak.resolved if peak else self.hurried):
             require_no_collapse(model, target, self._start)
 
-        hints, fits = (report.others, report.fits) if report else ([], np.empty((0, model.fixed)))
+        hints = report.others if report else []
         if peak and not report:
             if priors_agree(Folding(model, [], []), target, peak, self.rng):
                 return self._about(target, [peak])
@@ -64,26 +63,13 @@ class Search:
             with self._timed(0.25) as deadline:
                 peaks = climb_from(starts, [peak, *known], target, model.basis, deadline)
             return self._about(target, peaks)
-        annealing = self._exploration.annealing if self._exploration else None
-        annealing = annealing if annealing and annealing.goal <= target.beta else None
-        folding = annealing.folding if annealing else self._folding(target, peak, around, fits)
-        self._exploration = Exploration(annealing, target, hints, fits) if annealing else None
-        report = None if self._several else report
-        if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
-            self._start = lone.point
-            return Terrain(folding.confine(target), folding, [lone], searched=True)
-        annealing = annealing or self._from_prior(target, folding, around)
-        self._exploration = Exploration(annealing, target, hints, fits)
-        with self._timed(0.5) as deadline:
-            terrain = self._exploration.survey(peak, around[0], deadline)
-        self._several |= len(terrain.peaks) > 1
-        return terrain
+        return self._explore(target, peak, hints, report)
 
     def complete(self, terrain: Terrain) -> Terrain:
         """With a population, for a searched terrain whose peak turns out not to describe it."""
         if not self._exploration:
             target, peak = terrain.target, terrain.peaks[0]
-            annealing = self._from_prior(target, terrain.folding, (peak.point, peak.root))
+            annealing = self._from_prior(target, terrain.folding, peak)
             self._exploration = Exploration(annealing, target, [], peak.point[None])
         with self._timed(0.5) as deadline:
             return self._exploration.complete(terrain.peaks, deadline)
@@ -94,6 +80,26 @@ class Search:
         annealing = self._exploration.annealing
         annealing.population, annealing.folding = population, folding
 
+    def _explore(
+        self, target: Target, peak: Peak | None, hints: list[Peak], report: Report | None
+    ) -> Terrain:
+        """By annealing, unless the peak is plainly alone."""
+        fits = report.fits if report else np.empty((0, self.model.fixed))
+        annealing = self._exploration.annealing if self._exploration else None
+        annealing = annealing if annealing and annealing.goal <= target.beta else None
+        folding = annealing.folding if annealing else self._folding(target, peak, fits)
+        self._exploration = Exploration(annealing, target, hints, fits) if annealing else None
+        report = None if self._several else report
+        if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
+            self._start = lone.point
+            return Terrain(folding.confine(target), folding, [lone], searched=True)
+        annealing = annealing or self._from_prior(target, folding, peak)
+        self._exploration = Exploration(annealing, target, hints, fits)
+        with self._timed(0.5) as deadline:
+            terrain = self._exploration.survey(peak, self._around(peak)[0], deadline)
+        self._several |= len(terrain.peaks) > 1
+        return terrain
+
     @contextmanager
     def _timed(self, share: float) -> Iterator[Deadline]:
         yield (deadline := self.deadline.share(share))
@@ -103,20 +109,22 @@ class Search:
         self._start = peaks[0].point
         return Terrain(target, Folding(self.model, [], []), peaks)
 
-    def _folding(
-        self, target: Target, peak: Peak | None, around: tuple[Array, Array], fits: Array
-    ) -> Folding:
-        model, rng, spreads = self.model, self.rng, np.linalg.norm(around[1], axis=1)
-        probes = around[0] + np.fmin(spreads, 1) * rng.standard_normal((3, model.fixed))
+    def _around(self, peak: Peak | None) -> tuple[Array, Array]:
+        """The best place known, and a basis that has its scales."""
+        return (peak.point, peak.root) if peak else (self._start, self.model.basis)
+
+    def _folding(self, target: Target, peak: Peak | None, fits: Array) -> Folding:
+        model, rng, (centre, basis) = self.model, self.rng, self._around(peak)
+        spreads = np.fmin(np.linalg.norm(basis, axis=1), 1)
+        probes = centre + spreads * rng.standard_normal((3, model.fixed))
         elsewhere = np.vstack([fits[:CLIMBS], rng.standard_normal((2, model.fixed))])
         folding = find_folding(model, target, np.vstack([probes, elsewhere]))
         if peak and folding.log_images:
             folding = folding.fitted_to(replace(peak.normal, heavy=0).draw(rng, 256))
         return folding
 
-    def _from_prior(
-        self, target: Target, folding: Folding, around: tuple[Array, Array]
-    ) -> Annealing:
-        place = around[0], np.linalg.norm(around[1], axis=1)
+    def _from_prior(self, target: Target, folding: Folding, peak: Peak | None) -> Annealing:
+        centre, basis = self._around(peak)
+        place = centre, np.linalg.norm(basis, axis=1)
         with self._timed(0.5) as deadline:
             return Annealing(self.model, target, folding, place, self.rng, deadline)
