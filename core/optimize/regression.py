@@ -109,7 +109,7 @@ class Regression:
         """The points with their linear parameters solved for, and minus their mean squares."""
         theta = self.problem.theta(points)
         if len(self.linear):
-            columns, rest = self._design(theta)
+            columns, rest = self.design(theta)
             gram = columns @ columns.mT
             lengths = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None] + 1e-300
             gram = _finite(gram / lengths / lengths.mT) + 1e-13 * self._units[:-1]
@@ -146,7 +146,7 @@ class Regression:
         """Theta with the linear parameters solved for, orthonormal rows that span their columns,
         and the residuals."""
         theta = self.problem.theta(points)
-        columns, rest = self._design(theta)
+        columns, rest = self.design(theta)
         if not len(self.linear):
             return theta, columns, rest
         lengths = np.sqrt(np.vecdot(columns, columns)) + 1e-300
@@ -174,7 +174,7 @@ class Regression:
         distinct = points if problem.is_bounded[self.curved].any() else points[:1]
         return problem.model.space.push_forward(distinct, axes)
 
-    def _design(self, theta: Array) -> tuple[Array, Array]:
+    def design(self, theta: Array) -> tuple[Array, Array]:
         """Weighted columns of the linear parameters, and what they have to explain."""
         count = len(self.linear)
         units = np.repeat(theta[:, None], count + 1, axis=1)

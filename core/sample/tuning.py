@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import emcee
 import numpy as np
@@ -9,9 +10,17 @@ import numpy as np
 from core.arrays import Array
 from core.deadline import Deadline
 from core.model import Model
+from core.optimize.problem import Problem
+from core.optimize.regression import Regression
 from core.sample.bend import FEW_COORDINATES
 from core.sample.funnels import widened
-from core.sample.moves import AntitheticMove, DifferentialMove, HamiltonianMove, IndependenceMove
+from core.sample.moves import (
+    AntitheticMove,
+    DifferentialMove,
+    HamiltonianMove,
+    IndependenceMove,
+    RidgeMove,
+)
 from core.sample.options import SamplerOptions
 from core.sample.peaks import Peak, as_proposal
 from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
@@ -25,6 +34,7 @@ _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
 _LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
 _MOST_FOR_MIXTURES = 50  # coordinates
+_RIDGE_STEPS, _RIDGE_SHARE = 20, 0.3  # in warm-up, and of the steps after it
 _BATCH_CELLS = 100_000_000  # proposals × rows, between looks at the deadline
 _STOCK_MOVES = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}
 
@@ -122,9 +132,33 @@ class Tuner:
     def from_population(self, population: Population, peaks: list[Peak]) -> tuple[Run, Population]:
         """Also gives the population as it has settled."""
         target = population.target
-        population, tried = settle(population, peaks, self.rng, self.deadline.share(0.4))
+        deadline = self.deadline.share(0.4)
+        population, tried = settle(
+            self._along_ridge(population, deadline), peaks, self.rng, deadline
+        )
         tried.proposal = self._widened(target, tried.proposal, population.points)
         return self._mixed(population, tried), population
+
+    @cached_property
+    def _curve(self) -> Regression | None:
+        """Where the mean is linear in some of its parameters, and not in the others."""
+        if self.frugal or self.model.spec.formula or self.model.effects:
+            return None
+        found = Regression.of(Problem(self.model))
+        return found if found and len(found.linear) and len(found.curved) else None
+
+    def _along_ridge(self, population: Population, deadline: Deadline) -> Population:
+        """Annealing leaves the far end of a ridge empty, and then no proposal would cover it."""
+        if not self._curve:
+            return population
+        state = emcee.State(population.points, log_prob=population.log_density, copy=True)
+        for step in range(_RIDGE_STEPS):
+            if deadline.passed:
+                break
+            if not step % 5:  # its strides grow as the points spread
+                move = RidgeMove(population.target, self.rng, self._curve, state.coords)
+            move.propose(None, state)
+        return replace(population, points=state.coords, known=state.log_prob)
 
     def _starting_at(self, chosen: Array, target: Target, pilot: Pilot, moves: Moves) -> Run:
         return Run(
@@ -151,6 +185,10 @@ class Tuner:
         proposal, quality = tried.proposal, tried.quality
         stock = _STOCK_MOVES.get(self.options.moves)
         moves = [(stock(), 1.0)] if stock else self._blend(population, tried)
+        if self._curve and not stock:
+            ridge = RidgeMove(population.target, self.rng, self._curve, population.points)
+            moves = [(move, (1 - _RIDGE_SHARE) * share) for move, share in moves]
+            moves.append((ridge, _RIDGE_SHARE))
         start = np.resize(self.rng.permutation(population.points), (self.walkers, self.model.fixed))
         efficiency = max(0.1, 0.85 * quality / (2 - quality))
         if any(isinstance(move, HamiltonianMove) and share > 0.5 for move, share in moves):

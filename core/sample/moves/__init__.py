@@ -9,6 +9,7 @@ from core.sample.moves.differential import DifferentialMove
 from core.sample.moves.hamiltonian import HamiltonianMove
 from core.sample.moves.independence import IndependenceMove
 from core.sample.moves.metropolis import MetropolisMove
+from core.sample.moves.ridge import RidgeMove
 
 __all__ = [
     "AntitheticMove",
@@ -16,4 +17,5 @@ __all__ = [
     "HamiltonianMove",
     "IndependenceMove",
     "MetropolisMove",
+    "RidgeMove",
 ]
