@@ -163,7 +163,8 @@ def _sample(
     if chains.warm.annealed:
         run = chains.warm.run
         last = run.points[:, -1]
-        found.hints = last[np.argsort(run.target.prior.value(last) - run.log_prob[:, -1])[:_HINTS]]
+        heights = run.target.log_likelihood(last, run.log_prob[:, -1])
+        found.hints = last[np.argsort(-heights)[:_HINTS]]
     return found
 
 

@@ -61,7 +61,7 @@ class _Draws:
     @classmethod
     def of(cls, chains: Chains) -> "_Draws":
         points = np.concatenate(chains.draws.points)
-        totals = chains.draws.log_prob.ravel() - chains.warm.run.target.prior.value(points)
+        totals = chains.warm.run.target.log_likelihood(points, chains.draws.log_prob.ravel())
         centre = points.mean(axis=0)
         turn, root = np.linalg.qr(points - centre)
         scale = math.sqrt(len(points))

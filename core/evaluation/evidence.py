@@ -71,7 +71,7 @@ def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:
     run, target = warm.run, warm.run.target
     points, log_prob = as_chains(run.points), as_chains(run.log_prob)
     flat = points.reshape(log_prob.size, points.shape[2])
-    log_likelihood = (log_prob - target.prior.value(flat).reshape(log_prob.shape)) / target.beta
+    log_likelihood = target.log_likelihood(flat, log_prob.ravel()).reshape(log_prob.shape)
     if not use_controls or target.inside or not flat.size:
         return log_likelihood, None
     moved = np.append(True, (flat[1:] != flat[:-1]).any(axis=1))  # a rejection repeats a draw

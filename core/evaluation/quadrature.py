@@ -37,9 +37,7 @@ def correction(
         if beta == 1:
             shift = logsumexp(gain) - np.log(len(gain))
         else:
-            heights = (
-                np.concatenate(run.log_prob)[::stride] - run.target.prior.value(points)
-            ) / beta
+            heights = run.target.log_likelihood(points, np.concatenate(run.log_prob)[::stride])
             heights -= heights.mean()
             shift = np.mean(ratios * (heights + gain))
             series = ratios * (heights + gain - shift) - heights

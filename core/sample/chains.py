@@ -63,10 +63,8 @@ class Chains:
         try:
             self.moments = finite_moments(self.model, self.warm, self.flat)
         except OutOfTimeError as error:
-            self.moments, self.faults = (
-                np.full(len(self.model.names), 2),
-                self.faults or [error.notice],
-            )
+            self.moments = np.full(len(self.model.names), 2)
+            self.faults = self.faults or [error.notice]
 
     def _read(self) -> None:
         folding, space = self.warm.folding, self.model.space

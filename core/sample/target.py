@@ -35,6 +35,10 @@ class Target:
             values[inside] = self.surface.value(points[inside])
         return np.where(np.isfinite(values), values, -np.inf)
 
+    def log_likelihood(self, points: Array, log_density: Array) -> Array:
+        """Untempered, from a known `log_density`, which spares a pass over the rows."""
+        return (log_density - self.prior.value(points)) / self.beta
+
     def admit(self, points: Array, values: Array) -> Array:
         """`log_density`, from the values of `surface`."""
         allowed = np.isfinite(values) & (True if self.inside is None else self.inside(points))
