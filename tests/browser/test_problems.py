@@ -110,10 +110,3 @@ def test_a_lost_connection_loses_nothing(page):
     page.context.set_offline(False)
     press(page, "Fit")
     expect(report(page).locator("#conclusion")).to_be_visible()
-
-
-def test_the_readings_of_an_ambiguous_file_are_offered(page, tmp_path):
-    (file := tmp_path / "heat.csv").write_text("°C,y\n1,2\n3,4\n", encoding="cp1252")
-    page.locator("input[type=file]").first.set_input_files(file)
-    press(page, "encoding=cp1252")
-    expect(page.locator("#columns")).to_contain_text("°C")

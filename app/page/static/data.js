@@ -74,8 +74,7 @@ function offersIn({ code, message }) {
     return [...listing.matchAll(/(?<= )(['"])(.+?)\1(?=[,. ])/g)].map((name) => ["sheet", name[2]]);
   }
   const offers = [...message.matchAll(OFFER)].map(([, name, value]) => [name, value]);
-  // Any other message names an encoding only as an example.
-  return offers.filter(([name]) => name !== "encoding" || code === "ambiguous_encoding");
+  return offers.filter(([name]) => name !== "encoding"); // which is only ever an example
 }
 
 async function answer(name, value) {

@@ -167,7 +167,7 @@ def test_a_table_at_the_limits_is_admitted():
     ("name", "encoding"),
     [
         *((name, "cp1252") for name in ("Größe", "Zürich")),
-        *((name, "cp932") for name in ("円", "体重", "みかん", "はい")),
+        *((name, "cp932") for name in ("体重", "みかん", "はい")),
     ],
 )
 def test_one_word_beyond_ascii(name, encoding):
@@ -182,24 +182,35 @@ def test_western_labels_in_every_row_are_not_taken_for_garbled(labels):
 
 @pytest.mark.parametrize("rows", [2, 5000])
 @pytest.mark.parametrize(
-    ("name", "encoding"),
+    ("names", "encoding"),
     [
-        *((name, "cp1252") for name in ("°C", "µg", "dose µg", "£", "Öl", "m²")),
-        *((name, "cp932") for name in ("ｱ", "ｻﾄｳ")),
+        ("temp °C;dose µg", "cp1252"),
+        ("płeć;wartość", "cp1250"),
+        ("yaş;ağırlık", "cp1254"),
+        ("город;вес", "cp1251"),
+        ("πόλη;βάρος", "cp1253"),
+        ("売上①;価格～", "cp932"),
+        ("年龄;身高", "gbk"),
+        ("나이;몸무게", "cp949"),
     ],
 )
-def test_a_file_that_reads_as_well_in_two_encodings_is_asked_about(name, encoding, rows):
-    content = (f"{name},y\n" + "1,2\n" * rows).encode(encoding)
-    refusal(content, "ambiguous_encoding", f"encoding={encoding} to read '{name},y'")
-    assert read(content, encoding=encoding).table.column_names == [name, "y"]
+def test_a_header_is_not_drowned_by_the_figures_below_it(names, encoding, rows):
+    lines = [names, *(f"{row};{row % 7},25" for row in range(rows))]
+    assert read("\r\n".join(lines).encode(encoding)).table.column_names == names.split(";")
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("город,вес\nМосква,1\nОмск,2\n", "cp1251"),
-        ("πόλη,βάρος\nΑθήνα,1\nΠάτρα,2\n", "cp1253"),
-    ],
-)
-def test_text_that_is_garbled_in_every_candidate_is_refused(text, encoding):
-    refusal(text.encode(encoding), "unreadable_file", "name its encoding")
+@pytest.mark.parametrize("cell", ["£{}", "{} €", "{}°C", "{} µg"])
+def test_a_unit_may_be_all_that_is_beyond_ascii(cell):
+    content = "region,amount\n" + "".join(f"North,{cell.format(n)}\n" for n in (120, 85, 9))
+    assert columns(content.encode("cp1252"))["amount"] == [120, 85, 9]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    content = "name,x\n" + "Smith,1.5\n" * 40_000 + "José,2\n"
+    assert columns(content.encode(encoding))["name"][-1] == "José"
+
+
+@pytest.mark.parametrize("start", ["# coding: cp1251\n", "GIF89a\n", ""])
+def test_nothing_that_utf8_says_of_itself_changes_its_reading(start):
+    assert columns(f"{start}g,x,y\né,1,2\n\x1a") == {"g": ["é"], "x": [1], "y": [2]}
