@@ -9,6 +9,7 @@ from core.algebra.expression import ONE
 from core.algebra.program import BY_BOTH, BY_ROW, BY_WALKER
 from core.arrays import Array
 from core.kernel.blocks import add_up
+from core.kernel.cancellation import cancels
 from core.kernel.cases import branches
 from core.kernel.columns import rows_at_once
 from core.kernel.levels import has_many_levels, weighted_cross
@@ -56,7 +57,7 @@ def _reduced(rows: RowSum) -> list[Surface]:
         if not mixed.symbols:
             total = rows.rows if data is ONE and rows.plain else weights.sum()
             summed_terms.append(shared * summed.bind(np.array([total], float)))
-        elif (linear := inputs.predictor(mixed)) and np.isfinite(weights).all():
+        elif (linear := inputs.predictor(mixed)) and _can_sum(linear, weights):
             summed_terms.append(shared * summed.bind(_summed(linear, weights)))
         elif root := _square_root(mixed, inputs, weights, rows.plain and data is ONE):
             square = Inputs(root.rows, dict(summed))
@@ -90,6 +91,10 @@ def _opened(term: Expr, inputs: Inputs) -> list[Expr]:
     return [term / mixed[0] * each for each in mixed[0].terms]
 
 
+def _can_sum(predictor: Predictor, weights: Array) -> bool:
+    return bool(np.isfinite(weights).all()) and not cancels(predictor)
+
+
 def _summed(predictor: Predictor, weights: Array) -> Predictor:
     offset = None if predictor.offset is None else np.array([predictor.offset @ weights])
     return Predictor(1, predictor.reads, _against(predictor, weights)[:, None], offset=offset)
@@ -108,7 +113,7 @@ def _square_root(mixed: Expr, inputs: Inputs, weights: Array, plain: bool) -> Pr
     coefficients = inputs.coefficients(inside) or {}
     negated = any(each.number == -1 for name, each in coefficients.items() if name)
     base = inputs.predictor(-inside if negated else inside)  # μ − y needs no copy of the design
-    if base is None or len(base.reads) > min(_WIDEST_SQUARE, base.rows // 2):
+    if base is None or len(base.reads) > min(_WIDEST_SQUARE, base.rows // 2) or cancels(base):
         return None
     offset = np.zeros(base.rows) if base.offset is None else base.offset
     root = triangular_root(
