@@ -1,5 +1,8 @@
 """From a `ModelSpec` and a `Table` to a `Model`."""
 
+import copyreg
+from typing import Any
+
 import numpy as np
 
 from core import limits
@@ -130,3 +133,14 @@ def _whiten(draft: Draft, space: Space, unbounded: Array) -> tuple[Array, Array]
         basis[own[:, None], own] = block
         available[positions] = False
     return basis, np.array(aliased, int)
+
+
+def _recipe(model: Model) -> tuple[Any, ...]:
+    """A copy or a pickle of a model is built anew, since a model holds closures and locks."""
+    frame = model.frame
+    changed = {} if model.weights is frame.weights else {"weights": model.weights}
+    arguments = model.spec, frame.table, model.path, frame.kept, frame.held_out
+    return build_model, arguments, {"notices": model.notices, **changed}
+
+
+copyreg.pickle(Model, _recipe)
