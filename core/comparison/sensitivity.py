@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -58,6 +58,7 @@ class Sensitivity:
     options: SamplerOptions
     seed: int
     deadline: Deadline
+    _floored: dict[str, Model] = field(default_factory=dict)  # which may each have taken a fit
 
     def trials(self, criterion: str, best: str, leads: Sequence[Lead]) -> list[Trial]:
         """Up to the first that the lead does not survive, which settles the answer."""
@@ -109,7 +110,9 @@ class Sensitivity:
 
     def _free_energy(self, name: str, width: float, deadline: Deadline) -> Rescored:
         model, known = self.models[name], self.evaluations[name].criteria.get("free_energy")
-        spec = widened(with_floors(model), width)
+        if name not in self._floored:
+            self._floored[name] = with_floors(model)
+        spec = widened(self._floored[name], width)
         if known and (spec.priors == model.priors.texts or model.priors.improper):
             return _rescored("unchanged", known, model.priors.texts)
         found = Criterion.absent(_NO_TIME) if deadline.passed else self._run(model, spec, deadline)
