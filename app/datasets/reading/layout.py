@@ -19,6 +19,7 @@ from core.errors import InputError, Notice
 ROW_NAMES = "row_name"
 _VALUE = re.compile(r"[-−+($€£¥]*[.,]?\d[-+\d.,:/'eETZ\s]*[%)€]?|true|false", re.IGNORECASE)
 _NOTE = re.compile(r"(?i)#(?!\w)|[*※©]|```|(notes?|sources?|quelle|注|出典|資料) ?\d*[:：)]")
+_DASHES = re.compile(r"[-–—－−=]*|[(\[][-–—－−][)\]]")
 _TOTAL = (
     r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|totaal|totale"
     r"|total général|合計|総計|小計|計) ?[:：]?$"
@@ -47,7 +48,7 @@ def find_table(grid: Grid, options: ReadOptions) -> Layout:
         _leave_out(grid, rows[:at], "above the header", "header_row")
         header, rows = int(rows[at]), rows[at + 1 :]
         grid.how["header_row"] = str(grid.lines[header])
-        rows = _without_repeats(grid, header, rows)
+        rows = _without_dashes(grid, _without_repeats(grid, header, rows), options)
     if not rows.size:
         detail = (
             "The file has a header, but no rows below it. If curl sends it, use --data-binary"
@@ -181,6 +182,21 @@ def _without_repeats(grid: Grid, header: int, rows: Array) -> Array:
     )
     grid.notices.append(Notice("rows_left_out", message))
     return np.setdiff1d(rows, repeats, assume_unique=True)
+
+
+def _without_dashes(grid: Grid, rows: Array, options: ReadOptions) -> Array:
+    """Right below the header, a row of nothing but dashes is a rule, or says "no unit"."""
+    if rows.size < 2 or len(grid.columns) < 2:
+        return rows
+    (first,) = grid.cells(rows[:1])
+    if not all(_DASHES.fullmatch(cell) and cell not in options.missing for cell in first):
+        return rows
+    below = grid.cells(rows[1:MARGIN])
+    dashed, valued = {at for at, cell in enumerate(first) if cell}, set(_value_columns(below))
+    if not dashed & valued or any(row[at] == first[at] for row in below for at in dashed - valued):
+        return rows  # they may be labels, as beside +
+    _leave_out(grid, rows[:1], "as units or a rule", f"missing={first[min(dashed)]}")
+    return rows[1:]
 
 
 def _find_end(grid: Grid, rows: Array) -> int:

@@ -71,6 +71,19 @@ def test_a_header_that_looks_like_data_is_asked_about():
     assert columns(text, header_row=0)["column_2"] == [2019, 3]
 
 
+@pytest.mark.parametrize("dashes", [",-,-", "-,-,-", "----,--,--", ",[-],(–)", "===,===,==="])
+def test_a_row_of_dashes_below_the_header_is_no_data(dashes):
+    parsed = read(f"g,x,y\n{dashes}\na,1,2\nb,-,4\n")
+    assert parsed.table.to_pydict() == {"g": ["a", "b"], "x": [1, None], "y": [2, 4]}
+    assert "line 2" in told(parsed, "rows_left_out")
+
+
+def test_dashes_that_may_be_data_are_kept():
+    assert columns("strand,x\n-,-\n+,1\n-,2\n") == {"strand": ["-", "+", "-"], "x": [None, 1, 2]}
+    assert columns("a,b\n-,-\n+,+\n") == {"a": ["-", "+"], "b": ["-", "+"]}
+    assert columns("x,y\n-,-\n1,2\n", missing=["-"]) == {"x": [None, 1], "y": [None, 2]}
+
+
 def test_a_row_of_units():
     text = "w,h\nkg,cm\n70,180\n60,165\n"
     refusal(text, "bad_cell", "line 2", "'kg'", "skip_rows")
