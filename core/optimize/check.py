@@ -98,7 +98,7 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
     if terrain.jumps and regular_axes(problem, summit) is None:
         stepped = terrain.coordinates(terrain.jumps)
         basis = problem.holding(stepped, basis)
-    scaled, noise = reach(problem, point, basis, 0.1), rounding(problem, point)
+    scaled = reach(problem, point, basis, 0.1)
     if terrain.kinks and summit.converged:
         firm, loose = terrain.information_axes(point, scaled)
         return Finding("kink", point, summit.value, firm, loose, scaled, stepped=stepped)
@@ -107,6 +107,8 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
         blocked = np.isinf(problem.height(np.vstack([point + steps, point - steps])))
         if blocked.any():
             return Finding("wall", point, summit.value, culprits=terrain.coordinates(terrain.walls))
+    # A batch rounds otherwise than one point does, which the last bits within it cannot show.
+    noise = rounding(problem, point) + abs(problem.height(np.array([point] * 2))[0] - summit.value)
     noise = noise if np.isfinite(noise) else 0.0
     firm, loose = split_axes(problem, point, scaled, noise)
     firm = restandardise(problem, point, firm)
