@@ -32,6 +32,5 @@ def all_equal(values: Array, number: float) -> bool:
     return bool((values[: 1 if values.strides == (0,) else None] == number).all())
 
 
-@np.errstate(all="ignore")
 def sum_of_squares(values: Array) -> float:
-    return float(values.dot(values))
+    return float(np.vdot(values, values))  # which, unlike `dot`, overflows without a warning

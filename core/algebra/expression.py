@@ -151,6 +151,12 @@ def _nodes(roots: tuple[Expr, ...]) -> tuple[Expr, ...]:
     return tuple(found)
 
 
+@remembered(256)
+def operations(expr: Expr, ops: frozenset[str] | tuple[str, ...]) -> tuple[Expr, ...]:
+    """Those of its `nodes` that are one of `ops`."""
+    return tuple(node for node in nodes([expr]) if node.op in ops)
+
+
 def split_coefficient(term: Expr) -> tuple[float, Expr]:
     """A term as a number times the rest."""
     first, *rest = term.factors

@@ -1,7 +1,8 @@
 """Expressions as flat lists of NumPy calls, with each value computed as seldom as it changes."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,13 @@ from core.arrays import Array
 FIXED, BY_ROW, BY_WALKER, BY_BOTH = range(4)
 
 _POWERS = {2.0: np.square, 0.5: np.sqrt, -1.0: np.reciprocal}
+# At one point, what varies by walker alone is a number, on which an operator is ten times as fast.
+_OPERATORS: dict[Any, Callable[..., Any]] = {
+    np.add: operator.add,
+    np.multiply: operator.mul,
+    np.power: operator.pow,
+    np.reciprocal: partial(operator.truediv, np.float64(1)),
+}
 
 
 class _Step(NamedTuple):
@@ -23,8 +31,14 @@ class _Step(NamedTuple):
     takes_out: bool
 
 
-def _is_ufunc(step: _Step) -> bool:
-    return isinstance(step.compute, np.ufunc)
+def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def _limit_of_product(a: Array, b: Array) -> Array:
+    return np.where((a == 0) | (b == 0), 0.0, a * b)
 
 
 class Program:
@@ -51,24 +65,30 @@ class Program:
         self.outputs = [self._slots[output] for output in outputs]
 
         steps = self._needed_steps()
-        self._preparation = [step for step in steps if self._kinds[step.result] < BY_WALKER]
         self._body = [step for step in steps if self._kinds[step.result] >= BY_WALKER]
         used = {slot for step in self._body for slot in step.arguments}.union(self.outputs)
         self._by_row = [slot for slot in used if self._kinds[slot] == BY_ROW]
-        self._calls = [step[:3] for step in self._body]  # plain tuples unpack faster
-        self._buffer_of = self._assign_buffers()
+        self._data = [pair for pair in self.symbols.items() if self._kinds[pair[1]] < BY_WALKER]
+        self._buffer_of, self._results = self._assign_buffers(), _getter(self.outputs)
         self.buffers = len(set(self._buffer_of.values()))
+        self._preparation = [self._call(s) for s in steps if self._kinds[s.result] < BY_WALKER]
+        self._calls = [self._call(step) for step in self._body]
+        self._limits: list[Any] = [
+            (_limit_of_product, *call[1:]) if step.compute is np.multiply else call
+            for step, call in zip(self._body, self._calls, strict=True)
+        ]
         self._blank: list[Any] = [None] * len(self._kinds)
-        for slot, number in self._constants.items():  # a ufunc is quickest without an axis
-            self._blank[slot] = number if slot in self.outputs else number[0, ...]
+        in_rows = {s for step in steps if self._kinds[step.result] & BY_ROW for s in step.arguments}
+        for slot, number in self._constants.items():  # each in the form that is quickest
+            plain = number[0, ...] if slot in in_rows else number[0]
+            self._blank[slot] = number if slot in self.outputs else plain
 
     def prepare(self, data: Mapping[str, Array]) -> list[Any]:
         values = self._blank.copy()
-        for name, slot in self.symbols.items():
-            if self._kinds[slot] < BY_WALKER:
-                values[slot] = data[name]
-        for compute, arguments, result, _ in self._preparation:
-            values[result] = compute(*[values[slot] for slot in arguments])
+        for name, slot in self._data:
+            values[slot] = data[name]
+        for compute, arguments, result in self._preparation:
+            values[result] = compute(*arguments(values))
         return values
 
     def run(
@@ -89,20 +109,18 @@ class Program:
             values[slot] = values[slot][rows]
         for name, value in inputs.items():
             values[self.symbols[name]] = value
-        buffer_of, read = self._buffer_of if len(buffers) else {}, values.__getitem__
-        for compute, arguments, result in self._calls:
-            if take_limits and compute is np.multiply:
-                a, b = map(read, arguments)
-                values[result] = np.where((a == 0) | (b == 0), 0.0, a * b)
-            elif result in buffer_of:
-                values[result] = compute(*map(read, arguments), out=buffers[buffer_of[result]])
-            elif len(arguments) == 2:  # the usual cases, spelt out since small models feel them
-                values[result] = compute(values[arguments[0]], values[arguments[1]])
-            elif len(arguments) == 1:
-                values[result] = compute(values[arguments[0]])
+        calls = self._limits if take_limits else self._calls
+        buffer_of = self._buffer_of if len(buffers) and not take_limits else {}
+        for compute, arguments, result in calls:
+            if result in buffer_of:
+                values[result] = compute(*arguments(values), out=buffers[buffer_of[result]])
             else:
-                values[result] = compute(*map(read, arguments))
-        return [values[slot] for slot in self.outputs]
+                values[result] = compute(*arguments(values))
+        return list(self._results(values))
+
+    def _call(self, step: _Step) -> tuple[Callable[..., Any], Callable[..., Any], int]:
+        operators = _OPERATORS if self._kinds[step.result] == BY_WALKER else {}
+        return operators.get(step.compute, step.compute), _getter(step.arguments), step.result
 
     def _new_slot(self, kind: int) -> int:
         self._kinds.append(kind)
@@ -180,7 +198,7 @@ class Program:
                 for slot in dict.fromkeys(step.arguments)
                 if slot in buffer_of and last_use[slot] is step and slot not in self.outputs
             ]
-            in_place = _is_ufunc(step)  # only a ufunc may overwrite its input
+            in_place = isinstance(step.compute, np.ufunc)  # no other may overwrite its input
             free += released if in_place else []
             if step.takes_out and self._kinds[step.result] == BY_BOTH:
                 buffer_of[step.result] = free.pop() if free else count

@@ -12,7 +12,7 @@ from core.algebra.functions import log1mexp
 from core.arrays import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Domain:
     description: str
     lower: float = -math.inf

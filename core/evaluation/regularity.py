@@ -13,7 +13,7 @@ from core.evaluation.size import lumped_trials, small_sample
 from core.evaluation.standin import stand_in
 from core.kernel.matrices import eigenvalues
 from core.kernel.rowsum import RowSum
-from core.kernel.scores import score_root
+from core.kernel.scores import score_squares
 from core.kernel.surface import Total
 from core.model import Model
 from core.model.shape import single_peaked
@@ -91,16 +91,16 @@ def examine(
     singular = _shape(problem, point, axes)
     if singular or model.effects:  # with effects, the rows' scores are not independent
         return Regularity(point, axes, singular, [])
-    spread = _score_spread(problem, [model.rows], point, axes)
+    spread, (by_row,) = _score_spread(problem, [model.rows], point, axes)
     # In a linear predictor, scores vanish only because a row has a coefficient to itself.
-    if spread.min() < _NO_SCORE and model.n > len(spread) and not single_peaked(model):
+    if spread[0] < _NO_SCORE and model.n > len(spread) and not single_peaked(model):
         return Regularity(point, axes, [_DEGENERATE], [])
-    return Regularity(point, axes, [], _misspecified(spread, model.n))
+    return Regularity(point, axes, [], _misspecified(spread, model.n), by_row)
 
 
 def _plainly_regular(problem: Problem, parts: list[RowSum], point: Array, axes: Array) -> bool:
     """Whether a stand-in for many rows passes both tests with room to spare."""
-    ratio = _score_spread(problem, parts, point, axes).mean()
+    ratio = _score_spread(problem, parts, point, axes)[0].mean()
     if not abs(np.log(ratio)) < math.log(_SANDWICH_RATIO) / 2:
         return False
     if not problem.slow:  # then the likelihood itself is quicker to probe
@@ -113,9 +113,9 @@ def _plainly_regular(problem: Problem, parts: list[RowSum], point: Array, axes: 
 
 def _lines(axes: Array) -> tuple[Array, Array]:
     """Steps of one standard error each way, the rest following, and the coordinate of each."""
-    errors = np.sqrt(np.vecdot(axes, axes))
-    (moving,) = (errors > 0).nonzero()
-    lines = axes.take(moving, axis=0).dot(axes.T) / errors[moving][:, None]
+    covariance = axes.dot(axes.T)
+    (moving,) = covariance.diagonal().nonzero()
+    lines = (covariance / np.sqrt(covariance.diagonal())[:, None]).take(moving, axis=0)
     return np.concatenate([lines, -lines]), np.concatenate([moving, moving])
 
 
@@ -176,18 +176,19 @@ def _profile(
     return np.array(heights)
 
 
-def _score_spread(problem: Problem, parts: list[RowSum], point: Array, axes: Array) -> Array:
+def _score_spread(
+    problem: Problem, parts: list[RowSum], point: Array, axes: Array
+) -> tuple[Array, tuple[Array, ...]]:
     """The eigenvalues of I⁻¹J, the rows' squared scores over the information. All are near 1 where
-    a regular model holds the truth, and their sum is Takeuchi's penalty."""
-    theta, size = problem.theta(point[None])[0], axes.shape[1]
-    directions = problem.movement(point, axes)
-    root = np.concatenate([score_root(rows, theta, directions) for rows in parts])
-    squares = root.T @ root
-    return eigenvalues(squares) if np.isfinite(squares).all() else np.ones(size)
+    a regular model holds the truth, and their sum is Takeuchi's penalty. Then the rows' values."""
+    theta, directions = problem.tangent(point, axes)
+    each, by_row = zip(*[score_squares(rows, theta, directions) for rows in parts], strict=True)
+    squares = sum(each[1:], each[0])
+    return eigenvalues(squares) if math.isfinite(squares.trace()) else np.ones(len(squares)), by_row
 
 
 def _misspecified(spread: Array, n: int) -> list[Notice]:
-    ratio, d = spread.sum() / len(spread), len(spread)
+    ratio, d = sum(spread.tolist()) / len(spread), len(spread)
     allowed = max(_SANDWICH_NOISE / math.sqrt(n), math.log(_SANDWICH_RATIO))
     if n < 2 * d + 2 or not abs(np.log(ratio)) > allowed:
         return []

@@ -45,7 +45,7 @@ class _OneThread(ContextDecorator):
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
-            if not self._inside:
+            if not self._inside and max(self._before, default=1) > 1:
                 _exchange(self._before)
 
 

@@ -32,6 +32,7 @@ class _Route(NamedTuple):
     """A predictor's share of a basis, as one factor inside the sum over rows and one outside it.
     None is the identity."""
 
+    predictor: Predictor
     inside: Array | None
     outside: Array | None
 
@@ -41,7 +42,7 @@ class _Route(NamedTuple):
         sum for each pair of predictors."""
         size = basis.shape[1]
         if (predictor.rows + others * size) * size * (1 + others) < _MANY_CELLS:
-            return cls(basis, None)
+            return cls(predictor, basis, None)
         own = basis[predictor.reads]
         moving = own.any(axis=0)
         units = own[own.any(axis=1)][:, moving]
@@ -50,11 +51,17 @@ class _Route(NamedTuple):
             spectrum = eigenvalues(units @ units.T)
             harmless = _HARMLESS_IN_LEVELS if has_many_levels(predictor) else _HARMLESS
             if spectrum[-1] < harmless**2 * spectrum[0]:
-                return cls(None, own)
+                return cls(predictor, None, own)
         if others and len(own) < np.count_nonzero(moving):
             rotation = np.linalg.qr(own.T)[0]
-            return cls(basis @ rotation, rotation.T)
-        return cls(basis[:, moving], 1.0 * (np.flatnonzero(moving)[:, None] == np.arange(size)))
+            return cls(predictor, basis @ rotation, rotation.T)
+        return cls(
+            predictor, basis[:, moving], 1.0 * (np.flatnonzero(moving)[:, None] == np.arange(size))
+        )
+
+    def slopes(self, rows: slice) -> Array:
+        predictor, inside, _ = self
+        return predictor.design(rows) if inside is None else predictor.slopes(inside, rows)
 
     def outwards(self, sums: Array) -> Array:
         return sums if self.outside is None else sums @ self.outside
@@ -68,99 +75,97 @@ class Curvature:
         self.scalars = [each for each in sources.values() if isinstance(each, int)]
         self.predictors = [each for each in sources.values() if isinstance(each, Predictor)]
         names = sorted(sources, key=lambda name: isinstance(sources[name], Predictor))
-        outputs, self.pairs = _derivatives(rows.expression, tuple(names))
+        outputs, self.cells, self.wide = _derivatives(
+            rows.expression, tuple(names), len(self.scalars)
+        )
         self.kernel, self.weights = kernel(outputs, rows.inputs), rows.weights
-        self._weighted = bool(np.count_nonzero(rows.weights != 1))
+        self._weighted = not rows.plain
         self._levelled = any(map(has_many_levels, self.predictors))
-        self._most_rows = max(
+        # Blocks that fit the cache, and enough of them for the cores.
+        self._block_rows = min(
+            max(_TABLE_CELLS // (len(self.cells) + len(self.wide) + 2), 256),
+            max(-(-rows.rows // 4), 4096),
+        )
+        self._slope_rows = max(
             _SLOPE_CELLS // (sum(len(p.reads) for p in self.predictors) or 1), 1024
         )
 
     @np.errstate(all="ignore")
     def expand(self, point: Array, basis: Array) -> Expansion:
-        routes = [_Route.of(each, basis, len(self.predictors) - 1) for each in self.predictors]
-        rows = len(self.weights)  # in blocks that fit the cache, and enough for the cores
-        most = min(max(_TABLE_CELLS // (len(self.pairs) + 2), 256), max(-(-rows // 4), 4096))
-        totals, gradient, *wide = add_up(partial(self._block, point, routes), rows, most)
-
-        count, first_pair = len(self.scalars), 1 + len(self.scalars) + len(routes)
-        half, among = np.zeros((basis.shape[1],) * 2), np.zeros((count, count))
-        for at, position in enumerate(self.scalars, 1):
-            gradient[position] += totals[at]
-        for at, (a, b) in enumerate(self.pairs, first_pair):
-            if b < count:  # a single parameter has one slope for all rows
-                among[a, b] = totals[at]
-            elif a < count:
-                half += basis[self.scalars[a], :, None] * routes[b - count].outwards(wide.pop(0))
-            else:
-                half += routes[a - count].outwards(routes[b - count].outwards(wide.pop(0)).T)
-        if count:
-            single = basis.take(self.scalars, axis=0)
+        others, count = len(self.predictors) - 1, len(self.scalars)
+        routes = [_Route.of(each, basis, others) for each in self.predictors]
+        block = partial(self._block, point, routes)
+        totals, gradient, *sandwiches = add_up(block, len(self.weights), self._block_rows)
+        half = np.zeros((basis.shape[1],) * 2)
+        for (a, b), sums in zip(self.wide, sandwiches, strict=True):
+            sums = routes[b].outwards(sums)
+            half += basis[self.scalars[a], :, None] * sums if a < 0 else routes[a].outwards(sums.T)
+        if count:  # a single parameter has one slope for all rows
+            for at, position in enumerate(self.scalars, 1):
+                gradient[position] += totals[at]
+            among, single = np.zeros((count, count)), basis.take(self.scalars, axis=0)
+            among.put(self.cells, totals[2 + count + others :])
             half += single.T.dot(among).dot(single)
         return Expansion(float(totals[0]), gradient, half + half.T)
 
-    def _block(self, point: Array, routes: list[_Route], rows: slice) -> list[Array]:
-        """The total of each output, the predictors' gradient, and the sandwiches."""
-        found = self._sums(self.kernel.at(point, rows), len(point), routes, rows)
-        if math.isnan(sum(found[0].tolist()[1:])):
-            value, limits = found[0][0], self.kernel.at(point, rows, take_limits=True)
-            found = self._sums(limits, len(point), routes, rows)
-            found[0][0] = value
-        return found
-
-    def _sums(
-        self, outputs: list[Array], size: int, routes: list[_Route], rows: slice
+    def _block(
+        self, point: Array, routes: list[_Route], rows: slice, take_limits: bool = False
     ) -> list[Array]:
-        weights, count = self.weights[rows], len(self.scalars)
+        """The total of each output, the predictors' gradient, and the sandwiches."""
+        weights, outputs = self.weights[rows], self.kernel.at(point, rows, take_limits)
         table = np.empty((len(outputs), len(weights)))
         for at, output in enumerate(outputs):
             table[at] = output
+        totals = table.dot(weights)
+        if not take_limits and math.isnan(sum(totals.tolist()[1:])):
+            found = self._block(point, routes, rows, take_limits=True)
+            found[0][0] = totals[0]
+            return found
         if self._weighted:
             table *= weights
-        gradient = np.zeros((1, size))
-        for at, predictor in enumerate(self.predictors, 1 + count):
+        gradient = np.zeros((1, len(point)))
+        for at, predictor in enumerate(self.predictors, 1 + len(self.scalars)):
             predictor.pull_back(table[at : at + 1], rows, gradient)
-        wide = self._sandwiches(table[1 + count + len(routes) :], routes, rows) if routes else []
-        return [table.sum(axis=1), gradient[0], *wide]
+        return [totals, gradient[0], *self._sandwiches(table[-len(self.wide) :], routes, rows)]
 
     def _sandwiches(self, seconds: Array, routes: list[_Route], rows: slice) -> Sequence[Array]:
-        """Σ over rows of slope × second derivative × slope."""
-        count = len(self.scalars)
+        """Σ over rows of slope × second derivative × slope, for each of the `wide` pairs."""
+        if not self.wide:
+            return []
         if self._levelled and all(route.inside is None for route in routes):
-            owners = [*[None] * count, *self.predictors]
             return [
-                weighted_cross(owners[a], self.predictors[b - count], second, rows)
-                for (a, b), second in zip(self.pairs, seconds, strict=True)
-                if b >= count
-            ]
-
-        def products(some: slice) -> list[Array]:
-            own = slice(rows.start + some.start, rows.start + some.stop)
-            slopes = [
-                each.design(own) if route.inside is None else each.slopes(route.inside, own)
-                for each, route in zip(self.predictors, routes, strict=True)
-            ]
-            return [
-                cross(second[None], slopes[b - count])
-                if a < count
-                else (symmetric_cross if a == b else cross)(
-                    scaled(slopes[a - count], second), slopes[b - count]
+                weighted_cross(
+                    None if a < 0 else self.predictors[a], self.predictors[b], second, rows
                 )
-                for (a, b), second in zip(self.pairs, seconds[:, some], strict=True)
-                if b >= count
+                for (a, b), second in zip(self.wide, seconds, strict=True)
             ]
+        if seconds.shape[1] <= self._slope_rows:
+            return self._products(seconds, routes, rows)
+        first = rows.start
+        return added(
+            self._products(seconds[:, some], routes, slice(first + some.start, first + some.stop))
+            for some in cut_rows(seconds.shape[1], self._slope_rows)
+        )
 
-        if (length := seconds.shape[1]) <= self._most_rows:
-            return products(slice(0, length))
-        return added(map(products, cut_rows(length, self._most_rows)))
+    def _products(self, seconds: Array, routes: list[_Route], rows: slice) -> list[Array]:
+        slopes = [route.slopes(rows) for route in routes]
+        return [
+            cross(second[None], slopes[b])
+            if a < 0
+            else (symmetric_cross if a == b else cross)(scaled(slopes[a], second), slopes[b])
+            for (a, b), second in zip(self.wide, seconds, strict=True)
+        ]
 
 
 @remembered(512)
 def _derivatives(
-    expression: Expr, names: tuple[str, ...]
-) -> tuple[list[Expr], list[tuple[int, int]]]:
+    expression: Expr, names: tuple[str, ...], count: int
+) -> tuple[tuple[Expr, ...], list[int], list[tuple[int, int]]]:
     """The expression, its first derivatives, and one triangle of its second ones with the diagonal
-    halved; and the pair that each of those last belongs to."""
+    halved. Of those last, the cells of the ones among `count` single parameters; then the wide
+    pairs, which hold a predictor. These number predictors from 0, and parameters below it."""
     firsts, seconds = second_order(expression, names)
-    halved = [second * (0.5 if a == b else 1) for (a, b), second in seconds.items()]
-    return [expression, *firsts, *halved], list(seconds)
+    narrow, wide = [p for p in seconds if p[1] < count], [p for p in seconds if p[1] >= count]
+    halved = [seconds[a, b] * (0.5 if a == b else 1) for a, b in narrow + wide]
+    cells = [a * count + b for a, b in narrow]
+    return (expression, *firsts, *halved), cells, [(a - count, b - count) for a, b in wide]

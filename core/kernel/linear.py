@@ -1,5 +1,7 @@
 """Finds the linear predictors in an expression, however they were written."""
 
+import math
+
 import numpy as np
 
 from core.algebra import Expr, add, evaluate, multiply, symbol
@@ -46,6 +48,8 @@ class Inputs(dict[str, Input]):
 
     def coefficients(self, expr: Expr) -> Coefficients | None:
         """None unless `expr` is linear in the parameters, with finite coefficients."""
+        if expr.op == "constant":
+            return {None: expr} if math.isfinite(expr.number) else None
         if self.is_data(expr):
             return {None: expr} if np.isfinite(self.data(expr)).all() else None
         if expr.op == "symbol":

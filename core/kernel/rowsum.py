@@ -80,7 +80,7 @@ class Kernel:
 
     def at(self, point: Array, rows: slice, take_limits: bool = False) -> list[Array]:
         """The same at one point, without the walkers' axis: broadcasting doubles a call's cost."""
-        values = {name: point[i, ...] for name, i in self._scalars.items()}
+        values = {name: point[i] for name, i in self._scalars.items()}
         for name, predictor in self._predictors.items():
             values[name] = predictor.values(point[None], rows)[0]
         return self._program.run(self._prepared, values, rows, (), take_limits)
@@ -175,6 +175,13 @@ class RowSum:
         if math.isnan(sum(first.sum() for first in firsts)):
             return self._firsts_alone(points, rows, take_limits=True)
         return firsts
+
+    def with_firsts(self, point: Array, rows: slice) -> list[Array]:
+        """The expression and then `firsts`, at one point."""
+        values, *firsts = self._firsts.at(point, rows)
+        if math.isnan(sum([first.sum() for first in firsts])):
+            firsts = self._firsts.at(point, rows, take_limits=True)[1:]
+        return [values, *firsts]
 
     @cached_property
     def _firsts_alone(self) -> Kernel:

@@ -8,12 +8,12 @@ import numpy as np
 
 from core.algebra import derivative, evaluate
 from core.arrays import Array
-from core.kernel.blocks import by_block
+from core.kernel.blocks import add_up, by_block
 from core.kernel.columns import rows_at_once
+from core.kernel.matrices import symmetric_cross
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
 from core.kernel.tiles import LONG
-from core.kernel.whitening import ROUGH, triangular_root
 
 
 def slopes(source: int | Predictor, basis: Array, some: slice = slice(None)) -> Array:
@@ -33,19 +33,21 @@ def scores(rows: RowSum, points: Array, bases: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def score_root(rows: RowSum, point: Array, basis: Array) -> Array:
-    """R with RᵀR the weighted sum of the rows' squared scores along the columns of `basis`."""
-    sources = list(rows.variables.values())
-    reads = np.concatenate([[each] if isinstance(each, int) else each.reads for each in sources])
+def score_squares(rows: RowSum, point: Array, basis: Array) -> tuple[Array, Array]:
+    """The weighted sum of the rows' squared scores along the columns of `basis`, and the rows'
+    unweighted values, which the same pass gives."""
+    values = np.empty(rows.rows)
 
-    def by_parameter(some: slice) -> Array:
-        block, at = np.empty((len(reads), some.stop - some.start)), 0
-        for source, first in zip(sources, rows.firsts(point[None], some), strict=True):
-            design = np.ones((1, 1)) if isinstance(source, int) else source.design(some)
-            np.multiply(first, design, out=block[at : (at := at + len(design))])
-        return block
+    def squares(some: slice) -> tuple[Array]:
+        values[some], *firsts = rows.with_firsts(point, some)
+        found = np.zeros((basis.shape[1], some.stop - some.start))
+        for source, first in zip(rows.variables.values(), firsts, strict=True):
+            found += first * slopes(source, basis, some)
+        if not rows.plain:
+            found *= np.sqrt(rows.weights[some])
+        return (symmetric_cross(found, found),)
 
-    return triangular_root(by_parameter, rows.weights, ROUGH) @ basis[reads]
+    return add_up(squares, rows.rows, rows_at_once(basis.shape[1]))[0], values
 
 
 class Sway(NamedTuple):

@@ -48,7 +48,9 @@ def split(length: int, count: int, unit: int = 1) -> list[slice]:
 
 def cut_rows(rows: int, about: int) -> list[slice]:
     """Long blocks come in an even number, for the cores, and in whole pieces, for BLAS."""
-    if rows <= about or about < 8 * PIECE:
+    if rows <= about:
+        return [slice(0, rows)]
+    if about < 8 * PIECE:
         return cut(rows, about)
     return split(rows, 2 * -(-rows // (2 * about)), PIECE)
 

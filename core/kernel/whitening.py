@@ -1,16 +1,24 @@
 """Triangular summaries of a design matrix, and coordinates in which it is orthonormal."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from core.arrays import Array
 from core.kernel.blocks import add_up
-from core.kernel.matrices import cholesky, eigenvalues, invert_triangle, product, symmetric_cross
+from core.kernel.matrices import (
+    cholesky,
+    eigenvalues,
+    invert_triangle,
+    product,
+    symmetric_cross,
+    triangle_of,
+)
 from core.kernel.tiles import cut
 
 _DETERMINED = 1e-11  # the share of a column's length that earlier ones must leave unexplained
-_BLOCK = 8192  # rows
+_BLOCK, _FEW_ROWS = 8192, 600  # on so few, QR costs less than judging the cross-products does
 # Least eigenvalues of the columns' cosines, by which cross-products magnify their rounding.
 EXACT, ROUGH, _REPAIRABLE = 1e-2, 1e-6, 1e-11
 
@@ -29,14 +37,16 @@ def triangular_root(
     Cross-products are ten times as fast. Where they lose digits, those of the columns that they
     whiten give them back (Fukaya and others' CholeskyQR2). `gram` is XᵀX, if that is known.
     """
-    if weights.min() == weights.max():
-        return even_root(block_of, len(weights), trusted, gram, most) * np.sqrt(weights[0])
+    if not np.count_nonzero(weights != weights[0]):
+        return even_root(block_of, len(weights), trusted, gram, most) * math.sqrt(weights[0])
     scales = np.sqrt(weights)
     return even_root(lambda rows: block_of(rows) * scales[rows], len(weights), trusted, None, most)
 
 
 def even_root(block_of: Blocks, count: int, trusted: float, gram: Array | None, most: int) -> Array:
     """The same for `count` rows of weight 1."""
+    if count <= _FEW_ROWS:
+        return triangle_of(block_of(slice(0, count)).T)
     least, root = root_of(gram_of(block_of, count, most) if gram is None else gram)
     if root is not None and least > trusted:
         return root
@@ -47,7 +57,7 @@ def even_root(block_of: Blocks, count: int, trusted: float, gram: Array | None, 
             return repair @ root
     parts: list[Array] = []
     for rows in cut(count, _BLOCK):
-        parts = [np.asarray(np.linalg.qr(np.vstack([*parts, block_of(rows).T]), "r"))]
+        parts = [triangle_of(np.vstack([*parts, block_of(rows).T]))]
     return parts[0]
 
 
@@ -71,13 +81,11 @@ def root_of(gram: Array) -> tuple[float, Array | None]:
 
 
 def whiten(root: Array) -> tuple[Array, Array]:
-    """A basis for the coefficients that makes the columns orthonormal, and which columns the
-    earlier ones determine. Those keep a direction of their own."""
+    """From a design's triangular root, a basis for the coefficients that makes the columns
+    orthonormal, and which columns the earlier ones determine. Those keep their own direction."""
     size = root.shape[1]
-    lengths, determined = np.sqrt((root * root).sum(axis=0)), np.zeros(size, bool)
-    place = np.arange(size)
-    triangular = size == len(root) > 0 and not root[place[:, None] > place].any()
-    if triangular and (np.abs(root.diagonal()) > _DETERMINED * lengths).all():
+    lengths, determined = np.sqrt(np.vecdot(root.T, root.T)), np.zeros(size, bool)
+    if size == len(root) == np.count_nonzero(root.diagonal() > _DETERMINED * lengths):
         return invert_triangle(root), determined
     orthonormal = np.zeros((size, len(root)))
     for column in range(size):

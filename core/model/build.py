@@ -11,6 +11,7 @@ from core.algebra.expression import forget_if_crowded
 from core.arrays import Array
 from core.errors import Notice, Path, TooLargeError
 from core.kernel.blas import one_blas_thread
+from core.kernel.matrices import triangle_of
 from core.kernel.whitening import whiten
 from core.model.derived import build_derived
 from core.model.draft import Draft
@@ -46,10 +47,10 @@ def build_model(
     reading, outcomes = _read(spec, table, path)
     if isinstance(reading, Formula) and rows is None and held_out is None:
         reading.look_ahead(table)
-    predictable = complete_rows(table, reading.columns)
-    kept = predictable & complete_rows(table, outcomes) & (True if rows is None else rows)
+    kept = complete_rows(table, reading.columns + outcomes)
+    kept = kept if rows is None else kept & rows
     if held_out is not None:
-        kept, held_out = kept & ~held_out, held_out & predictable
+        kept, held_out = kept & ~held_out, held_out & complete_rows(table, reading.columns)
     frame = Frame(table, spec, kept, held_out)
     draft = Draft(spec, frame, path)
     if dropped := frame.rows_dropped:
@@ -66,7 +67,7 @@ def build_model(
     priors = Priors(read, draft)
     space, lower, upper = build_space(draft)
     start, given_start = choose_start(draft, priors, space, lower, upper)
-    basis, aliased = _whiten(draft, space, np.isinf(lower) & np.isinf(upper))
+    basis, aliased = _whiten(draft, space)
     return Model(
         spec=spec,
         path=path,
@@ -120,18 +121,16 @@ def _require_size(draft: Draft) -> None:
         raise TooLargeError("too_many_parameters", detail, draft.path)
 
 
-def _whiten(draft: Draft, space: Space, unbounded: Array) -> tuple[Array, Array]:
+def _whiten(draft: Draft, space: Space) -> tuple[Array, Array]:
     """The model's `basis`, and the parameters whose columns earlier ones determine."""
-    basis = np.eye(space.dimension - draft.effect_count)
-    aliased, available = [], unbounded & ~draft.joint
+    basis, aliased, taken = np.eye(space.fixed), [], space.is_transformed.copy()
     for positions, root in draft.roots:
         block, determined = whiten(root)
         aliased += positions[determined].tolist()
-        if not (usable := available[positions]).all():
-            block = whiten(root[:, usable])[0]
-        own = space.coordinate[positions[usable]]
-        basis[own[:, None], own] = block
-        available[positions] = False
+        own = space.coordinate[positions]
+        if np.count_nonzero(barred := taken[positions]):
+            block, own = whiten(triangle_of(root[:, ~barred]))[0], own[~barred]
+        basis[own[:, None], own], taken[positions] = block, True
     return basis, np.array(aliased, int)
 
 

@@ -8,13 +8,14 @@ from itertools import groupby
 import numpy as np
 
 from core.arrays import Array
+from core.distributions.family import REAL
 from core.kernel.columns import stack
 from core.kernel.levels import MANY_LEVELS
 from core.kernel.predictor import Lookup, Predictor
-from core.model.defaults import WIDTH, normal_prior
+from core.model.defaults import WIDTH, normal_prior, spans
 from core.model.design import Design
 from core.model.draft import Draft, Slot
-from core.model.terms import FACTOR_CALLS, Term
+from core.model.terms import spellings
 
 CENTRED = "_centered"
 
@@ -47,14 +48,6 @@ class Scale:
     start: float
 
 
-def term_name(term: Term) -> str:
-    names = [
-        each.node.children[0].text if each.node.is_call(*FACTOR_CALLS) else each.name
-        for each in term
-    ]
-    return ":".join(names) or "Intercept"
-
-
 def add_coefficients(
     draft: Draft,
     design: Design,
@@ -68,20 +61,19 @@ def add_coefficients(
     columns = range(first, len(design.names))
     if not columns:
         return Predictor(draft.frame.rows, offset=design.offset)
-    keys = {j: naming.keys(design.names[j], *_term_keys(design.terms[j])) for j in columns}
+    all_keys = [naming.keys(design.names[j], *spellings(design.terms[j])) for j in columns]
     start = _start(design, scale.start - design.mean_offset)
-    positions = draft.add([keys[j][0] for j in columns], start=start[first:].tolist())
-    is_centred = design.lower_order.sum(axis=1)
-    for j in columns:
-        draft.alias(positions[j - first : j - first + 1], keys[j][1:])
-    for j in columns:
-        own, bounded = positions[j - first : j - first + 1], draft.has_bounds(*keys[j])
-        if given := draft.given_prior(*keys[j]):
-            slot = Slot(given[0], own, given[1])
-        elif not (is_centred[j] or j in design.baseline):
-            slot = Slot(keys[j][0], own, _default(design, scale, j), harmless=not bounded)
+    positions = draft.add([keys[0] for keys in all_keys], start=start[first:].tolist())
+    for own, keys in zip(positions[:, None], all_keys, strict=True):
+        draft.alias(own, keys[1:])
+    for j, own, keys in zip(columns, positions[:, None], all_keys, strict=True):
+        bounded = draft.has_bounds(*keys)
+        if given := draft.given_prior(*keys):
+            slot = Slot(given[0], own, given[1], harmless=not bounded and spans(given[1], REAL))
+        elif not (j in design.baseline or np.count_nonzero(design.lower_order[j])):
+            slot = Slot(keys[0], own, _default(design, scale, j), harmless=not bounded)
         elif bounded:  # the bounds hold for the coefficient itself, so its prior must
-            slot = Slot(keys[j][0], own, _uncentred_default(design, scale, j))
+            slot = Slot(keys[0], own, _uncentred_default(design, scale, j))
         else:
             centred = naming.keys(design.names[j] + CENTRED)
             subject = partial(_centred, design, j, positions)
@@ -121,17 +113,11 @@ def _with_lookups(design: Design, positions: Array, first: int) -> Predictor | N
     return Predictor(rows, positions[dense], rest, tuple(lookups), design.offset)
 
 
-def _term_keys(term: Term) -> list[str]:
-    """The term as results spell it, and as the formula does."""
-    written = ":".join(variable.node.text for variable in term) or "(Intercept)"
-    return [term_name(term), written]
-
-
 def _start(design: Design, level: float) -> Array:
     """Coefficients that hold the predictor as near to one level as they can."""
     if design.baseline:
         start = np.zeros(len(design.names))
-        start[design.baseline] = level
+        start.put(design.baseline, level)
         return start
     means = design.matrix @ design.frame.weights / design.frame.n
     return np.linalg.lstsq(design.root.T @ design.root, means * level)[0]

@@ -14,7 +14,7 @@ from core.distributions.law import Single
 from core.distributions.links import LINKS
 from core.kernel.predictor import Predictor
 from core.model.coefficients import CENTRED, Naming, Scale, add_coefficients
-from core.model.defaults import WIDTH, centre_and_scale, guess, normal_prior
+from core.model.defaults import WIDTH, centre_and_scale, guess, normal_prior, spans
 from core.model.design import Design
 from core.model.draft import Draft, Slot
 from core.model.families import FORMULA_FAMILIES
@@ -64,8 +64,10 @@ class Component:
             for term in self.groups[part]
             for lookup in add_group_term(draft, term, naming, scale)
         ]
-        if lookups or predictor.lookups or predictor.dense is not None:
-            return draft.inputs.bind(replace(predictor, lookups=(*predictor.lookups, *lookups)))
+        if lookups:
+            predictor = replace(predictor, lookups=(*predictor.lookups, *lookups))
+        if predictor.lookups or predictor.dense is not None:
+            return draft.inputs.bind(predictor)
         return ZERO if predictor.offset is None else draft.inputs.bind(predictor.offset)
 
     def _scale(self) -> Scale:
@@ -75,11 +77,13 @@ class Component:
         size = (frame.mean(self.draft.inputs.data(self.trials)) if self.trials else 0) or 1
         y = y if size == 1 else y / size
         mean, sd = centre_and_scale(y, frame)
-        typical = mean if count == 1 else frame.quantile(y, (k + 0.5) / count)
         margin = 0.5 / (frame.n * size + 1)
-        centre = self._linked(mean, sd, margin)
+        start = centre = self._linked(mean, sd, margin)
+        if count > 1:
+            typical = frame.quantile(y, (k + 0.5) / count)
+            start = self._linked(mean + 0.9 * (typical - mean), sd, margin)
         spread = {"identity": sd, "inverse": abs(centre)}.get(self.link, 1.0)
-        return Scale(centre, spread, self._linked(mean + 0.9 * (typical - mean), sd, margin))
+        return Scale(centre, spread, start)
 
     def _linked(self, mean: float, sd: float, margin: float) -> float:
         """On the link's scale. Data at the edge of its range moves in by half an observation."""
@@ -106,7 +110,7 @@ class Component:
             start = min(max(family.shape(mean, sd), _SHAPES[0]), _SHAPES[1]) if mean > 0 else start
         positions = draft.add([own], argument.domain, start, [name])
         key, text = (given := draft.given_prior(own, name)) or (own, prior)
-        harmless = not (given or draft.has_bounds(own, name))
+        harmless = not draft.has_bounds(own, name) and (not given or spans(text, argument.domain))
         draft.slots.append(Slot(key, positions, text, harmless=harmless))
         return draft.scalar(positions[0])
 

@@ -1,13 +1,17 @@
 """Starts and default priors, scaled to the data so that its units and origin do not matter."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from core.arrays import Array
-from core.distributions.family import Role
-from core.language.constants import write_call
+from core.distributions import family_of
+from core.distributions.family import Domain, Family, Role
+from core.errors import InputError
+from core.language.constants import parse_call, read_number, write_call
+from core.language.parser import LONGEST_KEPT
 from core.model.frame import Frame
 
 WIDTH = 2.5  # a default prior's sd, in sds of the response
@@ -26,6 +30,27 @@ def tidy(value: float, scale: float | None = None) -> float:
 
 def normal_prior(centre: float, sd: float) -> str:
     return write_call("normal", (tidy(centre, sd), tidy(sd)))
+
+
+@lru_cache(maxsize=256)
+def read_plain(text: str) -> tuple[Family, list[float]] | None:
+    """A user's prior, if it is proper, has no fault, and its arguments leave its support alone."""
+    try:
+        family = family_of(call := parse_call(text, ()))
+        numbers = [read_number(child) for child in call.children]
+    except InputError:
+        return None
+    if family.discrete or family.within or not family.proper:
+        return None
+    pairs = zip(family.arguments, np.array(numbers), strict=True)
+    return (family, numbers) if all(each.domain.contains(x) for each, x in pairs) else None
+
+
+def spans(text: str, domain: Domain) -> bool:
+    """Whether it is such a prior, over just that domain."""
+    if len(text) > LONGEST_KEPT or not (plain := read_plain(text)):
+        return False
+    return plain[0].support.lower == domain.lower and plain[0].support.upper == domain.upper
 
 
 def centre_and_scale(values: Array, frame: Frame) -> tuple[float, float]:

@@ -161,7 +161,7 @@ def require_seen(factor: Factor, frame: Frame, node: Node) -> None:
 def build_design(
     terms: Terms, frame: Frame, node: Node, notices: list[Notice], response: Array | None = None
 ) -> Design:
-    variables = list(dict.fromkeys(itertools.chain(*terms.terms)))
+    variables = terms.variables
     values = by_column(lambda variable: _evaluate(variable, frame), variables, frame.rows)
     for variable, value in zip(variables, values, strict=True):
         if (

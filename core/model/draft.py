@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -26,7 +27,7 @@ T = TypeVar("T")
 Shape = Literal["free", "simplex", "ordered", "correlation"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Slot:
     """Parameters that take one prior, and the key under which it is given and echoed."""
 
@@ -37,7 +38,7 @@ class Slot:
     # What the prior is a distribution of, if not the parameters themselves.
     subject: Predictor | Expr | None = None
     rows: Array | None = None  # for one parameter per level, the level of each row
-    harmless: bool = False  # a default that can neither be at fault nor narrow a range
+    harmless: bool = False  # a prior that can neither be at fault nor narrow a range
     # Gives a harmless default its subject, which a fit by maximum likelihood never needs.
     deferred: Callable[[], Predictor] | None = None
 
@@ -51,36 +52,30 @@ class Drawer:
     draw: Callable[[np.random.Generator, Array], None]
 
 
-@dataclass
 class Draft:
-    spec: ModelSpec
-    frame: Frame
-    path: Path
-    names: list[str] = field(default_factory=list)
-    lower: list[float] = field(default_factory=list)
-    upper: list[float] = field(default_factory=list)
-    start: list[float] = field(default_factory=list)  # NaN until something suggests one
-    # Limits that the data sets. Unlike bounds, they do not renormalise a prior.
-    data_limits: dict[int, tuple[float, float]] = field(default_factory=dict)
-    slots: list[Slot] = field(default_factory=list)
-    # By key, the arguments of the priors that may refer to columns and other parameters.
-    prior_arguments: dict[str, tuple[Expr, ...]] = field(default_factory=dict)
-    transforms: list[Transform] = field(default_factory=list)
-    joint_priors: list[RowSum] = field(default_factory=list)  # those that have no text
-    drawers: list[Drawer] = field(default_factory=list)
-    effects: dict[str, Array] = field(default_factory=dict)  # by name: levels × positions
-    roots: list[tuple[Array, Array]] = field(default_factory=list)  # of designs, with positions
-    # Sets of units, such as mixture components, that may trade places: units × positions.
-    exchangeable: list[Array] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.inputs = Inputs(self.frame.rows)
+    def __init__(self, spec: ModelSpec, frame: Frame, path: Path) -> None:
+        self.spec, self.frame, self.path, self.inputs = spec, frame, path, Inputs(frame.rows)
+        self.names: list[str] = []
+        self.lower: list[float] = []
+        self.upper: list[float] = []
+        self.start: list[float] = []  # NaN until something suggests one
+        # Limits that the data sets. Unlike bounds, they do not renormalise a prior.
+        self.data_limits: dict[int, tuple[float, float]] = {}
+        self.slots: list[Slot] = []
+        # By key, the arguments of the priors that may refer to columns and other parameters.
+        self.prior_arguments: dict[str, tuple[Expr, ...]] = {}
+        self.transforms: list[Transform] = []
+        self.joint_priors: list[RowSum] = []  # those that have no text
+        self.drawers: list[Drawer] = []
+        self.effects: dict[str, Array] = {}  # by name: levels × positions
+        self.roots: list[tuple[Array, Array]] = []  # of designs, with positions
+        # Sets of units, such as mixture components, that may trade places: units × positions.
+        self.exchangeable: list[Array] = []
+        self.notices: list[Notice] = []
         self._keys: dict[str, list[int]] = {}
         self._squeezed: dict[str, str] = {}
         self._squeezed_count = 0  # of the keys in it; most models never need any
         self._taken: set[str] = set()
-        self._priors = {squeeze(key): key for key in self.spec.priors}
         self._bounded = set(map(squeeze, self.spec.bounds))
         self._unused_priors = set(self.spec.priors)
         self._offered: list[str] = []
@@ -118,7 +113,8 @@ class Draft:
                 raise InputError("name_clash", detail, self.path)
             self._taken.add(name)
             self._keys.setdefault(name, []).append(position)
-        self.alias(positions, [key for key in aliases if key not in names])
+        if aliases:
+            self.alias(positions, [key for key in aliases if key not in names])
         self.names += names
         self.lower += [domain.lower] * len(names)
         self.upper += [domain.upper] * len(names)
@@ -161,11 +157,12 @@ class Draft:
     def given_prior(self, *keys: str) -> tuple[str, str] | None:
         """The user's key and prior, under the first of `keys` that has one."""
         self._offered += keys
-        if not self.spec.priors:
-            return None
-        given = [key if key in self.spec.priors else self._spelt_otherwise(key) for key in keys]
-        self._unused_priors.difference_update(given)
-        return next(((key, self.spec.priors[key]) for key in given if key is not None), None)
+        priors, found = self.spec.priors, None
+        for key in reversed(keys) if priors else ():
+            if (given := key if key in priors else self._spelt_otherwise(key)) is not None:
+                self._unused_priors.discard(given)
+                found = given, priors[given]
+        return found
 
     def has_bounds(self, *keys: str) -> bool:
         return bool(self._bounded) and not self._bounded.isdisjoint(map(squeeze, keys))
@@ -179,9 +176,9 @@ class Draft:
         self.slots.append(Slot(key, np.array([position]), text, rows=rows))
 
     def require_priors_used(self) -> None:
-        for key in self.spec.priors:
-            if key in self._unused_priors:
-                raise self._unknown(key, "priors", self._offered)
+        if self._unused_priors:
+            key = next(key for key in self.spec.priors if key in self._unused_priors)
+            raise self._unknown(key, "priors", self._offered)
 
     def find(self, key: str) -> list[int] | None:
         """The parameters that a name or an alias stands for."""
@@ -200,6 +197,10 @@ class Draft:
                 raise self._unknown(key, option, list(self._keys))
             entries.append((key, np.array(found), value))
         return sorted(entries, key=lambda entry: -len(entry[1]))
+
+    @cached_property
+    def _priors(self) -> dict[str, str]:
+        return {squeeze(key): key for key in self.spec.priors}
 
     def _spelt_otherwise(self, key: str) -> str | None:
         given = self._priors.get(squeeze(key))

@@ -48,7 +48,7 @@ class Formula:
         self.terms = {name: expand(side, table, reserved) for name, side in self.sides.items()}
         if self.family == "ordinal":  # the cut points stand in for the intercept: code as with one
             self.terms[""] = replace(self.terms[""], intercept=True)
-        nodes = [node for terms in self.terms.values() for node in terms.nodes()]
+        nodes = [node for terms in self.terms.values() for node in terms.nodes]
         self.outcome = response_column(self.response, nodes, table)
         names = [name for node in [*nodes, self.response] for name in node.names()] + trials
         self.columns = [name for name in names if name in table and name != self.outcome]

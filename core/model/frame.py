@@ -32,7 +32,7 @@ def complete_rows(table: Table, columns: Iterable[str]) -> Array:
     """Which rows have no null in any of the columns."""
     complete, names = np.ones(table.rows, bool), list(dict.fromkeys(columns))
     squares = by_column(lambda name: table[name].squares, names, table.rows)
-    for name in compress(names, np.isnan(squares)):
+    for name in compress(names, map(math.isnan, squares)):
         given = ~np.isnan(table[name].values)
         if not given.any():
             detail = f"Column '{name}' is null in every row, so no row is left."
@@ -188,19 +188,18 @@ class ColumnTranslator(Translator):
 
     def finite(self, node: Node, rows: Array | None = None) -> Array:
         """The value in each row, refused where it is not a number in one of `rows`."""
-        values, most = np.asarray(self.value(node), float), limits.LARGEST_VALUE
-        values = values if values.ndim else np.full(self.frame.rows, values)
-        column = (
-            self.frame[node.word] if node.kind == "name" and node.word in self.frame.table else None
-        )
-        if column is None or column.values is not values:
-            column = Column(values)
+        frame, most = self.frame, limits.LARGEST_VALUE
+        column = frame[node.word] if node.kind == "name" and node.word in frame.table else None
+        if column is None or column.labels is not None:
+            values = np.asarray(self.value(node), float)
+            column = Column(values if values.ndim else np.full(frame.rows, values))
+        values = column.values
         if len(values) / most**2 < column.squares < most**2:
             return values
         holds = np.isfinite(values) if rows is None else np.isfinite(values) | ~rows
         cure = "it must be a finite number. Correct the row or leave it out."
-        self.frame.require(holds, values, f"'{node.text}'", cure, node)
-        self.frame.require_size(values, f"'{node.text}'", node)
+        frame.require(holds, values, f"'{node.text}'", cure, node)
+        frame.require_size(values, f"'{node.text}'", node)
         return values
 
     def _standardised(self, node: Node) -> Value:

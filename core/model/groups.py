@@ -15,7 +15,7 @@ from core.kernel.predictor import Lookup, Predictor
 from core.kernel.repeats import ranks
 from core.kernel.rowsum import RowSum
 from core.language.constants import write_call
-from core.model.coefficients import CENTRED, Naming, Scale, term_name
+from core.model.coefficients import CENTRED, Naming, Scale
 from core.model.covariance import (
     cholesky,
     correlation_matrix,
@@ -27,7 +27,7 @@ from core.model.defaults import tidy
 from core.model.design import Factor, build_design, factor_of
 from core.model.draft import Draft, Drawer, Slot
 from core.model.frame import Frame
-from core.model.terms import GroupTerm
+from core.model.terms import GroupTerm, spellings
 
 
 def add_group_term(draft: Draft, term: GroupTerm, naming: Naming, scale: Scale) -> list[Lookup]:
@@ -68,7 +68,7 @@ def _grouping(term: GroupTerm, frame: Frame) -> Factor:
     labels = [
         [factor.levels[code] for code in factor.codes[examples].tolist()] for factor in factors
     ]
-    name = term_name(term.by)
+    name, _ = spellings(term.by)
     if not np.ptp(codes[frame.fitted]):
         detail = f"'{name}' has one level in the rows used, but group effects need two or more."
         raise term.node.error("constant_column", detail)

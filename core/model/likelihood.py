@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.algebra import Expr, add, substitute
-from core.algebra.expression import nodes
+from core.algebra.expression import operations
 from core.algebra.functions import barrier, where
 from core.arrays import Array
 from core.distributions.family import COUNT, PROBABILITY, Domain
@@ -39,13 +39,13 @@ def build_likelihood(law: Law | Expr, response: Response | None, draft: Draft) -
     inputs, frame = draft.inputs, draft.frame
     y, censoring = inputs.bind(response.values), read_censoring(draft)
     guards = _check_arguments(law, draft, response.node)
-    exact = (censoring == 0) & ~np.isnan(response.values)
-    density = add(law.log_density(y), *map(barrier, _check_support(law, response, y, exact, draft)))
-    log_jacobian = 0.0
+    conditions = _check_support(law, response, y, censoring, draft)
+    density, log_jacobian = add(law.log_density(y), *map(barrier, conditions)), 0.0
     if response.transform is not None and not law.discrete:
-        by_row = _log_jacobians(response, exact, draft)
+        by_row = _log_jacobians(response, _exact(response, censoring), draft)
         density, log_jacobian = density + inputs.bind(by_row), float(by_row @ frame.weights)
-    if (censored := censoring > 0).any():
+    if np.count_nonzero(censoring):
+        censored = censoring > 0
         tail = _settle(log_tail(law, response, y, censoring, draft), inputs, censored)
         density = where(inputs.bind(1.0 * censored), tail, density)
     density = _settle(density, inputs, slice(None))
@@ -53,6 +53,11 @@ def build_likelihood(law: Law | Expr, response: Response | None, draft: Draft) -
         density = inputs.collect(density)
     counts = None if draft.spec.censored is None else count_kinds(censoring, frame.weights)
     return Likelihood(add(density, *map(barrier, guards)), y, log_jacobian, counts)
+
+
+def _exact(response: Response, censoring: Array) -> Array:
+    """Which rows have a response that is not censored."""
+    return (censoring == 0) & ~np.isnan(response.values)
 
 
 def _check_arguments(law: Law, draft: Draft, place: Node) -> list[Expr]:
@@ -82,7 +87,9 @@ def _check_argument(expr: Expr, domain: Domain, what: str, draft: Draft, place: 
     return constrain_argument(expr, domain, draft.inputs, draft, place.source.field)
 
 
-def _check_support(law: Law, response: Response, y: Expr, exact: Array, draft: Draft) -> list[Expr]:
+def _check_support(
+    law: Law, response: Response, y: Expr, censoring: Array, draft: Draft
+) -> list[Expr]:
     """Refuses a response that the law can never give, and gives the conditions on parameters."""
     inputs, values = draft.inputs, response.values
 
@@ -99,7 +106,7 @@ def _check_support(law: Law, response: Response, y: Expr, exact: Array, draft: D
     family, support = law.family, law.family.support
     blocks = by_block(lambda some: support.contains(values[some]).all(), len(values), LONG)
     if not all(blocks):
-        at_edge = ~exact & ((values == support.lower) | (values == support.upper))
+        at_edge = (censoring > 0) & ((values == support.lower) | (values == support.upper))
         cure = f"the response of '{family.name}' must be {support.description}."
         require(support.contains(values) | at_edge, cure)
     varying = []
@@ -107,7 +114,9 @@ def _check_support(law: Law, response: Response, y: Expr, exact: Array, draft: D
         if inputs.is_data(condition):
             beyond = "exceeds the trials" if family.discrete else "is outside the support"
             require(inputs.data(condition) > 0, f"that {beyond} of {family.signature}.")
-        elif not _limit_by_data(condition, y, values[exact & draft.frame.fitted], draft):
+        elif not _limit_by_data(
+            condition, y, values[_exact(response, censoring) & draft.frame.fitted], draft
+        ):
             varying.append(condition)
     return varying
 
@@ -138,8 +147,8 @@ def _log_jacobians(response: Response, exact: Array, draft: Draft) -> Array:
 def _settle(expr: Expr, inputs: Inputs, rows: Array | slice) -> Expr:
     """Drops the selections that the data decides the same way in all of `rows`."""
     decided: dict[Expr, Expr] = {}
-    for node in nodes([expr]):
-        if node.op in ("where", "weigh") and inputs.is_data(node.args[0]):
+    for node in operations(expr, ("where", "weigh")):
+        if inputs.is_data(node.args[0]):
             chosen = inputs.data(node.args[0])[rows] != 0
             args = [substitute(arg, decided) for arg in node.args]
             if chosen.all():

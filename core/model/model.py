@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from core.algebra import Expr
-from core.algebra.expression import nodes
+from core.algebra.expression import operations
 from core.algebra.functions import JUMPS
 from core.arrays import Array
 from core.distributions.law import Law
@@ -63,7 +63,7 @@ class Model:
     @property
     def has_start(self) -> bool:
         """Whether the user gave any."""
-        return not np.isnan(self.given_start).all()
+        return bool(self.spec.start) and not np.isnan(self.given_start).all()
 
     @cached_property
     def n(self) -> int:
@@ -102,7 +102,7 @@ class Model:
         (fitted,) = self.weights.nonzero()
         return merge_repeats(self.all_rows.take(fitted, self.weights[fitted]))
 
-    @property
+    @cached_property
     def rows(self) -> RowSum:
         """The log-likelihood of each distinct fitted row, weighted by how often it occurs."""
         return self._merged[0]
@@ -133,9 +133,9 @@ class Model:
     def smooth(self) -> bool:
         """False where the density may jump as a parameter moves."""
         return not any(
-            node.op in JUMPS and node.symbols & part.variables.keys()
+            node.symbols & part.variables.keys()
             for part in [self.rows, *self.priors.parts]
-            for node in nodes([part.expression])
+            for node in operations(part.expression, JUMPS)
         )
 
     def reweighted(self, weights: Array) -> "Model":

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from core.algebra.expression import remembered
 from core.arrays import Array
 from core.errors import InputError
 from core.model.draft import Draft
@@ -34,27 +35,40 @@ def build_space(draft: Draft) -> tuple[Space, Array, Array]:
     for position, limits in draft.data_limits.items():
         draft.restrict(np.array([position]), *limits, draft.frame.table.field)
     lower, upper = np.array(draft.lower), np.array(draft.upper)
+    if not (draft.transforms or draft.effects or draft.data_limits):
+        return _remembered_space(tuple(draft.lower), tuple(draft.upper)), lower, upper
     effects = np.concatenate([np.empty(0, int), *(each.ravel() for each in draft.effects.values())])
-    transforms = list(draft.transforms)
     fixed, is_effect = ~draft.joint, np.zeros(len(lower), bool)
     fixed[effects], is_effect[effects] = False, True
-    for among in (fixed, is_effect) if len(effects) else (fixed,):
-        transforms += box_transforms(among, lower, upper)
+    boxes = box_transforms(fixed, lower, upper) + box_transforms(is_effect, lower, upper)
     for slot in draft.slots:
         if slot.shape in ("simplex", "correlation"):
             lower[slot.positions], upper[slot.positions] = -(slot.shape == "correlation"), 1
-    return Space(len(lower), transforms, effects), lower, upper
+    return Space(len(lower), draft.transforms + boxes, effects), lower, upper
 
 
-@np.errstate(all="ignore")
+@remembered(64)
+def _remembered_space(lower: tuple[float, ...], upper: tuple[float, ...]) -> Space:
+    boxes = box_transforms(np.ones(len(lower), bool), np.array(lower), np.array(upper))
+    return Space(len(lower), boxes, np.empty(0, int))
+
+
 def choose_start(
     draft: Draft, priors: Priors, space: Space, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
     """A start strictly inside the ranges, and the user's own values."""
-    given = _given_start(draft, lower, upper)
-    start = np.array(draft.start)
-    if not draft.spec.start and np.count_nonzero((start > lower) & (start < upper)) == len(start):
-        return start, given
+    start, given = np.array(draft.start), _given_start(draft, lower, upper)
+    if draft.spec.start or np.count_nonzero((start > lower) & (start < upper)) < len(start):
+        start = _completed(start, given, draft, priors, lower, upper)
+        if not np.isnan(given[draft.joint]).all():
+            _complete_joint(draft, space, start, given)
+    return start, given
+
+
+@np.errstate(all="ignore")
+def _completed(
+    start: Array, given: Array, draft: Draft, priors: Priors, lower: Array, upper: Array
+) -> Array:
     inside = _inside(lower, upper)
 
     def within(values: Array, otherwise: Array) -> Array:
@@ -71,10 +85,7 @@ def choose_start(
         vague = (low > 0) & (high > _VAGUE * low) | (np.abs(middle) < 1e-290)
         inside = np.where(vague, inside, within(middle, inside))
     start = within(start, inside)
-    start = within(given, np.where(np.isnan(given), start, given + 1e-3 * (start - given)))
-    if not np.isnan(given[draft.joint]).all():
-        _complete_joint(draft, space, start, given)
-    return start, given
+    return within(given, np.where(np.isnan(given), start, given + 1e-3 * (start - given)))
 
 
 def _given_start(draft: Draft, lower: Array, upper: Array) -> Array:
@@ -98,6 +109,7 @@ def _inside(lower: Array, upper: Array) -> Array:
     return np.where(np.isfinite(lower), lower + step, np.where(np.isfinite(upper), upper - step, 1))
 
 
+@np.errstate(all="ignore")
 def _complete_joint(draft: Draft, space: Space, start: Array, given: Array) -> None:
     """Shares out what the user left of each simplex, and checks values that must go together."""
     valid = True

@@ -94,6 +94,14 @@ class Space:
         self._free = as_index(self.free)
         self.is_identity = not transforms and (isinstance(self._free, slice) or not size)
         self._placed = [_Placed(each, self.coordinate) for each in transforms]
+        self.fixed = self.dimension - len(effects)  # how many coordinates are not group effects
+        (self.reported,) = (self.coordinate < self.fixed).nonzero()  # all other parameters
+        self.is_transformed = np.zeros(size, bool)  # of each parameter
+        for transform in transforms:
+            self.is_transformed[transform.positions] = True
+        # Which fixed coordinates reach an end of some range only at infinity.
+        self.is_bounded = self.is_transformed[self.free[: self.fixed]]
+        (self.bounded,) = self.is_bounded.nonzero()
 
     @np.errstate(all="ignore")
     def constrain(self, points: Array) -> Array:

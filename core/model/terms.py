@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from core import limits
 from core.errors import TooLargeError
@@ -29,6 +29,11 @@ class Variable:
     name: str = field(compare=False)
     node: Node = field(compare=False)
 
+    @cached_property
+    def spellings(self) -> tuple[str, str]:
+        node = self.node
+        return node.children[0].text if node.is_call(*FACTOR_CALLS) else self.name, node.text
+
 
 Term = tuple[Variable, ...]
 
@@ -48,12 +53,22 @@ class Terms:
     offsets: tuple[Node, ...] = ()
     groups: tuple[GroupTerm, ...] = ()
 
-    def nodes(self) -> Iterable[Node]:
-        yield from (variable.node for term in self.terms for variable in term)
-        yield from self.offsets
+    @cached_property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        found = [*(variable.node for variable in self.variables), *self.offsets]
         for group in self.groups:
-            yield from group.effects.nodes()
-            yield from (variable.node for variable in group.by)
+            found += [*group.effects.nodes, *(variable.node for variable in group.by)]
+        return tuple(found)
+
+
+def spellings(term: Term) -> Iterable[str]:
+    """As results spell it, and as the formula does."""
+    each = [variable.spellings for variable in term] or [("Intercept", "(Intercept)")]
+    return map(":".join, zip(*each, strict=True))
 
 
 def expand(node: Node, table: Table, reserved: Sequence[str]) -> Terms:
@@ -68,9 +83,9 @@ def expand(node: Node, table: Table, reserved: Sequence[str]) -> Terms:
 def _expand_alone(node: Node) -> Terms | None:
     """The terms on any table that has the names. None if they depend on more: '.' does on the other
     columns, and x^2 on whether x is a factor."""
-    if not node.names() or any(each.kind == "dot" or each.is_chain("^") for each in node.walk()):
+    if any(each.kind == "dot" or each.is_chain("^") for each in node.walk()):
         return None
-    return _Expansion(Table({name: [0] for name in node.names()}), ()).sorted(node)
+    return _Expansion(Table({name: [0] for name in ["", *node.names()]}), ()).sorted(node)
 
 
 class _Expansion:

@@ -20,22 +20,27 @@ class Problem:
     """Points here have only the model's fixed coordinates: group effects are integrated out."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.size = model, model.fixed
+        self.model, self.size, space = model, model.fixed, model.space
+        self.reported, self.is_bounded, self.bounded = (
+            space.reported,
+            space.is_bounded,
+            space.bounded,
+        )
         self.marginal = integrated(model) if model.effects else None
         self.approximate = bool(self.marginal and not self.marginal.exact)  # by Laplace's method
         self.surface: Surface
         if self.marginal:
             self.surface = self.marginal.likelihood
         elif model.rows.rows * self.size <= _FEW_CELLS:
-            self.surface = unconstrained(model.rows, model.space)
+            self.surface = unconstrained(model.rows, space)
         else:
             self.surface = model.log_likelihood
         self.long = not self.marginal and model.rows.rows > MANY_ROWS
         self.slow = self.long and rows_read(model.likelihood) > MANY_ROWS
-        self._aliased = model.space.coordinate[model.aliased]
+        self._aliased = space.coordinate[model.aliased]
         self.basis = np.delete(model.basis, self._aliased, 1) if len(model.aliased) else model.basis
         self.start = self.locate(model.start[None])[0]
-        self.positions = model.space.free[: self.size]  # in theta, of each coordinate
+        self.positions = space.free[: self.size]  # in theta, of each coordinate
 
     @cached_property
     def subsample(self) -> Subsample:
@@ -52,24 +57,6 @@ class Problem:
         coarse = copy(self)
         coarse.surface, coarse.slow = self._coarse_surface, False
         return coarse
-
-    @cached_property
-    def reported(self) -> Array:
-        """The positions in theta of all but the group effects."""
-        return (self.model.space.coordinate < self.size).nonzero()[0]
-
-    @cached_property
-    def is_bounded(self) -> Array:
-        """Which coordinates reach an end of some range only at infinity."""
-        space = self.model.space
-        marked = np.zeros(space.dimension, bool)
-        for transform in space.transforms:
-            marked[space.coordinate[transform.positions[: transform.size]]] = True
-        return marked[: self.size]
-
-    @cached_property
-    def bounded(self) -> Array:
-        return self.is_bounded.nonzero()[0]
 
     @cached_property
     def joint(self) -> Array:
@@ -93,7 +80,12 @@ class Problem:
 
     def movement(self, point: Array, directions: Array) -> Array:
         """How the parameters move along each direction: parameters × directions."""
-        return self.model.space.push_forward(self.padded(point), self.padded(directions.T).T)
+        return self.tangent(point, directions)[1]
+
+    @np.errstate(all="ignore")
+    def tangent(self, point: Array, directions: Array) -> tuple[Array, Array]:
+        """`theta` at one point, and `movement`."""
+        return self.model.space.tangent(self.padded(point), self.padded(directions.T).T)
 
     def padded(self, points: Array) -> Array:
         if not self.marginal:

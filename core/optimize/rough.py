@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from core.algebra import Expr, substitute
-from core.algebra.expression import nodes
+from core.algebra.expression import operations
 from core.algebra.functions import JUMPS, log
 from core.arrays import Array
 from core.errors import Notice
 from core.fisher import expected_information
 from core.kernel.linear import Inputs
 from core.kernel.rowsum import RowSum
-from core.kernel.scores import score_root
+from core.kernel.scores import score_squares
 from core.kernel.surface import Surface, expand
 from core.model.domains import positions_of
 from core.optimize.climb import Quadratic, Summit, climb, finish_by_slopes
@@ -23,6 +23,7 @@ _WIDTHS = 10.0 ** -np.arange(1, 11)
 _OFFSETS = np.geomspace(1e-12, 100, 130)
 _DEAR_ROWS = 10_000  # from here, group effects make a Hessian cost many gradients
 _MOST_CUTS = 400
+_ROUGH = JUMPS | {"abs"}
 
 
 class Terrain:
@@ -30,11 +31,7 @@ class Terrain:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, model = problem, problem.model
-        moving = [
-            node
-            for node in nodes([model.expression])
-            if (node.op == "abs" or node.op in JUMPS) and not model.inputs.is_data(node)
-        ]
+        moving = [n for n in operations(model.expression, _ROUGH) if not model.inputs.is_data(n)]
         self.kinks = [node for node in moving if node.op == "abs"]
         self.walls = [n for n in moving if n.op == "barrier" and n.args[0].op in ("<", "<=")]
         walled = {wall.args[0] for wall in self.walls}
@@ -117,8 +114,7 @@ class Terrain:
         if isinstance(information, Notice):
             if model.effects or rows.rows <= scaled.shape[1] + 1:
                 return None, scaled[:, :0]
-            root = score_root(rows, theta, directions)
-            information = root.T @ root
+            information = score_squares(rows, theta, directions)[0]
         spreads, rotation = np.linalg.eigh(np.nan_to_num(information))
         firm, axes = spreads > 1e-10 * spreads.max(initial=0), scaled @ rotation
         return axes[:, firm] / np.sqrt(spreads[firm]), axes[:, ~firm]
