@@ -1,4 +1,4 @@
-"""Reads the long arrays of numbers in a JSON body straight into NumPy.
+"""Reads the long arrays in a JSON body, of numbers or of row objects, without Python's objects.
 
 Making a Python float of each number takes three times as long, and four times the memory. So each
 such array is cut out and a random token left in its place. Pydantic parses what remains, and a
@@ -21,13 +21,20 @@ from core.arrays import LARGEST_EXACT, Array
 Schema = TypeVar("Schema", bound=BaseModel)
 
 SHORTEST = 1024  # bytes of an innermost array; Pydantic is as quick with shorter ones
-_OPENING = re.compile(rb":\s*+(\[)[\s\[]*+[-\dn]")
+_SHORTEST_ROWS = 2**15
+_OPENING = re.compile(rb":\s*+(\[)(?:[\s\[]*+[-\dn]|[ \t\r\n]*+(\{))")
+_LAST_ROW = re.compile(rb"\}[ \t\r\n]*+\]")
 _NULL = b" 1e99 "  # spaced, so that it cannot join a sign or a digit
 
 
 def takes_array(most_axes: int = 1, nulls: bool = False) -> AfterValidator:
     """Marks a list of numbers, or of such lists, that may arrive as floats, with NaN for null."""
     return AfterValidator(partial(_claim, most_axes, nulls))
+
+
+def takes_columns() -> AfterValidator:
+    """Marks a list of row objects that may arrive as columns."""
+    return AfterValidator(_claim_columns)
 
 
 def parse_in_bulk(schema: type[Schema], body: bytes) -> Schema | None:
@@ -53,23 +60,49 @@ def _claim(most_axes: int, nulls: bool, values: list[Any], info: ValidationInfo)
     return arrays.pop(token)
 
 
-def _cut_out(body: bytes) -> tuple[bytes, dict[int, Array]]:
+def _claim_columns(rows: list[dict[str, Any]], info: ValidationInfo) -> Any:
+    token = rows[0].get("") if len(rows) == 1 else None
+    return info.context.pop(token, rows) if info.context and isinstance(token, int) else rows
+
+
+def _cut_out(body: bytes) -> tuple[bytes, dict[int, Any]]:
     parser, view, first = simdjson.Parser(), memoryview(body), 2**52 + secrets.randbits(51)
     pieces: list[bytes | memoryview] = []
-    arrays: dict[int, Array] = {}
+    arrays: dict[int, Any] = {}
     copied = searched = 0
     while opening := _OPENING.search(body, searched):
-        start = opening.start(1)
-        # An array of numbers is over before the next key, or the end of its object.
-        searched = _find(body, b"}", start, _find(body, b'"', start, len(body)))
-        end = body.rfind(b"]", start, searched) + 1
-        if end - start >= SHORTEST and (array := _read(parser, body, start, end)) is not None:
-            token = first + len(arrays)
+        start, token = opening.start(1), first + len(arrays)
+        if opening[2]:
+            array, searched = _columns(body, start, opening.start(2))
+            end, mark = searched, b'[{"":%d}]' % token
+        else:
+            # An array of numbers is over before the next key, or the end of its object.
+            searched = _find(body, b"}", start, _find(body, b'"', start, len(body)))
+            end = body.rfind(b"]", start, searched) + 1
+            array = _read(parser, body, start, end) if end - start >= SHORTEST else None
+            axes = 0 if array is None else array.ndim
+            mark = b"%b%d%b" % (b"[" * axes, token, b"]" * axes)
+        if array is not None:
             arrays[token] = array
-            pieces += view[copied:start], b"%b%d%b" % (b"[" * array.ndim, token, b"]" * array.ndim)
+            pieces += view[copied:start], mark
             copied = end
         searched = _find(body, b'"', searched, len(body))
     return b"".join([*pieces, view[copied:]]) if arrays else body, arrays
+
+
+def _columns(body: bytes, start: int, first_row: int) -> tuple[Any, int]:
+    """Those of a table's row objects, if they can be had, and where the search is to go on."""
+    if b'data"' not in body[max(start - 16, 0) : start]:
+        return None, first_row
+    # Most often the first closing bracket ends them, and that is found ten times as fast.
+    near = max(body.rfind(b"}", start, _find(body, b"]", start, len(body))), start)
+    if not (last := _LAST_ROW.search(body, near)):
+        return None, len(body)
+    if last.start() - first_row < _SHORTEST_ROWS:
+        return None, last.end()
+    from app.row_objects import read_columns  # Arrow is slow to import
+
+    return read_columns(body, first_row, last.start() + 1), last.end()
 
 
 def _find(body: bytes, sign: bytes, start: int, end: int) -> int:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
-from app.bulk import takes_array
+from app.bulk import takes_array, takes_columns
 
 
 class RequestSchema(BaseModel):
@@ -48,7 +48,7 @@ Cell = Annotated[Any, WithJsonSchema({"type": ["number", "string", "boolean", "n
 Columns = Annotated[
     dict[str, Annotated[list[Cell], takes_array(nulls=True)]], Field(title="Columns")
 ]
-Rows = Annotated[list[dict[str, Cell]], Field(title="Rows", fail_fast=True)]
+Rows = Annotated[list[dict[str, Cell]], Field(title="Rows", fail_fast=True), takes_columns()]
 Data = Annotated[
     Columns | Rows,
     Field(
