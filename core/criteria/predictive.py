@@ -5,14 +5,15 @@ found.training_loss, found.waic(), found.loo(), found.dic(log_likelihoods_at_the
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import Criterion, finite, series_error
 from core.criteria.pareto import largest_trusted_k
-from core.criteria.sweep import EVEN_RATIOS, ByDraw, ByRow, Loo, sweep
+from core.criteria.sweep import EVEN_RATIOS, ByDraw, ByRow, Loo, Sweep, sweep
 from core.errors import Notice
 from core.kernel.pointwise import Block
 
@@ -52,8 +53,7 @@ class Predictive:
     chains: int
     block: Block
     name: Callable[[int], str]
-    # Rows whose importance ratios come from other log-likelihoods, and those for each draw.
-    steadied: Mapping[int, Array] = field(default_factory=dict)
+    reread: Callable[[Array, Loo], Sweep]  # some rows' importance ratios, at every draw
 
     @property
     def training_loss(self) -> float | None:
@@ -67,36 +67,33 @@ class Predictive:
         rows = np.flatnonzero(heavy & (self.by_row.largest_ratio > EVEN_RATIOS))
         return rows[np.argsort(-k[rows], kind="stable")]
 
-    @property
-    def ratio_variance(self) -> Array:
-        """Of each row's log importance ratios."""
-        variance = self.by_row.variance.copy()
-        variance[list(self.steadied)] = [each.var(ddof=1) for each in self.steadied.values()]
-        return variance
-
     def every_pareto_k(self) -> Array:
         """For the rows of even ratios too, which takes a further pass."""
-        k = sweep(self.block, len(self.by_draw.mean), self.weights, "every_row").by_row.pareto_k
-        k[list(self.steadied)] = self.by_row.pareto_k[list(self.steadied)]
-        return k
+        return self.reread(np.arange(len(self.weights)), "every_row").by_row.pareto_k
 
     def steadying(self, rows: Array, log_likelihood: Array, earlier: Block) -> "Predictive":
-        """With LOO for these rows from draws × rows of log-likelihoods that have some parameters
-        integrated out. The estimate is of the same density, and its ratios are far more even.
-        `earlier` is `block` for these rows alone."""
+        """With LOO for these ascending rows from draws × rows of log-likelihoods that have some
+        parameters integrated out. The estimate is of the same density, and its ratios are far more
+        even. `earlier` is `block` for these rows alone."""
         draws, weights = len(log_likelihood), self.weights[rows]
         new, series, _ = sweep(lambda some: log_likelihood[:, some], draws, weights, "every_row")
         changed = {}
-        for name in ("left_out", "pareto_k", "largest_ratio"):
+        for name in ("ratio_variance", "left_out", "pareto_k", "largest_ratio"):
             changed[name] = getattr(self.by_row, name).copy()
             changed[name][rows] = getattr(new, name)
         replaced = sweep(earlier, draws, weights, "plain").by_draw.left_out
         left_out = self.by_draw.left_out - replaced + series.left_out
+
+        def steadied(some: Array) -> Array:
+            values, among = _columns(self.block, some), np.isin(some, rows)
+            values[:, among] = log_likelihood[:, rows.searchsorted(some[among])]
+            return values
+
         return replace(
             self,
             by_row=replace(self.by_row, **changed),
             by_draw=replace(self.by_draw, left_out=left_out),
-            steadied=dict(zip(rows.tolist(), log_likelihood.T, strict=True)),
+            reread=partial(_reread, steadied, draws, self.weights),
         )
 
     def unreached(self) -> list[Notice]:
@@ -131,7 +128,7 @@ class Predictive:
         refits = refits or {}
         left_out, replaced = self.by_row.left_out.copy(), np.array(list(refits), int)
         left_out[replaced] = [refit.log_density for refit in refits.values()]
-        series = self.by_draw.left_out - self._left_out_series(replaced)
+        series = self.by_draw.left_out - self.reread(replaced, "plain").by_draw.left_out
         if not np.isfinite(left_out).all():
             return self._impossible("LOO", left_out)
         errors = [self.weights[row] * refit.mcse for row, refit in refits.items()]
@@ -205,21 +202,6 @@ class Predictive:
                 return True
         return False
 
-    def _left_out_series(self, rows: Array) -> Array:
-        """These rows' part of `by_draw.left_out`."""
-
-        def column(row: int) -> Array:
-            return (
-                self.steadied[row]
-                if row in self.steadied
-                else self.block(slice(row, row + 1))[:, 0]
-            )
-
-        def block(some: slice) -> Array:
-            return np.array([*map(column, rows[some].tolist())]).T
-
-        return sweep(block, len(self.by_draw.mean), self.weights[rows], "plain").by_draw.left_out
-
     def _impossible(self, criterion: str, values: Array) -> Criterion:
         rows = self.listed(np.flatnonzero(~np.isfinite(values)))
         message = (
@@ -250,4 +232,17 @@ def predictive(
     `weights` are positive frequencies. `name` words a row, given its index, for the reasons.
     """
     weights = np.ones(rows) if weights is None else np.asarray(weights, dtype=float)
-    return Predictive(*sweep(block, draws, weights, loo), weights, chains, block, name)
+    reread = partial(_reread, partial(_columns, block), draws, weights)
+    return Predictive(*sweep(block, draws, weights, loo), weights, chains, block, name, reread)
+
+
+def _reread(
+    columns: Callable[[Array], Array], draws: int, weights: Array, rows: Array, loo: Loo
+) -> Sweep:
+    return sweep(lambda some: columns(rows[some]), draws, weights[rows], loo)
+
+
+def _columns(block: Block, rows: Array) -> Array:
+    """A copy of any rows' log-likelihoods, read in runs of neighbours."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+    return np.vstack([block(slice(run[0], run[-1] + 1)).T for run in runs]).T

@@ -1,6 +1,6 @@
 """The one pass over the draws × rows log-likelihoods, a few rows at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.pareto import smoothed_harmonic_mean
-from core.kernel.pointwise import Block
 from core.kernel.tiles import cut, spread, unbuffer
 
 # Which rows get their importance ratios smoothed, at four times the cost of all the rest.
@@ -17,29 +16,36 @@ Loo = Literal["every_row", "uneven_rows", "plain"]
 EVEN_RATIOS = 2  # if no draw weighs more than this many, the shape of the tail does not matter
 SLIGHT_VARIANCE = 0.1  # of a row's log-likelihood
 _SMALL_PART = 0.2
-_UNDERFLOW = -700
+_NARROW = 600  # nats from the origin, within which a sum of exponentials stays in range
 _BLOCK_CELLS = 130_000
 _FEWEST_ROWS = 8  # a cache line of a matrix stored draw by draw
 _DRAWS_TRANSPOSED = 512  # at once, so that their cache lines last until the next row
 _SHARES = 24  # each keeps its own sums, so that the number of threads changes no rounding
 
 
+class _Series:
+    @property
+    def stacked(self) -> Array:
+        return np.array(list(vars(self).values()))
+
+
 @dataclass(frozen=True)
-class ByRow:
-    """Of one copy of each row. The last three are NaN unless LOO was asked for, and `pareto_k`
-    also where a row's ratios were not smoothed."""
+class ByRow(_Series):
+    """Of one copy of each row. The last four are NaN unless LOO was asked for, `pareto_k` also
+    where a row's ratios were not smoothed, and `carriers` where its variance is at most 1."""
 
     mean: Array  # E[log p]
     variance: Array  # V[log p]
     log_density: Array  # log E[p]
     carriers: Array  # Σ p over the largest p: how many draws that mean rests on
+    ratio_variance: Array  # of the log importance ratios: V[log p], unless they are steadied
     left_out: Array  # log p(row | the other rows)
     pareto_k: Array
     largest_ratio: Array  # of the importance ratios, over their mean
 
 
 @dataclass(frozen=True)
-class ByDraw:
+class ByDraw(_Series):
     """Each draw's first-order effect on a sum over rows, up to a constant.
 
     The Monte Carlo error of the sum is that of the mean of this series. Adding up the rows' own
@@ -57,13 +63,29 @@ class Sweep(NamedTuple):
     by_draw: ByDraw
     error: float = 0.0  # of a sum over rows, beyond that which `by_draw` shows
 
+    @classmethod
+    def of_no_rows(cls, draws: int) -> "Sweep":
+        return cls(ByRow(*np.empty((8, 0))), ByDraw(*np.zeros((4, draws))))
 
-def sweep(block: Block, draws: int, weights: Array, loo: Loo | None) -> Sweep:
+
+class Averaged(NamedTuple):
+    """In place of log-likelihoods, what they average to over some of the parameters, given each
+    draw of the others. Each is draws × rows."""
+
+    mean: Array
+    variance: Array
+    log_density: Array
+    left_out: Array
+
+
+def sweep(
+    block: Callable[[slice], Array | Averaged], draws: int, weights: Array, loo: Loo | None
+) -> Sweep:
     if not len(weights):
-        return Sweep(ByRow(*np.empty((7, 0))), ByDraw(*np.zeros((4, draws))))
+        return Sweep.of_no_rows(draws)
     width = max(_FEWEST_ROWS, _BLOCK_CELLS // draws)
     blocks = cut(len(weights), width)
-    by_row = np.full((7, len(weights)), np.nan)
+    by_row = np.full((8, len(weights)), np.nan)
 
     @np.errstate(all="ignore")
     def work(shares: Sequence[slice]) -> list[Array]:
@@ -72,15 +94,96 @@ def sweep(block: Block, draws: int, weights: Array, loo: Loo | None) -> Sweep:
         by_share = np.zeros((len(shares), 4, draws))
         for share, by_draw in zip(shares, by_share, strict=True):
             for rows in blocks[share]:
-                values, scratch = buffers[:, : rows.stop - rows.start]
-                given, row = _by_rows(block(rows), values), ByRow(*by_row[:, rows])
-                highest = _add_moments(given, values, scratch, weights[rows], row, by_draw)
-                if loo:
-                    _add_left_out(values, highest, scratch, weights[rows], row, by_draw, loo)
+                own = buffers[:, : rows.stop - rows.start]
+                sums = _Sums(weights[rows], ByRow(*by_row[:, rows]), ByDraw(*by_draw), *own)
+                sums.add(block(rows), loo)
         return list(by_share)
 
     by_share = spread(work, cut(len(blocks), -(-len(blocks) // _SHARES)))
     return Sweep(ByRow(*by_row), ByDraw(*sum(by_share[1:], by_share[0])))
+
+
+class _Sums:
+    """Fills in `row` and adds to `by_draw`, for one block. The buffers are rows × draws."""
+
+    def __init__(
+        self, weights: Array, row: ByRow, by_draw: ByDraw, values: Array, scratch: Array
+    ) -> None:
+        self._weights, self._row, self._by_draw = weights, row, by_draw
+        self._values, self._scratch = values, scratch
+        self._draws = values.shape[1]
+        self._ones = np.ones(self._draws)  # BLAS sums faster; `@` would keep other threads waiting
+
+    def add(self, given: Array | Averaged, loo: Loo | None) -> None:
+        self._load(given.mean if isinstance(given, Averaged) else given)
+        self._add_moments()
+        if isinstance(given, Averaged):
+            self._row.variance[:] += np.dot(self._ones, given.variance) / self._draws
+            self._by_draw.variance[:] += np.dot(given.variance, self._weights)
+            self._load(given.log_density)
+        self._add_density()
+        if loo and isinstance(given, Averaged):
+            self._load(given.left_out)
+            np.exp(self._values, out=self._scratch)
+        if loo:
+            self._add_left_out(loo)
+
+    def _load(self, source: Array) -> None:
+        """Leaves the values, measured from an origin in each row, and their squares. The origin
+        is a draw, so that a constant row is exactly zero: the first or, lest exponentials
+        overflow in a `_wide` row, the highest."""
+        values, draws = self._values, self._draws
+        self._origin = source[0].astype(float)
+        np.subtract(_by_rows(source, values), self._origin[:, None], out=values)
+        squares = np.dot(np.square(values, out=self._scratch), self._ones)
+        self._wide = wide = np.flatnonzero(~(squares < _NARROW**2))
+        if wide.size:
+            self._origin[wide] = np.nan_to_num(source[:, wide].max(axis=0), posinf=0, neginf=0)
+            values[wide] = (source[:, wide] - self._origin[wide]).T
+            self._scratch[wide] = values[wide] ** 2
+            squares[wide] = self._scratch[wide].sum(axis=1)
+        self._mean = np.dot(values, self._ones) / draws
+        self._variance = (squares - draws * self._mean**2) / (draws - 1)
+
+    def _add_moments(self) -> None:
+        weights, mean = self._weights, self._mean
+        self._row.mean[:], self._row.variance[:] = self._origin + mean, self._variance
+        self._by_draw.mean[:] += np.dot(weights, self._values)
+        self._by_draw.variance[:] += np.dot(weights, self._scratch)
+        self._by_draw.variance[:] -= np.dot(2 * weights * mean, self._values)
+
+    def _add_density(self) -> None:
+        """Leaves the values' exponentials."""
+        densities = np.exp(self._values, out=self._scratch)
+        means = np.dot(densities, self._ones) / self._draws
+        self._row.log_density[:] = self._origin + np.log(means)
+        self._by_draw.log_density[:] += np.dot(self._weights / means, densities)
+        if (some := np.flatnonzero(self._variance > 1)).size:
+            self._row.carriers[some] = self._draws * means[some] / densities[some].max(axis=1)
+
+    def _add_left_out(self, loo: Loo) -> None:
+        values, row, draws, wide = self._values, self._row, self._draws, self._wide
+        broken = ~np.isfinite(self._mean)  # kept out of the series: a refit may yet replace them
+        values[broken] = 0
+        lowest = values.min(axis=1)
+        ratios, scale = np.reciprocal(self._scratch, out=self._scratch), np.exp(lowest)
+        if wide.size:
+            ratios[wide], scale[wide] = np.exp(lowest[wide, None] - values[wide]), 1
+        totals = np.dot(ratios, self._ones)
+        self._by_draw.left_out[:] -= np.dot(self._weights * draws / totals, ratios)
+        totals *= scale  # as if the largest ratio were 1
+        largest = draws / totals
+        gain = np.log(largest)
+        if loo != "plain":
+            uneven = ~(largest <= _even_below(self._variance, draws)) | (loo == "every_row")
+            if (some := np.flatnonzero(uneven)).size:
+                log_ratios = values if uneven.all() else values[some]
+                np.subtract(lowest[some, None], log_ratios, out=log_ratios)
+                gain[some], row.pareto_k[some] = smoothed_harmonic_mean(log_ratios, totals[some])
+        row.ratio_variance[:] = self._variance
+        row.left_out[:] = np.where(broken, -np.inf, self._origin + lowest + gain)
+        row.pareto_k[broken] = np.inf
+        row.largest_ratio[:] = np.where(broken, np.inf, largest)
 
 
 def _by_rows(source: Array, target: Array) -> Array:
@@ -90,62 +193,6 @@ def _by_rows(source: Array, target: Array) -> Array:
     for some in cut(len(source), _DRAWS_TRANSPOSED):
         target[:, some] = source[some].T
     return target
-
-
-def _add_moments(
-    given: Array, values: Array, scratch: Array, weights: Array, row: ByRow, by_draw: Array
-) -> Array:
-    """Fills in `row` and adds to `by_draw`, from rows × draws. Returns each row's highest value,
-    and leaves in `values` the others, measured from it, and in `scratch` their exponentials."""
-    draws = given.shape[1]
-    ones = np.ones(draws)  # BLAS sums faster than NumPy; `@` would keep other threads waiting
-    highest = given.max(axis=1)
-    # Measured from the highest, nothing overflows and a constant row is exactly zero.
-    np.subtract(given, np.where(np.isfinite(highest), highest, 0)[:, None], out=values)
-    mean = np.dot(values, ones) / draws
-    row.mean[:] = highest + mean
-    by_draw[0] += np.dot(weights, values)
-
-    np.subtract(values, mean[:, None], out=scratch)
-    row.variance[:] = np.dot(np.square(scratch, out=scratch), ones) / (draws - 1)
-    by_draw[1] += np.dot(weights, scratch)
-
-    totals = np.dot(np.exp(values, out=scratch), ones)
-    row.carriers[:] = totals
-    row.log_density[:] = highest + np.log(totals / draws)
-    by_draw[2] += np.dot(weights * draws / totals, scratch)
-    return highest
-
-
-def _add_left_out(
-    values: Array,
-    highest: Array,
-    scratch: Array,
-    weights: Array,
-    row: ByRow,
-    by_draw: Array,
-    loo: Loo,
-) -> None:
-    draws = values.shape[1]
-    broken = ~np.isfinite(row.mean)  # kept out of the series, since a refit may yet replace them
-    values[broken], scratch[broken] = 0, 1
-    lowest = values.min(axis=1)
-    ratios = np.divide(np.exp(lowest)[:, None], scratch, out=scratch)
-    if (wide := np.flatnonzero(lowest < _UNDERFLOW)).size:
-        ratios[wide] = np.exp(lowest[wide, None] - values[wide])
-    totals = np.dot(ratios, np.ones(draws))
-    by_draw[3] -= np.dot(weights * draws / totals, ratios)
-    largest = draws / totals
-    gain = np.log(largest)
-    if loo != "plain":
-        uneven = ~(largest <= _even_below(row.variance, draws)) | (loo == "every_row")
-        if (some := np.flatnonzero(uneven)).size:
-            log_ratios = values if uneven.all() else values[some]
-            np.subtract(lowest[some, None], log_ratios, out=log_ratios)
-            gain[some], row.pareto_k[some] = smoothed_harmonic_mean(log_ratios, totals[some])
-    row.left_out[:] = np.where(broken, -np.inf, highest + lowest + gain)
-    row.pareto_k[broken] = np.inf
-    row.largest_ratio[:] = np.where(broken, np.inf, largest)
 
 
 def _even_below(variance: Array, draws: int) -> Array:

@@ -9,24 +9,17 @@ import numpy as np
 from core.arrays import Array
 from core.criteria.criterion import Criterion
 from core.criteria.predictive import Predictive, Refit
-from core.criteria.sweep import SLIGHT_VARIANCE
 from core.deadline import Deadline
 from core.errors import Notice
 from core.evaluation.precision import shortfall
 from core.evaluation.refit import IMPROPER_REFIT, refit
+from core.evaluation.steadying import DOUBTFUL_K, INFLUENTIAL
 from core.evaluation.support import binding_units
 from core.evaluation.units import Rows, Units
 from core.evaluation.walls import has_walls
-from core.groups.joint import Joint
-from core.groups.left_out import group_sizes, left_out
-from core.kernel.pointwise import pointwise_blocks
 from core.sample.chains import Chains
 
 PREDICTIVE = ("dic", "waic", "loo")
-_INFLUENTIAL = 0.3  # variance of the log-likelihood; a parameter to itself gives a unit 0.5
-_DOUBTFUL_K = 0.3
-_VARIANCE_BY_SIZE = 0.02  # for each row in the group
-_LEAST_BUDGET = 1000  # rows in the groups of those chosen so
 _FOR_REFITS = 0.7  # of LOO's allowed error; the rest, in quadrature, is importance sampling's
 _MOST_DRAWS_IN_DOUBT = 2_000_000
 _IMPRECISE = Notice(
@@ -52,8 +45,6 @@ def sample_for_prediction(
 
     def measure() -> float:
         found = units.read(chains, "uneven_rows" if "loo" in wanted else None)
-        if "loo" in wanted:
-            found = _with_effects_integrated(found, chains, units)
         criteria = {"waic": found.waic()} if "waic" in wanted else {}
         if "dic" in wanted:
             by_row = found if isinstance(units, Rows) else Rows(chains.model).read(chains, None)
@@ -120,39 +111,11 @@ def finish_prediction(
     )
 
 
-def _with_effects_integrated(found: Predictive, chains: Chains, units: Units) -> Predictive:
-    """A row that weighs on its own group's effects then weighs little on what remains."""
-    joint = chains.sampler.integrated.joint
-    if joint is None or not isinstance(units, Rows) or not (rows := _uneven(found, joint)).size:
-        return found
-    values = left_out(joint, rows, chains.flat, chains.sampler.deadline)
-    if not (known := np.isfinite(values).all(axis=0)).any():
-        return found
-    earlier = pointwise_blocks(
-        joint.model.rows.take(rows[known], np.ones(known.sum())), chains.flat
-    )
-    return found.steadying(rows[known], values[:, known], earlier)
-
-
-def _uneven(found: Predictive, joint: Joint) -> Array:
-    """The rows to integrate the effects out of. That is far cheaper than a refit, so it is also for
-    slight biases, which all lean the same way and add up over many small groups. In those, the
-    ratios have long tails, and Pareto k is low just where the draws have missed one."""
-    k, variance = found.by_row.pareto_k, found.by_row.variance
-    sizes = group_sizes(joint)  # to which a row's cost is proportional
-    least = np.clip(_VARIANCE_BY_SIZE * sizes, SLIGHT_VARIANCE, _INFLUENTIAL)
-    slight = (k > _DOUBTFUL_K) & (variance > least) | (variance > 2 * _INFLUENTIAL)
-    order = np.argsort(-variance / sizes, kind="stable")
-    afforded = order[sizes[order].cumsum() < max(len(sizes), _LEAST_BUDGET)]
-    slight[afforded] |= (variance > _VARIANCE_BY_SIZE * sizes)[afforded]
-    return np.union1d(found.suspects, np.flatnonzero(slight))
-
-
 def _suspects(found: Predictive) -> Array:
     """The units to refit, the worst first. Pareto k is noisy, and low just where a unit has a
     parameter to itself, so an influential unit is refitted on slighter grounds."""
     k = found.by_row.pareto_k
-    doubtful = np.flatnonzero((found.ratio_variance > _INFLUENTIAL) & (k > _DOUBTFUL_K))
+    doubtful = np.flatnonzero((found.by_row.ratio_variance > INFLUENTIAL) & (k > DOUBTFUL_K))
     units = np.union1d(found.suspects, doubtful)
     return units[np.argsort(-k[units], kind="stable")]
 

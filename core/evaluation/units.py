@@ -1,7 +1,7 @@
 """What WAIC and LOO predict: new rows, or whole new groups."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +11,8 @@ from core.criteria.predictive import Predictive, predictive
 from core.criteria.sweep import Loo
 from core.errors import TooLargeError
 from core.evaluation.cubature import sweep_by_cubature
+from core.evaluation.reading import read_rows
+from core.evaluation.steadying import with_effects_integrated
 from core.groups.levels import ByGroup
 from core.kernel.pointwise import Block, pointwise_blocks
 from core.model import Model
@@ -50,11 +52,13 @@ class Rows:
         return pointwise_blocks(self.model.rows, theta)
 
     def read(self, chains: Chains, loo: Loo | None) -> Predictive:
-        theta = chains.flat
-        if not (found := sweep_by_cubature(chains, loo)):
-            return _read(self, chains.theta, loo, self._name)
+        theta, joint = chains.flat, chains.sampler.integrated.joint
+        if not (swept := sweep_by_cubature(chains, loo)):
+            found = _read(self, chains.theta, loo, self._name)
+            return with_effects_integrated(found, joint, chains) if joint and loo else found
         block = cache(lambda: self.block(theta))  # seldom needed, and its tables take time
-        return Predictive(*found, self.weights, CHAINS, lambda some: block()(some), self._name)
+        again = partial(read_rows, chains.sampler.integrated, chains.fixed_points)
+        return Predictive(*swept, self.weights, CHAINS, lambda s: block()(s), self._name, again)
 
     def without(self, unit: int) -> Array:
         weights = self.model.weights.copy()

@@ -92,9 +92,11 @@ class Joint:
         """`work` on each batch of walkers."""
         return in_parallel(work, batches, large=self.large)
 
-    def walkers_in(self, cells: int) -> int:
-        """How many make about so many cells in the largest block, if memory has room for them."""
-        return min(max(cells // self._tallest, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
+    def walkers_in(self, cells: int, rows: int = 0) -> int:
+        """How many make about so many cells in the largest block, or in a further one of `rows`,
+        if memory has room for them."""
+        tallest = max(self._tallest, rows)
+        return min(max(cells // tallest, _FEWEST_WALKERS), _BATCH_CELLS // self.cells)
 
     def batches(self, walkers: int) -> list[slice]:
         """As many walkers at a time as stay in cache or, for a large model, in memory."""

@@ -6,13 +6,10 @@ import numpy as np
 
 from core.arrays import Array
 from core.deadline import NEVER, Deadline
-from core.distributions.law import Single
-from core.groups.blocks import Block
 from core.groups.joint import Joint
-from core.groups.laplace import find_mode
 from core.groups.lattice import by_lattice
+from core.groups.leverage import has_closed_form, over_effects
 
-_LEAST_REMAINDER = 1e-6  # of the precision, without the row; below it, rounding takes over
 _UNEVEN = 0.5  # relative variance of a line's importance ratios, above which a plane is tried
 _NEARLY_LINEAR = 0.05  # nats²
 _DRAWS_PER_SLOPE = 20
@@ -26,10 +23,8 @@ def left_out(joint: Joint, chosen: Array, theta: Array, deadline: Deadline = NEV
     """As posterior draws × the `chosen` of the model's rows, with as much of the effects integrated
     out as bears on each. It is NaN for a row where that cannot be done, or not in time."""
     model = joint.model
-    if joint.exact and isinstance(model.law, Single):
-        first, *others = joint.standard.rewrite(model.rows.take(chosen, np.ones(len(chosen))))
-        if not others:
-            return _by_leverage(joint, joint.block(first), theta[:, ~joint.standard.is_effect].T)
+    if has_closed_form(joint):
+        return over_effects(joint, chosen, theta[:, ~joint.standard.is_effect]).left_out
     if not joint.inside.expression.symbols:
         return np.full((len(theta), len(chosen)), np.nan)
     stride = _LONG_STRIDE if len(chosen) < _SMALL_SHARE * model.rows.rows else _STRIDE
@@ -63,25 +58,3 @@ def group_sizes(joint: Joint) -> Array:
     rows = joint.model.rows
     sizes = [np.bincount(at, rows.weights)[at] for at in joint.standard.positions_read(rows)]
     return np.min(sizes, axis=0, initial=np.inf)
-
-
-def _by_leverage(joint: Joint, block: Block, parameters: Array) -> Array:
-    """For normal errors. With h the row's leverage on the effects and r its standardised residual
-    at their mode, leaving it out widens its variance and its residual by 1 / (1 − h)."""
-    pairs, reads = list(block.calculus.seconds), block.reads
-    entries = [joint.pattern.entry(reads[a], reads[b]) for a, b in pairs]
-
-    def batch(some: slice) -> Array:
-        theta = np.ascontiguousarray(parameters[:, some])
-        mode = find_mode(joint, theta)
-        value, *rest = block.run(block.calculus.newton, theta, mode.effects)
-        slopes, inverse = dict(zip(reads, rest, strict=False)), mode.factor.inverse()
-        leverage, pull = np.zeros((2, len(block.weights), theta.shape[1]))  # h, and h r²
-        for (a, b), entry, precision in zip(pairs, entries, rest[len(reads) :], strict=True):
-            covariance = inverse[entry] * (1 if a == b else 2)
-            leverage += covariance * precision
-            pull += covariance * slopes[a] * slopes[b]
-        remainder = np.where(1 - leverage > _LEAST_REMAINDER, 1 - leverage, np.nan)
-        return value + 0.5 * (np.log(remainder) - pull / remainder)
-
-    return np.hstack(joint.each(batch, joint.batches(parameters.shape[1]))).T

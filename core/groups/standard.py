@@ -112,13 +112,18 @@ class Standard:
         terms = [term for term in part.expression.terms if term.symbols & reading]
         return RowSum(add(*terms), part.inputs, part.weights)
 
+    def is_uniform(self, part: RowSum) -> bool:
+        """Whether its rows read effects, all by the same recipes."""
+        recipes = self._recipe[np.array(self.positions_read(part), int, ndmin=2)]
+        return bool(recipes.size and (recipes == recipes[:, :1]).all())
+
     def rewrite(self, part: RowSum) -> Iterator[RowSum]:
         """`part` in standard effects, in pieces whose rows follow the same recipes."""
-        recipes = self._recipe[np.array(self.positions_read(part))]
-        if (recipes == recipes[:, :1]).all():
+        if self.is_uniform(part):
             terms = Terms(part.rows)
             yield RowSum(self._translate(part.expression, part.inputs, terms), terms, part.weights)
             return
+        recipes = self._recipe[np.array(self.positions_read(part))]
         kinds = np.unique(recipes, axis=1, return_inverse=True)[1].ravel()
         for kind in range(kinds.max() + 1):
             rows = np.flatnonzero(kinds == kind)

@@ -44,6 +44,11 @@ class Chains:
         """Draws × parameters, the chains laid end to end."""
         return self.theta.reshape(math.prod(self.theta.shape[:2]), self.theta.shape[2])
 
+    @property
+    def fixed_points(self) -> Array:
+        """Draws × the sampler's own coordinates, without any group effects."""
+        return np.concatenate(self.draws.points[:, :, : self.model.fixed])
+
     def sample(self, deadline: Deadline, also: Callable[[], float] = lambda: 0.0) -> None:
         """Until the parameters are well mixed and `also`, a further shortfall, is at most 1."""
 

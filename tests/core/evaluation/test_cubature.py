@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logsumexp
 
+from core.criteria.predictive import predictive
 from core.deadline import NEVER
 from core.evaluation.cubature import sweep_by_cubature
 from core.evaluation.units import Rows
@@ -96,3 +97,50 @@ def test_loo_of_a_long_regression_matches_its_closed_form():
     spare = 1 - np.vecdot(design, solved.T)
     residuals = (data["y"] - design @ (solved @ data["y"])) / spare
     assert_near(found.criteria["loo"], -2 * stats.norm.logpdf(residuals, 0, spare**-0.5).sum())
+
+
+def grouped(seed):
+    rng = np.random.default_rng(seed)
+    g, x = rng.integers(8, size=600) * rng.integers(12, size=600), rng.normal(size=600)
+    y = 1 + x / 2 + rng.normal(size=90)[g] + x * rng.normal(0, 0.4, 90)[g] + rng.normal(size=600)
+    h = rng.integers(15, size=600)
+    return {"g": g, "h": h, "x": x, "y": y + np.sin(h), "w": rng.integers(1, 3, 600)}
+
+
+def test_the_criteria_of_a_long_hierarchy_match_their_closed_forms():
+    data = grouped(0)
+    priors = {"a": "normal(mu, 1)", "mu": "normal(0, 2)", "b": "normal(0, 2)"}
+    model = {"likelihood": "y ~ normal(a[g] + b * x, 1)", "priors": priors}
+    found = run(model, data, "dic waic loo", pointwise=True)
+    g, x, y = data["g"], data["x"], data["y"]
+    inverse = np.linalg.inv(np.eye(600) + (g[:, None] == g) + 4 + 4 * np.outer(x, x))
+    residuals, h = inverse @ y, 1 - inverse.diagonal()  # the mean's are normal, with variance h
+    loo = stats.norm.logpdf(residuals / (1 - h), 0, (1 - h) ** -0.5)
+    waic = stats.norm.logpdf(residuals, 0, (1 + h) ** 0.5) - h * residuals**2 - h**2 / 2
+    for name, truth in {"loo": loo, "waic": waic, "dic": stats.norm.logpdf(residuals) - h}.items():
+        assert_near(found.criteria[name], -2 * truth.sum())
+    assert found.criteria["loo"].mcse < 0.1  # the draws of 42 effects would leave 0.3
+    np.testing.assert_allclose(found.pointwise.deviance["loo"], -2 * loo, atol=0.03)
+    assert np.nanmax(found.pointwise.pareto_k) < 0.5
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"formula": "y ~ x + (1 + x | g)"},
+        {"formula": "y ~ x + (1 | g) + (1 | h)", "weights": "w"},
+        {"formula": "y ~ x + (1 | g)", "formulas": {"sigma": "~ x"}},
+    ],
+    ids=str,
+)
+def test_averaged_effects_answer_for_many_draws_of_them(model):
+    chains = sampled(model, grouped(1))
+    assert sweep_by_cubature(chains, "plain")
+    found = Rows(chains.model).read(chains, "uneven_rows")
+    chains.draws.extend(100)
+    chains.sample(NEVER)
+    size = {"rows": chains.model.rows.rows, "draws": len(chains.flat), "chains": 4}
+    truth = predictive(Rows(chains.model).block(chains.flat), **size, weights=found.weights)
+    waic, other = found.waic(), truth.waic()
+    assert abs(waic.deviance - other.deviance) < 4 * np.hypot(waic.mcse, other.mcse)
+    assert waic.penalty == pytest.approx(other.penalty, rel=0.01)
