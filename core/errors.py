@@ -1,6 +1,6 @@
 """How `core` refuses an input, and how it warns about a result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
 from heapq import nlargest
@@ -67,3 +67,8 @@ def check_level(level: float) -> None:
     if not 0 < level <= 1 - 1e-9:
         detail = f"`level` is {level:g}; it must be above 0 and at most 0.999999999, such as 0.95."
         raise InputError("invalid_level", detail, ("level",))
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest

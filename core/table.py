@@ -3,7 +3,7 @@
 import math
 import reprlib
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,7 +44,7 @@ class Column:
     def as_numbers(self) -> Array:
         if self.numbers is None:
             return self.values
-        return np.append(self.numbers, np.nan)[np.nan_to_num(self.values, nan=-1).astype(int)]
+        return decoded(self.values, self.numbers, np.nan)
 
     @cached_property
     def levels(self) -> tuple[tuple[str, ...], Array]:
@@ -219,6 +219,11 @@ def _plain(cells: Any) -> Any:
     if hasattr(cells, "isna") and cells.hasnans:  # pandas has several kinds of null
         return cells.to_numpy(object, na_value=None)
     return cells
+
+
+def decoded(positions: Array, cells: Iterable[Any], null: float | None) -> Array:
+    """The cell at each position, and `null` for NaN."""
+    return np.array([*cells, null])[np.nan_to_num(positions, nan=-1).astype(int)]
 
 
 def _positions(cells: list[Any], distinct: list[Any]) -> Array:

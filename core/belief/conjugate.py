@@ -8,12 +8,7 @@ from core.belief.curves import Beta
 from core.belief.pairs import evidence_of, update_pair
 from core.belief.priors import read_prior
 from core.belief.sample import MAX_MAGNITUDE, Sample, read_categories
-from core.belief.summary import (
-    Summary,
-    explain_nulls,
-    summarise,
-    summarise_inverse_gamma,
-)
+from core.belief.summary import Summary, explain_nulls, summarise, summarise_inverse_gamma
 from core.errors import InputError, Notice, TooLargeError, check_level
 from core.language.constants import write_call
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from core.errors import InputError, Notice, Path, TooLargeError, suggest
+from core.errors import InputError, Notice, Path, TooLargeError, listed, suggest
 
 MAX_CELLS = 1_000_000  # hypotheses × pieces of evidence
 MAX_REPEAT = 10**15
@@ -157,8 +157,7 @@ def _ruled_out(belief: dict[str, float]) -> list[Notice]:
     names = [f"'{name}'" for name, log in belief.items() if log == -math.inf]
     if not names:
         return []
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-    message = f"A probability of 0, which has no finite logarithm, rules out {listed}."
+    message = f"A probability of 0, which has no finite logarithm, rules out {listed(names)}."
     return [Notice("ruled_out", message)]
 
 

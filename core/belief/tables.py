@@ -10,7 +10,7 @@ import numpy as np
 
 from core.belief.discrete import PRIOR_TOLERANCE
 from core.belief.factors import Elimination, Factor
-from core.errors import InputError, Path, TooLargeError, suggest
+from core.errors import InputError, Path, TooLargeError, listed, suggest
 
 MAX_VARIABLES = 10_000
 
@@ -58,8 +58,7 @@ def index_states(values: Mapping[str, str], states: States, field: Path) -> dict
 
 
 def describe(values: Mapping[str, str]) -> str:
-    listed = [f"{name} = {state}" for name, state in values.items()]
-    return ", ".join(listed[:10]) + (f" and {len(listed) - 10:,} more" if len(listed) > 10 else "")
+    return listed([f"{name} = {state}" for name, state in values.items()], 10)
 
 
 def _numbered(names: Iterable[str]) -> dict[str, int]:

@@ -13,6 +13,7 @@ from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum, take_rows
 from core.kernel.tiles import cut, spread
 from core.prediction.batches import Batch
+from core.prediction.density import log_mean_density
 from core.prediction.filled import BLOCK_CELLS, Filled, arguments_of, fill
 from core.prediction.levels import Cell, Levels
 from core.prediction.means import conditional_mean, simulated_mean
@@ -150,16 +151,7 @@ def log_densities(batch: Batch, theta: Array, rows: Array) -> Array:
     """The log of the posterior mean of the density, in some rows of the batch."""
     inputs = take_rows(batch.inputs, rows)
     merged, codes = merge_repeats(RowSum(batch.log_density, inputs, np.ones(len(rows))))
-
-    @np.errstate(all="ignore")
-    def of_block(block: slice) -> Array:
-        values = np.fmax(merged.pointwise(theta, block), -np.inf)  # no density, as in the fit
-        peak = np.nan_to_num(values.max(axis=0))
-        values -= peak
-        return peak + np.log(np.exp(values, out=values).mean(axis=0))
-
-    blocks = cut(merged.rows, BLOCK_CELLS // 4 // len(theta))
-    found = np.concatenate(spread(lambda share: list(map(of_block, share)), blocks))
+    found = log_mean_density(merged, theta)
     return found if codes is None else found[codes]
 
 

@@ -11,6 +11,7 @@ from core.kernel.rowsum import Kernel
 from core.model import Model
 from core.prediction.levels import levels_of
 from core.prediction.scale import scale_of
+from core.table import decoded
 
 
 @np.errstate(all="ignore")
@@ -33,5 +34,4 @@ def simulate(model: Model, theta: Array, rng: np.random.Generator) -> Array:
     if (levels := levels_of(model)) is None:
         return scale_of(model)(drawn)
     numeric = not isinstance(levels.cells[0], str | bool)
-    cells = np.array([*levels.cells, np.nan if numeric else None])
-    return cells[np.nan_to_num(drawn - levels.codes[0], nan=-1).astype(int)]
+    return decoded(drawn - levels.codes[0], levels.cells, np.nan if numeric else None)

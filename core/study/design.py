@@ -13,7 +13,7 @@ from core.errors import InputError, suggest
 from core.language.constants import parse_call
 from core.language.syntax import Node
 from core.language.translate import Translator, Value
-from core.table import Column, Table
+from core.table import Column, Table, decoded
 
 Columns = dict[str, Array]
 
@@ -78,7 +78,7 @@ def _cells(column: Column) -> Array:
     cells: Sequence[object] = column.labels
     if not column.is_text:  # booleans, or ids too long for a float
         cells = (False, True) if column.is_factor else list(map(int, column.labels))
-    return np.array([*cells, None], object)[np.nan_to_num(column.values, nan=-1).astype(int)]
+    return decoded(column.values, cells, None)
 
 
 @np.errstate(all="ignore")

@@ -9,9 +9,9 @@ from core.arrays import Array
 from core.criteria.names import EVIDENCE, FROM_THE_MLE
 from core.errors import InputError, Notice, Path
 from core.evaluate import evaluate
-from core.kernel.tiles import TILE_CELLS, cut
 from core.model import Model, ModelSpec, build_model
 from core.optimize.estimates import Estimate
+from core.prediction.density import log_mean_density
 from core.sample.options import SamplerOptions
 from core.study.truth import Sample
 
@@ -95,13 +95,7 @@ def _reading(value: float | None, truth: float, causes: list[Notice]) -> Reading
     return Reading(causes=tuple(causes) or (no_density,))
 
 
-@np.errstate(all="ignore")
 def _test_loss(model: Model, draws: Array, n: int) -> float:
     """The mean log loss of the posterior predictive distribution on the rows after the first n."""
     draws = draws[:: -(-len(draws) // _MOST_DRAWS)]
-    rows, total = model.all_rows, 0.0
-    for block in cut(rows.rows - n, TILE_CELLS // len(draws)):
-        values = rows.pointwise(draws, slice(n + block.start, n + block.stop))
-        highest = np.fmax.reduce(values, axis=0)
-        total += (highest + np.log(np.nansum(np.exp(values - highest), axis=0))).sum()
-    return float(np.log(len(draws)) - total / (rows.rows - n))
+    return -float(log_mean_density(model.all_rows, draws, n).mean())
