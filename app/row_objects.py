@@ -4,7 +4,6 @@ It takes only valid JSON whose columns each hold one plain type, and so have no 
 """
 
 import re
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
-from app.datasets.cells import Cells
+from app.datasets.cells import Cells, cells_of
 from core.arrays import LARGEST_EXACT
 
 _BETWEEN = re.compile(rb"\}[ \t\r\n]*+,[ \t\r\n]*+\{")
@@ -37,9 +36,7 @@ def read_columns(body: bytes, start: int, end: int) -> dict[str, Cells] | None:
     except (ValueError, TypeError, AttributeError, pa.ArrowException):
         return None
     table = pa.concat_tables(blocks)
-    if any(map(_is_inexact, table.columns)):
-        return None
-    return {name: Cells(len(table), partial(table.column, name)) for name in schema.names}
+    return None if any(map(_is_inexact, table.columns)) else cells_of(table)
 
 
 def _read(rows: bytes, between: bytes, schema: pa.Schema) -> pa.Table:

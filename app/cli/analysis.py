@@ -6,7 +6,6 @@ import shlex
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -78,7 +77,7 @@ def _read(
     content: bytes, given: Namespace, settings: "Settings"
 ) -> tuple[dict[str, Any], list[Caution]]:
     with loading():
-        from app.datasets.cells import Cells
+        from app.datasets.cells import cells_of
         from app.datasets.reading import ReadLimits, ReadOptions, read_table
         from app.validation import parse
 
@@ -94,6 +93,5 @@ def _read(
         parsed = read_table(content, options, limits)
     except InputError as error:
         raise replace(error, detail=with_flags(error.detail)) from None
-    table = parsed.table
-    data = {name: Cells(table.num_rows, partial(table.column, name)) for name in table.column_names}
-    return data, [Caution(each.code, with_flags(each.message)) for each in parsed.notices]
+    cautions = [Caution(each.code, with_flags(each.message)) for each in parsed.notices]
+    return cells_of(parsed.table), cautions

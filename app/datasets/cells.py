@@ -1,6 +1,7 @@
 """Arrow columns as `core.table.Table` takes them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,3 +55,7 @@ class Cells:
 
     def __len__(self) -> int:
         return self._rows
+
+
+def cells_of(table: pa.Table) -> dict[str, Cells]:
+    return {name: Cells(len(table), partial(table.column, name)) for name in table.column_names}

@@ -9,9 +9,10 @@ from fastapi import APIRouter, Query, Request, Response
 from app.answering import JSON
 from app.bodies import while_connected
 from app.caller import Caller
+from app.datasets.multipart import MULTIPART
 from app.datasets.reading import ReadLimits, ReadOptions
 from app.datasets.schemas import Dataset, DatasetList
-from app.datasets.upload import MULTIPART, ingest
+from app.datasets.upload import ingest
 from app.errors import Problem, ServiceError, problem_responses
 from app.schemas import Page
 from app.storage.blobs import delete_with_blobs

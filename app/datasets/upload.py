@@ -4,17 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from email.message import Message
 from hashlib import sha256
-from io import BytesIO
 from typing import Any
 
 import pyarrow as pa
-from python_multipart import FormParser
-from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from app.answering import outcome_of
 from app.caller import Caller
 from app.datasets.columns import store_table
+from app.datasets.multipart import MULTIPART, only_file
 from app.datasets.reading import ReadLimits, ReadOptions, read_table
 from app.datasets.schemas import ColumnType, Dataset, DatasetColumn, Source
 from app.errors import Problem
@@ -22,9 +20,7 @@ from app.reports.content import printable
 from app.schemas import Warning
 from app.storage.database import connect
 from app.storage.tables import new_id
-from core.errors import InputError
 
-MULTIPART = "multipart/form-data"
 _LONGEST_NAME = 255
 # HTTP clients state these of their own accord, whatever the file holds.
 _UNINFORMATIVE_CHARSETS = {"", "utf-8", "utf8", "us-ascii", "iso-8859-1", "binary", "unknown-8bit"}
@@ -45,7 +41,7 @@ def ingest(
 ) -> bytes | Problem:
     def store() -> Dataset:
         if content_type.lower().startswith(MULTIPART):
-            (content, name), how = _only_file(body, content_type), options
+            (content, name), how = only_file(body, content_type), options
         else:
             content, name, how = body, _name_in(disposition), _with_charset(options, content_type)
         with ThreadPoolExecutor(1) as beside:
@@ -94,38 +90,3 @@ def _with_charset(options: ReadOptions, content_type: str) -> ReadOptions:
     if options.encoding or charset in _UNINFORMATIVE_CHARSETS:
         return options
     return options.model_copy(update={"encoding": charset})
-
-
-def _only_file(body: bytes, content_type: str) -> tuple[bytes, str]:
-    """The part named `file`, and its file's name. Any other part is refused, as an option sent
-    there would go unheeded."""
-    contents: list[tuple[bytes, str]] = []
-    ended: list[bool] = []
-
-    def refusal(fault: str) -> InputError:
-        cure = "Send one part, named 'file', and any options in the query."
-        return InputError("malformed_upload", f"The multipart body {fault}. {cure}")
-
-    def take(part: Any) -> None:
-        if part.field_name != b"file" or contents:
-            raise refusal("has a part too many, or one of another name")
-        file: BytesIO | None = getattr(part, "file_object", None)
-        name = (getattr(part, "file_name", None) or b"").decode(errors="replace")
-        contents.append((file.getvalue() if file else part.value or b"", name))
-
-    try:
-        boundary = parse_options_header(content_type)[1].get(b"boundary")
-        parser = FormParser(
-            MULTIPART,
-            take,
-            take,
-            on_end=lambda: ended.append(True),
-            boundary=boundary,
-            config={"MAX_MEMORY_FILE_SIZE": len(body) + 1},
-        )
-        parser.write(body)
-    except FormParserError:
-        raise refusal("is malformed") from None
-    if not (ended and contents):
-        raise refusal("is empty or cut short")
-    return contents[0]

@@ -13,10 +13,12 @@ from app.datasets.reading.archives import ZIP, unpack
 from app.datasets.reading.columns import ColumnReader, Source
 from app.datasets.reading.delimited import read_delimited
 from app.datasets.reading.grid import Grid, pick
-from app.datasets.reading.layout import ROW_NAMES, ambiguous_total, find_table
+from app.datasets.reading.layout import find_table
+from app.datasets.reading.names import ROW_NAMES
 from app.datasets.reading.options import ReadLimits, ReadOptions
 from app.datasets.reading.parquet import PARQUET, read_parquet
 from app.datasets.reading.strings import as_numpy
+from app.datasets.reading.totals import ambiguous_total, ends_in_sums
 from app.datasets.reading.workbook import XLS, read_workbook
 from core.errors import Notice
 
@@ -66,25 +68,9 @@ def _from_grid(grid: Grid, options: ReadOptions, limits: ReadLimits) -> Parsed:
         cells, grid.columns[position] = pick(grid.columns[position], rows), None
         reader.add(Source(name, cells, "numbers" if position in grid.with_numbers else None))
     table, remarks, how = reader.finish()
-    if options.last_row is None and _ends_in_sums(table):
+    if options.last_row is None and ends_in_sums(table):
         raise ambiguous_total(grid, rows[-1], "holds the sums of the rows above")
     return Parsed(table, grid.notices + remarks, grid.how | how)
-
-
-def _ends_in_sums(table: pa.Table) -> bool:
-    """Whether the last row is a total, with no label or an unknown one."""
-    sums = gaps = 0
-    for column in table.columns:
-        if not column[-1].is_valid:
-            gaps += column.null_count == 1
-        elif column.type in (pa.int64(), pa.float64()):
-            last = float(column[-1].as_py())
-            values = as_numpy(column[:-1].drop_null()).astype(float)
-            with np.errstate(all="ignore"):
-                if not (last and np.isclose(values.sum(), last, rtol=1e-9, atol=0)):
-                    return False
-            sums += int(np.count_nonzero(values) > 2)
-    return sums > 1 or (sums == 1 and gaps > 0)
 
 
 def _without_row_numbers(parsed: Parsed) -> Parsed:

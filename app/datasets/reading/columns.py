@@ -1,6 +1,5 @@
 """Each column of text becomes numbers, dates, booleans or labels."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,13 +17,13 @@ from app.datasets.reading.options import ReadOptions
 from app.datasets.reading.strings import (
     blanked,
     characters,
-    listed,
     matches,
     narrowed,
+    plain_label,
     quoted,
     rewritten,
 )
-from core.errors import InputError, Notice, suggest
+from core.errors import InputError, Notice, listed, suggest
 
 _SAMPLE = 500
 _TRUE = ["true", "wahr", "vrai", "verdadero", "vero", "waar"]
@@ -280,11 +279,6 @@ def _likely(sample: pa.Array, parser: Parser, conventions: list[str]) -> list[st
         if distinct < 2 or 2 * distinct <= len(sample.unique()):
             return []
     return [convention for convention, valid in read.items() if valid.true_count == best.true_count]
-
-
-def plain_label(text: str) -> str:
-    """Labels that look the same are the same: accents composed, and spaces ordinary."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
 
 
 def _labels(cells: pa.Array) -> pa.Array:

@@ -1,32 +1,22 @@
 """Where the table is in a grid: its header, its rows, and what is written around them."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.datasets.reading.columns import plain_label
 from app.datasets.reading.grid import MARGIN, Grid, pick
-from app.datasets.reading.missing import SPELLINGS
+from app.datasets.reading.looks import NOTE, VALUE, Row, is_word, value_columns
+from app.datasets.reading.names import name_columns
 from app.datasets.reading.options import ReadOptions
-from app.datasets.reading.strings import as_numpy, listed, quoted, trimmed
+from app.datasets.reading.strings import as_numpy, quoted
+from app.datasets.reading.totals import find_end, tell_of_subtotals
 from core.arrays import Array
 from core.errors import InputError, Notice
 
-ROW_NAMES = "row_name"
-_VALUE = re.compile(r"[-−+($€£¥]*[.,]?\d[-+\d.,:/'eETZ\s]*[%)€]?|true|false", re.IGNORECASE)
-_NOTE = re.compile(r"(?i)#(?!\w)|[*※©]|```|(notes?|sources?|quelle|注|出典|資料) ?\d*[:：)]")
 _DASHES = re.compile(r"[-–—－−=]*|[(\[][-–—－−][)\]]")
-_TOTAL = (
-    r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|insgesamt|totaal|totale"
-    r"|total général|合計|総計|小計|計) ?[:：]?$"
-)
-_AVERAGE = r"(?i)^(mean|average|avg|median|mittelwert|moyenne|平均) ?[:：]?$"
-
-Row = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -57,13 +47,13 @@ def find_table(grid: Grid, options: ReadOptions) -> Layout:
         )
         raise InputError("no_data", detail)
     if options.last_row is None:
-        end = _find_end(grid, rows)
+        end = find_end(grid, rows)
         _leave_out(grid, rows[end:], "as notes or totals below the data", "last_row")
         rows = rows[:end]
     if (gaps := np.flatnonzero(empty[rows[0] : rows[-1]]) + rows[0]).size:
         message = f"Empty rows left out: {gaps.size:,}, the first on {grid.place(gaps[0])}."
         grid.notices.append(Notice("empty_rows", message))
-    _tell_of_subtotals(grid, rows)
+    tell_of_subtotals(grid, rows)
 
     headings = _headings(grid, header, rows, options)
     used = [at for at, name in enumerate(headings) if name or _is_filled(grid.columns[at], rows)]
@@ -72,26 +62,6 @@ def find_table(grid: Grid, options: ReadOptions) -> Layout:
     else:
         names = name_columns([headings[at] for at in used], grid.notices)
     return Layout(dict(zip(used, names, strict=True)), rows)
-
-
-def name_columns(headings: list[str], notices: list[Notice]) -> list[str]:
-    """A distinct name for every column."""
-    cleaned = trimmed(pa.array(headings, pa.string())).to_pylist()
-    headings = [re.sub(r"\s*\n\s*", " ", plain_label(heading)) for heading in cleaned]
-    written, names, changes = set(headings), dict[str, None](), []
-    copies: dict[str, int] = {}
-    for position, heading in enumerate(headings, 1):
-        name = stem = heading or (ROW_NAMES if position == 1 else f"column_{position}")
-        while name in names or (name != heading and name in written):
-            copies[stem] = copies.get(stem, 1) + 1
-            name = f"{stem}_{copies[stem]}"
-        names[name] = None
-        if name != heading and name != ROW_NAMES:
-            changes.append(f"column {position} is {quoted(name)}")
-    if changes:
-        message = f"Some columns have no name, or the name of an earlier one: {listed(changes)}."
-        notices.append(Notice("columns_renamed", message))
-    return list(names)
 
 
 def _empty_rows(grid: Grid) -> Array:
@@ -104,16 +74,6 @@ def _empty_rows(grid: Grid) -> Array:
 
 def _is_filled(column: pa.ChunkedArray, rows: Array) -> bool:
     return bool(pc.max(pc.binary_length(pick(column, rows))).as_py())
-
-
-def _value_columns(rows: Sequence[Row]) -> list[int]:
-    """The positions at which these rows mostly have numbers, dates or booleans."""
-    found = []
-    for position, column in enumerate(zip(*rows, strict=True)):
-        filled = [cell for cell in column if cell.lower() not in SPELLINGS]
-        if 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in filled) > len(filled):
-            found.append(position)
-    return found
 
 
 def _given_header(grid: Grid, rows: Array, options: ReadOptions) -> int:
@@ -134,7 +94,7 @@ def _find_header(grid: Grid, rows: Array) -> int:
         first, count = next(filter(None, top[at])), filled[at].sum()
         if used.size > 1 and filled[at, used[1:]].all() and not filled[at, used[0]]:
             return False  # all but the row names
-        if count < max(used.size, 2) and _NOTE.match(first):
+        if count < max(used.size, 2) and NOTE.match(first):
             return True
         is_detail = count == 2 and first.endswith((":", "："))
         is_narrow = grid.widths[rows[at]] < width - 1 or 2 * count <= used.size
@@ -144,13 +104,13 @@ def _find_header(grid: Grid, rows: Array) -> int:
     # A title as wide as the table shows itself by a gap, with the columns' names below it.
     after_gaps = np.flatnonzero(np.diff(rows[:MARGIN]) > 1) + 1
     for below in after_gaps[after_gaps > at][:1]:
-        valued = _value_columns(top[below + 1 : below + 21])
-        has_names = valued and all(_is_word(top[below][column]) for column in valued)
+        valued = value_columns(top[below + 1 : below + 21])
+        has_names = valued and all(is_word(top[below][column]) for column in valued)
         is_wider = filled[below].sum() > filled[:below].sum(axis=1).max()
         if has_names and (is_wider or used.size == 1):
             at = below
-    names = [top[at][column] for column in _value_columns(top[at + 1 : at + 21])]
-    if any(map(_VALUE.fullmatch, names)) and not any(map(_is_word, names)):
+    names = [top[at][column] for column in value_columns(top[at + 1 : at + 21])]
+    if any(map(VALUE.fullmatch, names)) and not any(map(is_word, names)):
         line = grid.lines[rows[at]]
         detail = (
             f"The header should be {grid.place(rows[at])}, but {_quoted_row(top[at])} looks like"
@@ -161,14 +121,10 @@ def _find_header(grid: Grid, rows: Array) -> int:
     return at
 
 
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in SPELLINGS and not _VALUE.fullmatch(cell)
-
-
 def _without_repeats(grid: Grid, header: int, rows: Array) -> Array:
     """Files that were joined end to end have the header again at each seam."""
     names = grid.cells(np.array([header]))[0]
-    if sum(map(_is_word, names)) < 2:  # a row of data may match so few by chance
+    if sum(map(is_word, names)) < 2:  # a row of data may match so few by chance
         return rows
     repeats = rows
     for column, name in zip(grid.columns, names, strict=True):
@@ -192,63 +148,11 @@ def _without_dashes(grid: Grid, rows: Array, options: ReadOptions) -> Array:
     if not all(_DASHES.fullmatch(cell) and cell not in options.missing for cell in first):
         return rows
     below = grid.cells(rows[1:MARGIN])
-    dashed, valued = {at for at, cell in enumerate(first) if cell}, set(_value_columns(below))
+    dashed, valued = {at for at, cell in enumerate(first) if cell}, set(value_columns(below))
     if not dashed & valued or any(row[at] == first[at] for row in below for at in dashed - valued):
         return rows  # they may be labels, as beside +
     _leave_out(grid, rows[:1], "as units or a rule", f"missing={first[min(dashed)]}")
     return rows[1:]
-
-
-def _find_end(grid: Grid, rows: Array) -> int:
-    """How many of the rows come before the notes and totals."""
-    bottom = grid.cells(rows[-MARGIN:])
-    start = len(rows) - len(bottom)
-    body = bottom[: (len(bottom) + 1) // 2][-20:]
-    valued = _value_columns(body)
-    used = sum(map(any, zip(*body, strict=True)))
-    width = grid.widths[rows[0]]
-    end = unsure = len(rows)
-    # An unsure row is left out only with a sure one above it.
-    for at in range(len(rows) - 1, start, -1):
-        (column, first), *rest = ((c, cell) for c, cell in enumerate(bottom[at - start]) if cell)
-        is_apart = rows[at] > rows[at - 1] + 1
-        is_label = any(row[column] == first for row in bottom[: at - start])
-        if is_label or not _is_word(first):
-            break
-        if valued and (used > 1 or is_apart) and re.match(_TOTAL, first):
-            end = at
-        elif valued and used > 1 and re.match(_AVERAGE, first):
-            end, unsure = (at, unsure) if is_apart or column in valued else (end, at)
-        elif len(rest) > 1 or (rest and rest[0][0] in valued and not first.endswith(":")):
-            break
-        elif _NOTE.match(first) and (used > 1 or valued):
-            end = at
-        elif used > 1 and (not rest or first.endswith(":")):
-            signs = (is_apart, " " in first, column in valued, grid.widths[rows[at]] < width)
-            end = at if sum(signs) > 1 else end
-    if unsure < end:
-        raise ambiguous_total(grid, rows[unsure], "may be a summary of the rows above")
-    return end
-
-
-def ambiguous_total(grid: Grid, row: int, why: str) -> InputError:
-    line = grid.lines[row]
-    detail = (
-        f"{grid.place(row).capitalize()} {why}. Set last_row={line - 1} to leave it out, or"
-        f" last_row={line} to keep it as data."
-    )
-    return InputError("ambiguous_total", detail, ("last_row",))
-
-
-def _tell_of_subtotals(grid: Grid, rows: Array) -> None:
-    for column in grid.columns[:2]:
-        cells = pick(column, rows)
-        if (at := pc.index(pc.match_substring_regex(cells, _TOTAL), True).as_py()) >= 0:
-            message = (
-                f"{grid.place(rows[at]).capitalize()} says {quoted(cells[at].as_py())}, and was"
-                " kept as data. List any rows of totals in skip_rows."
-            )
-            grid.notices.append(Notice("totals_kept", message))
 
 
 def _headings(grid: Grid, header: int | None, rows: Array, options: ReadOptions) -> list[str]:

@@ -9,10 +9,10 @@ from pyarrow import parquet, types
 from app.datasets.reading.archives import refusing_damage
 from app.datasets.reading.columns import Source
 from app.datasets.reading.dates import MICROSECONDS_A_DAY
-from app.datasets.reading.layout import name_columns
+from app.datasets.reading.names import name_columns
 from app.datasets.reading.options import ReadLimits, ReadOptions
-from app.datasets.reading.strings import listed, quoted, trimmed
-from core.errors import InputError, Notice
+from app.datasets.reading.strings import quoted, trimmed
+from core.errors import InputError, Notice, listed
 
 PARQUET = b"PAR1"
 

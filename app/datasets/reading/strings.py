@@ -1,6 +1,7 @@
 """Operations on whole arrays of strings, and how messages quote their cells."""
 
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -56,6 +57,6 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:59] + "…")
 
 
-def listed(items: Sequence[str], most: int = 5) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+def plain_label(text: str) -> str:
+    """Labels that look the same are the same: accents composed, and spaces ordinary."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")

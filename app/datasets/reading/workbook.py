@@ -18,8 +18,8 @@ import python_calamine as calamine
 from app.datasets.reading.archives import PIECE, ZIP, refusing_damage, workbook_format
 from app.datasets.reading.grid import BATCH_CELLS, MARGIN, Block, Grid
 from app.datasets.reading.options import ReadLimits, ReadOptions
-from app.datasets.reading.strings import characters, listed, quoted
-from core.errors import InputError, suggest
+from app.datasets.reading.strings import characters, quoted
+from core.errors import InputError, listed, suggest
 
 XLS = b"\xd0\xcf\x11\xe0"
 _CELL_BYTES = 32  # what calamine takes for each cell of a sheet's rectangle, even an empty one

@@ -6,7 +6,7 @@ Every number in its words and tables is read from the answer's JSON, so the two 
 from collections.abc import Callable
 
 from app.reports.content import Report
-from app.reports.describe import comparison, evaluation, fits, other, studies
+from app.reports.describe import comparison, evaluation, fits, other, predictions, studies
 from app.reports.describe.beliefs import arms, conjugate, update
 from app.reports.describe.wording import Json
 from app.reports.keeping import Exhibits
@@ -17,7 +17,7 @@ _WRITERS: dict[str, Callable[[Json, Json, Exhibits], Report]] = {
     "bayes/arms": arms.arms,
     "mle": fits.mle,
     "posterior": fits.posterior,
-    "predict": fits.predict,
+    "predict": predictions.predict,
     "evaluate": evaluation.evaluate,
     "criteria": evaluation.of_draws,
     "compare": comparison.compare,

@@ -5,9 +5,7 @@ from math import hypot
 
 from app.reports.content import GREY, Caution, Chart, Finding, Mark, Report, Section, Table
 from app.reports.describe import estimates
-from app.reports.describe.charts.diagnostics import (
-    influence_charts,
-)
+from app.reports.describe.charts.diagnostics import influence_charts
 from app.reports.describe.charts.fit import fit_charts, overlaid_fits
 from app.reports.describe.charts.replicates import overlaid_replicates, replicate_charts
 from app.reports.describe.fits import model_text

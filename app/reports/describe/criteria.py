@@ -1,15 +1,7 @@
 """Information criteria, in words and tables."""
 
 from app.reports.content import Finding, Table
-from app.reports.describe.wording import (
-    Json,
-    criterion_name,
-    fixed,
-    listed,
-    number,
-    table,
-    yes_no,
-)
+from app.reports.describe.wording import Json, criterion_name, fixed, listed, number, table, yes_no
 from core.criteria.names import EVIDENCE, PREDICTION, in_prose
 
 

@@ -3,15 +3,7 @@
 import numpy as np
 
 from app.reports.content import Chart, Mark, Table
-from app.reports.describe.wording import (
-    ABSENT,
-    Json,
-    listed,
-    moments,
-    percent,
-    quoted,
-    table,
-)
+from app.reports.describe.wording import ABSENT, Json, listed, moments, percent, quoted, table
 
 MOST_LINES, MOST_BARS = 6, 12
 SURE = 0.95
