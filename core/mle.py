@@ -83,13 +83,10 @@ def fit_mle(
         finding = check(runner.terrain, found.run, exact=options.textbook and not found.gain)
         theta, sds = problem.with_effects(finding.point)
         outcome = interpret(problem, finding, theta)
-        omitted = outcome.at_end.sum() > (_MOST_PROFILED if profile_ends else 0)
+        omitted = int(np.count_nonzero(outcome.at_end)) > (_MOST_PROFILED if profile_ends else 0)
         estimator = Estimator(runner.terrain, finding, outcome, interval, level, not omitted)
-        names = [model.names[at] for at in problem.reported.tolist()]
-        parameters = dict(zip(names, estimator.parameters(problem.reported), strict=True))
+        estimates, covariance = estimator.parameters(problem.reported)
         derived = {name: estimator.derived(each) for name, each in model.derived.items()}
-        loadings = estimator.loadings[problem.reported]
-        covariance = loadings.dot(loadings.T).tolist()
     doubts = [*outcome.doubts, *search_doubts(model, found)]
     asides = remarks(problem, found, finding, derived, omitted and interval is None)
     approximation, too_rough = approximation_notices(problem, finding.point)
@@ -100,13 +97,13 @@ def fit_mle(
         regularity = examine(problem, finding.point, finding.kind == "kink", axes)
     return MleResult(
         **vars(describe(model, *doubts, *approximation, *asides)),
-        parameters=parameters,
+        parameters=dict(zip(model.own_names, estimates, strict=True)),
         derived=derived,
         effects={
             model.names[at]: Effect(finite(theta[at]), finite(sds[at]))
-            for at in model.space.free[model.fixed :]
+            for at in model.space.free[model.fixed :].tolist()
         },
-        covariance=covariance,
+        covariance=covariance.tolist(),
         log_likelihood=outcome.log_likelihood,
         converged=outcome.converged,
         method=options.method,
@@ -161,7 +158,7 @@ def _trace(problem: Problem, path: list[Array]) -> list[Step]:
     count = min(len(path), max(2, _TRACE_CELLS // max(len(problem.model.names), 1)))
     iterations = np.linspace(0, len(path) - 1, count).round().astype(int)
     points = np.array(path)[iterations]
-    names = [problem.model.names[at] for at in problem.reported]
+    names = problem.model.own_names
     thetas = problem.theta(points)[:, problem.reported].tolist()
     return [
         Step(int(iteration), finite(height), dict(zip(names, theta, strict=True)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -77,7 +78,7 @@ class Family:
     within: Callable[..., Expr] | None = None  # the part of the support that the arguments set
     variadic: bool = False  # whether the last argument repeats
 
-    @property
+    @cached_property
     def signature(self) -> str:
         names = [argument.name for argument in self.arguments] + ["..."] * self.variadic
         return f"{self.name}({', '.join(names)})"

@@ -11,13 +11,14 @@ from core.arrays import Array
 from core.errors import Notice
 from core.evaluation.size import lumped_trials, small_sample
 from core.evaluation.standin import stand_in
-from core.kernel.matrices import eigenvalues
+from core.kernel.matrices import cholesky
 from core.kernel.rowsum import RowSum
 from core.kernel.scores import score_squares
 from core.kernel.surface import Total
 from core.model import Model
 from core.model.shape import single_peaked
-from core.optimize.climb import Quadratic, climb
+from core.optimize.axes import standard_mix
+from core.optimize.climb import climb
 from core.optimize.problem import Problem
 
 _PROBE = 3.0  # standard errors
@@ -79,29 +80,29 @@ def examine(
     if not problem.basis.size:
         return Regularity(point, None, [], [])
     if axes is None:
-        hessian = problem.surface.hessian(point, problem.basis)
-        hessian = np.where(np.isfinite(hessian).all(), hessian, 0)
-        local = Quadratic.of(0 * point, hessian, problem.basis)
-        if not local.curvatures.min() > _FLAT:
+        if (mix := standard_mix(problem.surface.hessian(point, problem.basis), _FLAT)) is None:
             return Regularity(point, None, [] if corners else [_DEGENERATE], [])
-        axes = local.axes / np.sqrt(local.curvatures)
+        axes = problem.basis.dot(mix)
     few = stand_in(problem, point, axes)
     if few and _plainly_regular(problem, few.parts, point, axes):
         return Regularity(point, axes, [], [], few.by_row)
     singular = _shape(problem, point, axes)
     if singular or model.effects:  # with effects, the rows' scores are not independent
         return Regularity(point, axes, singular, [])
-    spread, (by_row,) = _score_spread(problem, [model.rows], point, axes)
+    squares, by_row = score_squares(model.rows, *problem.tangent(point, axes))
+    if not math.isfinite(penalty := float(squares.trace())):
+        return Regularity(point, axes, [], [], by_row)
+    squares.flat[:: len(squares) + 1] -= _NO_SCORE
     # In a linear predictor, scores vanish only because a row has a coefficient to itself.
-    if spread[0] < _NO_SCORE and model.n > len(spread) and not single_peaked(model):
+    if cholesky(squares) is None and model.n > len(squares) and not single_peaked(model):
         return Regularity(point, axes, [_DEGENERATE], [])
-    return Regularity(point, axes, [], _misspecified(spread, model.n), by_row)
+    return Regularity(point, axes, [], _misspecified(penalty, len(squares), model.n), by_row)
 
 
 def _plainly_regular(problem: Problem, parts: list[RowSum], point: Array, axes: Array) -> bool:
     """Whether a stand-in for many rows passes both tests with room to spare."""
-    ratio = _score_spread(problem, parts, point, axes)[0].mean()
-    if not abs(np.log(ratio)) < math.log(_SANDWICH_RATIO) / 2:
+    penalty = sum(score_squares(rows, *problem.tangent(point, axes))[0].trace() for rows in parts)
+    if not abs(np.log(penalty / axes.shape[1])) < math.log(_SANDWICH_RATIO) / 2:
         return False
     if not problem.slow:  # then the likelihood itself is quicker to probe
         return not _shape(problem, point, axes)
@@ -176,25 +177,16 @@ def _profile(
     return np.array(heights)
 
 
-def _score_spread(
-    problem: Problem, parts: list[RowSum], point: Array, axes: Array
-) -> tuple[Array, tuple[Array, ...]]:
-    """The eigenvalues of I⁻¹J, the rows' squared scores over the information. All are near 1 where
-    a regular model holds the truth, and their sum is Takeuchi's penalty. Then the rows' values."""
-    theta, directions = problem.tangent(point, axes)
-    each, by_row = zip(*[score_squares(rows, theta, directions) for rows in parts], strict=True)
-    squares = sum(each[1:], each[0])
-    return eigenvalues(squares) if math.isfinite(squares.trace()) else np.ones(len(squares)), by_row
-
-
-def _misspecified(spread: Array, n: int) -> list[Notice]:
-    ratio, d = sum(spread.tolist()) / len(spread), len(spread)
+def _misspecified(penalty: float, d: int, n: int) -> list[Notice]:
+    """`penalty` is Takeuchi's: the sum of the rows' squared scores along standard axes. It is near
+    d where a regular model holds the truth."""
+    ratio = penalty / d
     allowed = max(_SANDWICH_NOISE / math.sqrt(n), math.log(_SANDWICH_RATIO))
     if n < 2 * d + 2 or not abs(np.log(ratio)) > allowed:
         return []
     message = (
         f"The model does not seem to contain the truth: the rows' scores vary {ratio:.2g} times as"
-        f" much as its Fisher information implies, so the penalty should be near {ratio * d:.3g},"
+        f" much as its Fisher information implies, so the penalty should be near {penalty:.3g},"
         f" not {d}."
     )
     return [Notice("misspecified", message)]

@@ -44,7 +44,7 @@ class Design:
     frame: Frame
     names: list[str]
     terms: list[Term]  # of each column; the intercept's is empty
-    parts: list[list[Part]]  # of each column, one for each variable of its term
+    parts: list[tuple[Part, ...]]  # of each column, one for each variable of its term
     dense: Dense  # columns × rows
     offset: Array | None
     # The columns that add up to 1 in every row: the intercept, or else a factor's indicators.
@@ -184,11 +184,12 @@ def build_design(
         )
         raise node.error("design_too_large", detail, TooLargeError)
 
-    names, owners, parts = list[str](), list[Term](), list[list[Part]]()
+    names, owners, parts = list[str](), list[Term](), list[tuple[Part, ...]]()
     for term, blocks in plan.items():
         for backwards in itertools.product(*blocks[::-1]):  # the first variable varies fastest
-            names.append(":".join(name for name, _ in backwards[::-1]))
-            parts.append([part for _, part in backwards[::-1]])
+            labels, own = zip(*backwards[::-1], strict=True)
+            names.append(":".join(labels))
+            parts.append(own)
             owners.append(term)
 
     def column(j: int) -> Array:

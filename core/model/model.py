@@ -72,7 +72,7 @@ class Model:
     @property
     def fixed(self) -> int:
         """How many coordinates are not group effects."""
-        return len(self.basis)
+        return self.space.fixed
 
     @property
     def d(self) -> int:
@@ -82,8 +82,7 @@ class Model:
     @property
     def own_names(self) -> list[str]:
         """Of the parameters that are not group effects."""
-        effects = {at for each in self.effects.values() for at in each.ravel().tolist()}
-        return [name for at, name in enumerate(self.names) if at not in effects]
+        return [self.names[at] for at in self.space.reported.tolist()]
 
     @property
     def censoring(self) -> Array:

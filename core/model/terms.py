@@ -1,8 +1,9 @@
 """R's algebra of formula terms: from the right-hand side of a formula to a list of terms."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from operator import attrgetter
 
 from core import limits
 from core.errors import TooLargeError
@@ -13,6 +14,7 @@ from core.model.frame import unknown_column
 from core.table import Table
 
 FACTOR_CALLS = ("C", "factor", "as.factor")
+_ORDER = attrgetter("order")
 _GROUP_FORM = "Write a group term in its own parentheses, such as (1 | g) or (1 + x | g/h)."
 
 
@@ -21,13 +23,13 @@ def squeeze(text: str) -> str:
     return "".join(text.replace("**", "^").replace("`", "").split())
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
-    """One factor of a term. Variables sort by their first appearance in the formula."""
+    """One factor of a term. It is one object wherever it appears on one side of a formula."""
 
-    order: int
-    name: str = field(compare=False)
-    node: Node = field(compare=False)
+    order: int  # of its first appearance
+    name: str
+    node: Node
 
     @cached_property
     def spellings(self) -> tuple[str, str]:
@@ -164,7 +166,7 @@ class _Expansion:
             detail = f"'{operator}' needs a term on each side. Arithmetic goes inside I()."
             raise node.error("bad_term", detail)
         outer = [sum(left.terms, ())] if operator == "/" else left.terms
-        products = (tuple(sorted({*a, *b})) for a in outer for b in right.terms)
+        products = (tuple(sorted({*a, *b}, key=_ORDER)) for a in outer for b in right.terms)
         mains = {":": (), "/": left.terms, "*": left.terms + right.terms}[operator]
         return Terms(self.distinct([*mains, *self.distinct(products, node)], node), left.intercept)
 

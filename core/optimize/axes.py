@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.matrices import eigen
+from core.distributions.law import Single
+from core.kernel.matrices import cholesky, invert_triangle
 from core.kernel.surface import expand
-from core.model.shape import single_peaked
-from core.optimize.climb import Quadratic, Summit, climb
+from core.kernel.whitening import root_of
+from core.optimize.climb import Summit, climb
 from core.optimize.problem import Problem
 
 _SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
@@ -18,17 +19,26 @@ _CANONICAL_LINKS = {"bernoulli": "logit", "binomial": "logit", "poisson": "log"}
 _LARGE_SAMPLE = 2_000
 
 
+def standard_mix(hessian: Array, flattest: float = 0.0) -> Array | None:
+    """Mixes a Hessian's directions into axes that are independent and one standard error long.
+    None unless every scaled curvature is above `flattest`."""
+    if (root := cholesky(-hessian)) is None:
+        return None
+    mix = invert_triangle(root)
+    # The curvatures' inverses add up to this, so the least of them seldom needs finding.
+    if flattest * -hessian.diagonal().dot(np.vecdot(mix, mix)) < 1 or not flattest:
+        return mix
+    return mix if root_of(-hessian)[0] > flattest else None
+
+
 def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     """Axes one standard error long, if the summit is plainly a smooth, strict maximum."""
-    if not summit.converged:
+    if not summit.converged or (mix := standard_mix(summit.hessian, _SUSPECT)) is None:
         return None
-    local = Quadratic.of(np.zeros(problem.size), summit.hessian, summit.basis)
-    if len(local.curvatures) and local.curvatures[0] < _SUSPECT:
-        return None
-    axes = local.axes / np.sqrt(local.curvatures)
-    steps = _probes(axes.shape[1]).dot(axes.T)
-    if problem.slow and _surely_quadratic(problem, steps[0]):
+    axes, probes = summit.basis.dot(mix), _probes(len(mix))
+    if summit.basis is problem.basis and _surely_quadratic(problem, mix.dot(probes[0])):
         return axes
+    steps = probes.dot(axes.T)
     # Far towards the end of a range, rounding can feign a curvature, which the other axes hide.
     for at in problem.bounded.tolist():
         if abs(summit.point[at] - problem.start[at]) > _FAR_OUT and axes[at].any():
@@ -45,17 +55,16 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     return axes if (np.abs(bends - 1) < 0.01).all() else None
 
 
-def _surely_quadratic(problem: Problem, step: Array) -> bool:
+def _surely_quadratic(problem: Problem, whitened: Array) -> bool:
     """With a canonical link, a row's curvature changes by a factor of e at most as its predictor
-    moves by 1. If no row's moves by a half, the drop is within 20% of a quadratic's."""
+    moves by 1. If no row's moves by a half, the drop is within 20% of a quadratic's. The length of
+    a step in the model's basis is the rows' root-mean-square move."""
     model, spec = problem.model, problem.model.spec
     canonical = _CANONICAL_LINKS.get(spec.family or "")
-    if not canonical or spec.link not in (None, canonical) or not single_peaked(model):
+    if not canonical or spec.link not in (None, canonical) or not isinstance(model.law, Single):
         return False
-    if model.censored or len(problem.bounded):
-        return False
-    whitened = np.linalg.solve(model.basis, step)  # its length is the root-mean-square move
-    return bool(model.frame.n * whitened @ whitened < 0.5**2)
+    plain = not (model.censored or len(problem.bounded))
+    return plain and bool(model.frame.n * whitened.dot(whitened) < 0.5**2)
 
 
 @lru_cache(maxsize=64)
@@ -141,7 +150,4 @@ def restandardise(problem: Problem, point: Array, axes: Array) -> Array:
 
 
 def _standardised(axes: Array, hessian: Array) -> Array:
-    if not np.isfinite(hessian).all():
-        return axes
-    curvatures, rotation = eigen(-hessian)
-    return axes.dot(rotation) / np.sqrt(curvatures) if (curvatures > 0).all() else axes
+    return axes if (mix := standard_mix(hessian)) is None else axes.dot(mix)

@@ -1,7 +1,6 @@
 """Estimates, standard errors and intervals, for parameters and for functions of them."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -24,7 +23,6 @@ from core.optimize.rough import Terrain
 
 IntervalChoice = Literal["wald", "profile"]
 IntervalMethod = Literal["wald", "profile", "student_t", "chi_square"]
-Ends = Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -35,58 +33,73 @@ class Estimate:
     interval_method: IntervalMethod | None = None
 
 
-@dataclass(frozen=True)
 class Estimator:
-    terrain: Terrain
-    finding: Finding
-    outcome: Outcome
-    choice: IntervalChoice | None
-    level: float
-    profile_ends: bool  # whether a parameter on a boundary is profiled by default
+    """With `profile_ends`, a parameter on a boundary is profiled by default."""
 
-    @cached_property
-    def _firm(self) -> Array | None:
-        """Where components coincide, their errors depend on weights that could be anything."""
-        loose, law = self.finding.loose, self.terrain.problem.model.law
-        redundant = isinstance(law, Mixture) and loose is not None and loose.size
-        return None if redundant else self.finding.firm
+    def __init__(
+        self,
+        terrain: Terrain,
+        finding: Finding,
+        outcome: Outcome,
+        choice: IntervalChoice | None,
+        level: float,
+        profile_ends: bool,
+    ) -> None:
+        self.terrain, self.finding, self.outcome = terrain, finding, outcome
+        self.choice, self.level, self.profile_ends = choice, level, profile_ends
+        problem, loose = terrain.problem, finding.loose
+        # Where components coincide, their errors depend on weights that could be anything.
+        redundant = isinstance(problem.model.law, Mixture) and loose is not None and loose.size
+        self._firm = None if redundant else finding.firm
+        self._scale, self._freedom = self._normal_errors()
+        self._normal_factor = self._student_factor = float(special.ndtri((1 + level) / 2))
+        if self._freedom:
+            stretch = math.sqrt(problem.model.n / self._freedom)
+            self._student_factor = float(special.stdtrit(self._freedom, (1 + level) / 2)) * stretch
 
-    @cached_property
-    def loadings(self) -> Array:
-        """L with L Lᵀ the covariance of theta. A parameter without a standard error has NaN."""
-        problem, finding, outcome = self.terrain.problem, self.finding, self.outcome
-        if self._firm is None:
-            return np.full((len(outcome.theta), 1), np.nan)
-        loadings = np.zeros((len(outcome.theta), self._firm.shape[1] + 1))  # never without a column
-        loadings[:, :-1] = problem.movement(finding.point, self._firm)
-        loadings[outcome.unknown | outcome.at_end] = np.nan
-        loadings[problem.positions[finding.stepped]] = np.nan
-        return loadings
-
-    def parameters(self, positions: Array) -> list[Estimate]:
-        problem, outcome = self.terrain.problem, self.outcome
-        model, walled = problem.model, self.finding.kind == "wall"
-        errors = np.sqrt(np.vecdot(self.loadings, self.loadings))
-        columns = outcome.theta, errors, model.lower, model.upper, outcome.unknown, outcome.at_end
-        rows = zip(positions.tolist(), *(each[positions].tolist() for each in columns), strict=True)
-        scale, found = scale_position(model) if self._residual_freedom else None, []
-        for position, value, error, lower, upper, unknown, at_end in rows:
+    def parameters(self, positions: Array) -> tuple[list[Estimate], Array]:
+        """With their covariance, which is NaN for those without a standard error."""
+        problem, outcome, loadings = self.terrain.problem, self.outcome, self._loadings()[positions]
+        model, walled, covariance = (
+            problem.model,
+            self.finding.kind == "wall",
+            loadings.dot(loadings.T),
+        )
+        profiled = self._profiles(walled), self._profiles(walled or self.profile_ends)
+        columns = outcome.theta, model.lower, model.upper, outcome.unknown, outcome.at_end
+        errors, found = np.sqrt(covariance.diagonal()).tolist(), []
+        rows = zip(
+            positions.tolist(), errors, *np.take(columns, positions, 1).tolist(), strict=True
+        )
+        for position, error, value, lower, upper, unknown, at_end in rows:
             estimate, ends = None if unknown else value, [lower, upper]
-            by_default = walled or (at_end and self.profile_ends)
-            if self._profiles(by_default) and position not in model.aliased:
+            if profiled[bool(at_end)] and position not in model.aliased:
                 for side, point in enumerate(self._profile_parameter(position, error)):
                     if point is not None and value != ends[side]:
                         ends[side] = problem.theta(point[None])[0, position]
-                found.append(_estimate(estimate, error, ends, "profile"))
+                found.append(_estimate(estimate, error, ends[0], ends[1], "profile"))
             elif math.isnan(error):
                 found.append(Estimate(estimate))
-            elif position == scale:
+            elif position == self._scale == scale_position(model):
                 tails = [(1 - self.level) / 2, (1 + self.level) / 2]
-                exact = value * np.sqrt(model.n / special.chdtri(self._residual_freedom, tails))
-                found.append(_estimate(estimate, error, _clipped(exact, ends), "chi_square"))
+                exact = value * np.sqrt(model.n / special.chdtri(self._freedom, tails))
+                low, high = (min(max(each, lower), upper) for each in exact.tolist())
+                found.append(_estimate(estimate, error, low, high, "chi_square"))
             else:
-                found.append(self._symmetric(value, error, ends, [position]))
-        return found
+                found.append(self._symmetric(value, error, lower, upper, position == self._scale))
+        return found, covariance
+
+    def _loadings(self) -> Array:
+        """L with L Lᵀ the covariance of theta."""
+        problem, finding, outcome = self.terrain.problem, self.finding, self.outcome
+        if self._firm is None:
+            return np.full((len(outcome.theta), 1), np.nan)
+        firm = self._firm if self._firm.size else np.zeros((problem.size, 1))  # to hold a NaN
+        loadings = problem.movement(finding.point, firm)
+        loadings[outcome.unknown | outcome.at_end] = np.nan
+        if len(finding.stepped):
+            loadings[problem.positions[finding.stepped]] = np.nan
+        return loadings
 
     @np.errstate(all="ignore")
     def derived(self, function: RowSum) -> Estimate:
@@ -122,11 +135,11 @@ class Estimator:
                 )
             if stride > 0:
                 found = self._profile.of_function(surface, stride)
-                ends = [np.nan if each is None else surface.value(each[None])[0] for each in found]
-                return _estimate(float(value), np.nan if at_end else error, ends, "profile")
+                low, high = (np.nan if p is None else surface.value(p[None])[0] for p in found)
+                return _estimate(float(value), np.nan if at_end else error, low, high, "profile")
         if at_end or not np.isfinite(error):
             return Estimate(float(value))
-        return self._symmetric(value, error, [-np.inf, np.inf], reads.tolist())
+        return self._symmetric(float(value), error, -np.inf, np.inf, self._scale in reads.tolist())
 
     def _profiles(self, by_default: bool | np.bool_) -> bool:
         if self.choice is None:
@@ -153,47 +166,37 @@ class Estimator:
         limits = model.lower[position], model.upper[position]
         return self._profile.of_function(function, stride, limits)
 
-    def _symmetric(self, value: float, error: float, ends: Ends, reads: list[int]) -> Estimate:
-        exact = self._residual_freedom and self._scale_reads[0] not in reads
+    def _symmetric(
+        self, value: float, error: float, lower: float, upper: float, reads_scale: bool
+    ) -> Estimate:
+        exact = self._freedom and not reads_scale
         margin = error * (self._student_factor if exact else self._normal_factor)
-        interval = _clipped([value - margin, value + margin], ends)
-        return _estimate(float(value), error, interval, "student_t" if exact else "wald")
+        low, high = max(value - margin, lower), min(value + margin, upper)
+        return _estimate(value, error, low, high, "student_t" if exact else "wald")
 
-    @cached_property
-    def _normal_factor(self) -> float:
-        return float(special.ndtri((1 + self.level) / 2))
-
-    @cached_property
-    def _student_factor(self) -> float:
-        n, freedom = self.terrain.problem.model.n, self._residual_freedom
-        return float(special.stdtrit(freedom, (1 + self.level) / 2)) * math.sqrt(n / freedom)
-
-    @cached_property
-    def _scale_reads(self) -> list[int]:
-        model = self.terrain.problem.model
-        assert isinstance(model.law, Single)
-        return positions_of(model.law.arguments[1:], model.inputs).tolist()
-
-    @cached_property
-    def _residual_freedom(self) -> int:
-        """Positive for normal errors with one unknown scale, unless another interval was chosen."""
+    def _normal_errors(self) -> tuple[int | None, int]:
+        """Where in theta their one unknown scale is, and the residuals' degrees of freedom. None
+        and 0 for other errors, or if an interval was chosen."""
         model, firm = self.terrain.problem.model, self.finding.firm
         law = model.law
         if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
-            return 0
-        mean, scale = law.arguments
+            return None, 0
+        means, scales = (positions_of([each], model.inputs).tolist() for each in law.arguments)
         censored = model.censored and model.censored["none"] < model.n
-        if self.choice or censored or model.effects or firm is None or len(self._scale_reads) != 1:
-            return 0
-        shaped = any(model.inputs.kind(factor) == BY_BOTH for factor in scale.factors)
-        shared = self._scale_reads[0] in positions_of([mean], model.inputs).tolist()
-        pinned = self.outcome.at_end[self._scale_reads[0]]
-        return 0 if shaped or shared or pinned else max(model.n - firm.shape[1] + 1, 0)
+        if self.choice or censored or model.effects or firm is None or len(scales) != 1:
+            return None, 0
+        shaped = any(model.inputs.kind(factor) == BY_BOTH for factor in law.arguments[1].factors)
+        if (
+            shaped
+            or scales[0] in means
+            or self.outcome.at_end[scales[0]]
+            or model.n < firm.shape[1]
+        ):
+            return None, 0
+        return scales[0], model.n - firm.shape[1] + 1
 
 
-def _clipped(interval: Ends, ends: Ends) -> Ends:
-    return [min(max(each, ends[0]), ends[1]) for each in interval]
-
-
-def _estimate(value: float | None, error: float, ends: Ends, method: IntervalMethod) -> Estimate:
-    return Estimate(value, finite(error), (finite(ends[0]), finite(ends[1])), method)
+def _estimate(
+    value: float | None, error: float, low: float, high: float, method: IntervalMethod
+) -> Estimate:
+    return Estimate(value, finite(error), (finite(low), finite(high)), method)
