@@ -17,8 +17,7 @@ from core.kernel.scores import score_squares
 from core.kernel.surface import Total
 from core.model import Model
 from core.model.shape import single_peaked
-from core.optimize.axes import standard_mix
-from core.optimize.climb import climb
+from core.optimize.climb import climb, standard_mix
 from core.optimize.problem import Problem
 
 _PROBE = 3.0  # standard errors

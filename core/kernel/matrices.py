@@ -2,7 +2,6 @@
 matrix does, and a product with a small result keeps other threads waiting."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -95,12 +94,7 @@ def triangle_of(matrix: Array) -> Array:
     if not matrix.size:
         return matrix[: min(matrix.shape)]
     packed = lapack.dgeqrfp(matrix, lwork=64 * matrix.shape[1])[0][: matrix.shape[1]]
-    return np.where(_below(*packed.shape), 0.0, packed)
-
-
-@lru_cache(maxsize=64)
-def _below(height: int, width: int) -> Array:
-    return np.tri(height, width, -1, bool)
+    return np.where(np.arange(len(packed))[:, None] > np.arange(packed.shape[1]), 0.0, packed)
 
 
 def invert_triangle(upper: Array) -> Array:

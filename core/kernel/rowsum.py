@@ -171,21 +171,14 @@ class RowSum:
 
     def firsts(self, points: Array, rows: slice = slice(None)) -> list[Array]:
         """Each row's derivative by each of `variables`. The caller silences warnings."""
-        firsts = self._firsts_alone(points, rows)
-        if math.isnan(sum(first.sum() for first in firsts)):
-            return self._firsts_alone(points, rows, take_limits=True)
-        return firsts
+        return self.with_firsts(points, rows)[1:]
 
-    def with_firsts(self, point: Array, rows: slice) -> list[Array]:
-        """The expression and then `firsts`, at one point."""
-        values, *firsts = self._firsts.at(point, rows)
+    def with_firsts(self, points: Array, rows: slice) -> list[Array]:
+        """The expression, and then those."""
+        values, *firsts = self._firsts(points, rows)
         if math.isnan(sum([first.sum() for first in firsts])):
-            firsts = self._firsts.at(point, rows, take_limits=True)[1:]
+            firsts = self._firsts(points, rows, take_limits=True)[1:]
         return [values, *firsts]
-
-    @cached_property
-    def _firsts_alone(self) -> Kernel:
-        return Kernel([derivative(self.expression, name) for name in self.variables], self.inputs)
 
     @cached_property
     def _values(self) -> Kernel:

@@ -39,7 +39,7 @@ def score_squares(rows: RowSum, point: Array, basis: Array) -> tuple[Array, Arra
     values = np.empty(rows.rows)
 
     def squares(some: slice) -> tuple[Array]:
-        values[some], *firsts = rows.with_firsts(point, some)
+        values[some], *firsts = rows.with_firsts(point[None], some)
         found = np.zeros((basis.shape[1], some.stop - some.start))
         for source, first in zip(rows.variables.values(), firsts, strict=True):
             found += first * slopes(source, basis, some)

@@ -88,11 +88,8 @@ def build_model(
         inputs=draft.inputs,
         response=response,
         law=None if isinstance(law, Expr) else law,
-        y=likelihood.y,
-        expression=likelihood.expression,
         weights=frame.weights,
-        log_jacobian=likelihood.log_jacobian,
-        censored=likelihood.censored,
+        **vars(likelihood),
     )
 
 
@@ -112,7 +109,7 @@ def _read(spec: ModelSpec, table: Table, path: Path) -> tuple[Formula | Statemen
 
 
 def _require_size(draft: Draft) -> None:
-    count = len(draft.names) - draft.effect_count
+    count = len(draft.names) - sum(effects.size for effects in draft.effects.values())
     if count > limits.PARAMETERS:
         detail = (
             f"The model has {count:,} parameters apart from group effects; the limit is"

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array
-from core.distributions import family_of
-from core.distributions.family import Domain, Family, Role
-from core.errors import InputError
-from core.language.constants import parse_call, read_number, write_call
-from core.language.parser import LONGEST_KEPT
+from core.distributions import FAMILIES
+from core.distributions.family import Domain, Role
+from core.language.constants import read_written, write_call
 from core.model.frame import Frame
 
 WIDTH = 2.5  # a default prior's sd, in sds of the response
+_LONGEST_PLAIN = 100  # characters
 
 
 class Guess(NamedTuple):
@@ -32,25 +31,26 @@ def normal_prior(centre: float, sd: float) -> str:
     return write_call("normal", (tidy(centre, sd), tidy(sd)))
 
 
+def spans(prior: str, domain: Domain) -> bool:
+    """Whether a user's prior is as harmless as a default: written as one, without a fault, and
+    over just that domain."""
+    return len(prior) < _LONGEST_PLAIN and _spans(prior, domain)
+
+
 @lru_cache(maxsize=256)
-def read_plain(text: str) -> tuple[Family, list[float]] | None:
-    """A user's prior, if it is proper, has no fault, and its arguments leave its support alone."""
+def _spans(prior: str, domain: Domain) -> bool:
     try:
-        family = family_of(call := parse_call(text, ()))
-        numbers = [read_number(child) for child in call.children]
-    except InputError:
-        return None
-    if family.discrete or family.within or not family.proper:
-        return None
-    pairs = zip(family.arguments, np.array(numbers), strict=True)
-    return (family, numbers) if all(each.domain.contains(x) for each, x in pairs) else None
-
-
-def spans(text: str, domain: Domain) -> bool:
-    """Whether it is such a prior, over just that domain."""
-    if len(text) > LONGEST_KEPT or not (plain := read_plain(text)):
+        name, numbers = read_written(prior)
+        family = FAMILIES[name]
+        pairs = list(zip(family.arguments, np.array(numbers), strict=True))
+    except (KeyError, ValueError):
         return False
-    return plain[0].support.lower == domain.lower and plain[0].support.upper == domain.upper
+    return (
+        prior.replace(" ", "") == write_call(name, numbers).replace(" ", "")
+        and (family.support.lower, family.support.upper) == (domain.lower, domain.upper)
+        and not (family.discrete or family.within)
+        and all(argument.domain.contains(number) for argument, number in pairs)
+    )
 
 
 def centre_and_scale(values: Array, frame: Frame) -> tuple[float, float]:

@@ -81,10 +81,6 @@ class Draft:
         self._offered: list[str] = []
 
     @property
-    def effect_count(self) -> int:
-        return sum(effects.size for effects in self.effects.values())
-
-    @property
     def joint(self) -> Array:
         """Which parameters have a range that depends on others."""
         joint = np.zeros(len(self.names), bool)

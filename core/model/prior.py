@@ -19,7 +19,6 @@ from core.kernel.rowsum import take_rows
 from core.language.constants import parse_call, read_number, read_written
 from core.language.syntax import Node
 from core.model.coefficients import CENTRED
-from core.model.defaults import read_plain
 from core.model.domains import constrain_argument
 from core.model.draft import Draft, Slot
 
@@ -89,23 +88,17 @@ def prior_call(slot: Slot, draft: Draft) -> Node:
 def read_priors(draft: Draft) -> list[Prior]:
     """Those that can be at fault or narrow a range, but for simplexes and correlation matrices."""
     draft.require_priors_used()
-    calls = {
-        slot: prior_call(slot, draft)
-        for slot in draft.slots
-        if not slot.harmless and slot.text is not None and slot.shape in ("free", "ordered")
-    }
+    slots = [s for s in draft.slots if not s.harmless and s.shape in ("free", "ordered")]
+    calls = {slot: prior_call(slot, draft) for slot in slots if slot.text is not None}
     priors = [_read(slot, call, draft) for slot, call in calls.items()]
     return [_guarded(prior, calls[prior.slot], draft) for prior in priors]
 
 
-def read_harmless(slot: Slot, draft: Draft) -> Prior:
+def read_harmless(slot: Slot) -> Prior:
     slot = replace(slot, subject=slot.deferred()) if slot.deferred else slot
-    if slot.key in draft.spec.priors and (plain := read_plain(slot.text)):
-        family, numbers = plain
-    else:
-        name, numbers = read_written(slot.text or "")
-        family = FAMILIES[name]
-    inputs, ends = Inputs(len(slot.positions)), (family.support.lower, family.support.upper)
+    name, numbers = read_written(slot.text or "")
+    family, inputs = FAMILIES[name], Inputs(len(slot.positions))
+    ends = family.support.lower, family.support.upper
     return Prior(slot, family, tuple(map(constant, numbers)), inputs, (), *ends)
 
 

@@ -82,7 +82,7 @@ class Priors:
     @cached_property
     def _all(self) -> list[Prior]:
         slots = [slot for slot in self._draft.slots if slot.harmless or slot in self._read]
-        return [self._read.get(slot) or read_harmless(slot, self._draft) for slot in slots]
+        return [self._read.get(slot) or read_harmless(slot) for slot in slots]
 
 
 def _is_heavy_tailed(prior: Prior) -> bool:

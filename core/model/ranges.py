@@ -53,22 +53,14 @@ def _remembered_space(lower: tuple[float, ...], upper: tuple[float, ...]) -> Spa
     return Space(len(lower), boxes, np.empty(0, int))
 
 
+@np.errstate(all="ignore")
 def choose_start(
     draft: Draft, priors: Priors, space: Space, lower: Array, upper: Array
 ) -> tuple[Array, Array]:
     """A start strictly inside the ranges, and the user's own values."""
     start, given = np.array(draft.start), _given_start(draft, lower, upper)
-    if draft.spec.start or np.count_nonzero((start > lower) & (start < upper)) < len(start):
-        start = _completed(start, given, draft, priors, lower, upper)
-        if not np.isnan(given[draft.joint]).all():
-            _complete_joint(draft, space, start, given)
-    return start, given
-
-
-@np.errstate(all="ignore")
-def _completed(
-    start: Array, given: Array, draft: Draft, priors: Priors, lower: Array, upper: Array
-) -> Array:
+    if not draft.spec.start and np.count_nonzero((start > lower) & (start < upper)) == len(start):
+        return start, given
     inside = _inside(lower, upper)
 
     def within(values: Array, otherwise: Array) -> Array:
@@ -85,7 +77,10 @@ def _completed(
         vague = (low > 0) & (high > _VAGUE * low) | (np.abs(middle) < 1e-290)
         inside = np.where(vague, inside, within(middle, inside))
     start = within(start, inside)
-    return within(given, np.where(np.isnan(given), start, given + 1e-3 * (start - given)))
+    start = within(given, np.where(np.isnan(given), start, given + 1e-3 * (start - given)))
+    if not np.isnan(given[draft.joint]).all():
+        _complete_joint(draft, space, start, given)
+    return start, given
 
 
 def _given_start(draft: Draft, lower: Array, upper: Array) -> Array:
@@ -109,7 +104,6 @@ def _inside(lower: Array, upper: Array) -> Array:
     return np.where(np.isfinite(lower), lower + step, np.where(np.isfinite(upper), upper - step, 1))
 
 
-@np.errstate(all="ignore")
 def _complete_joint(draft: Draft, space: Space, start: Array, given: Array) -> None:
     """Shares out what the user left of each simplex, and checks values that must go together."""
     valid = True

@@ -69,16 +69,14 @@ def _is_concave(argument: Expr, links: tuple[str, ...], model: Model) -> bool:
     unknown = [factor for factor in argument.factors if not inputs.is_data(factor)]
     if not unknown or (len(unknown) == 1 and isinstance(inputs.get(unknown[0].name), int)):
         return True
-    if "identity" in links and inputs.coefficients(argument):
-        return True
     # On the log scale an exposure is an offset, and a gamma's shape moves only the intercept.
     curved = [f for f in unknown if not (f.op == "symbol" and inputs.kind(f) == BY_WALKER)]
     if "log" in links and len(curved) == 1 and curved[0].op == "exp":
         return bool(inputs.coefficients(curved[0].args[0]))
     inner = argument
-    while inner.args and not inputs.coefficients(inner):
+    while not (linear := inputs.coefficients(inner)) and inner.args:
         inner = inner.args[-1]
-    return bool(inputs.coefficients(inner)) and _is_linked(argument, inner, links)
+    return bool(linear) and _is_linked(argument, inner, links)
 
 
 @remembered(256)

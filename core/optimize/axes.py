@@ -7,28 +7,14 @@ import numpy as np
 
 from core.arrays import Array
 from core.distributions.law import Single
-from core.kernel.matrices import cholesky, invert_triangle
 from core.kernel.surface import expand
-from core.kernel.whitening import root_of
-from core.optimize.climb import Summit, climb
+from core.optimize.climb import Summit, climb, standard_mix
 from core.optimize.problem import Problem
 
 _SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
 _FAR_OUT = 8  # from the start, on a log scale
 _CANONICAL_LINKS = {"bernoulli": "logit", "binomial": "logit", "poisson": "log"}
 _LARGE_SAMPLE = 2_000
-
-
-def standard_mix(hessian: Array, flattest: float = 0.0) -> Array | None:
-    """Mixes a Hessian's directions into axes that are independent and one standard error long.
-    None unless every scaled curvature is above `flattest`."""
-    if (root := cholesky(-hessian)) is None:
-        return None
-    mix = invert_triangle(root)
-    # The curvatures' inverses add up to this, so the least of them seldom needs finding.
-    if flattest * -hessian.diagonal().dot(np.vecdot(mix, mix)) < 1 or not flattest:
-        return mix
-    return mix if root_of(-hessian)[0] > flattest else None
 
 
 def regular_axes(problem: Problem, summit: Summit) -> Array | None:

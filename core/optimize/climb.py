@@ -9,9 +9,10 @@ import numpy as np
 from core.arrays import Array
 from core.kernel.matrices import cholesky, eigen, invert_triangle
 from core.kernel.surface import Expansion, Surface, expand
+from core.kernel.whitening import root_of
 
 _FLATTEST = 1e-14  # a scaled curvature below this is rounding
-_CLEAR_PIVOT = 1e-8  # a share of its diagonal entry, which leaves no doubt of the curvature
+_CLEAR = 1e-8  # and one above this leaves no doubt
 _NEAR = 10  # nats from the top, where Newton's step seldom fails
 _COASTING = 8  # steps, about the price of one Hessian by differences
 _LENGTHS = np.array([8, 4, 2, 0.5, 0.25, 0.06, 0.01])  # as multiples of Newton's step
@@ -128,7 +129,7 @@ def coast(
     """BFGS steps from a curvature that may be rough. Gives the point reached, and the rise that was
     last promised. A step that promises less than `enough` is taken on trust."""
     local, value, promised = _local(here, basis), here.value, math.inf
-    axes = local.axes / np.sqrt(np.maximum(local.curvatures, _CLEAR_PIVOT))
+    axes = local.axes / np.sqrt(np.maximum(local.curvatures, _CLEAR))
     slopes, inverse = here.gradient @ axes, np.eye(axes.shape[1])
     for _ in range(_COASTING):
         step = inverse @ slopes
@@ -145,18 +146,25 @@ def coast(
     return point, promised
 
 
+def standard_mix(hessian: Array, flattest: float = 0.0) -> Array | None:
+    """Mixes a Hessian's directions into axes that are independent and one standard error long.
+    None unless every scaled curvature is above `flattest`."""
+    if (root := cholesky(-hessian)) is None:
+        return None
+    mix = invert_triangle(root)
+    # The curvatures' inverses add up to this, so the least of them seldom needs finding.
+    if flattest * -hessian.diagonal().dot(np.vecdot(mix, mix)) < 1 or not flattest:
+        return mix
+    return mix if root_of(-hessian)[0] > flattest else None
+
+
 def newton_step(here: Expansion, slopes: Array, basis: Array) -> tuple[Array, float, bool]:
     """Newton's step, the rise that it promises, and whether no direction curves upwards."""
-    stiffness = -here.hessian
-    root = cholesky(stiffness)
-    if root is not None:
-        pivots = zip(root.diagonal().tolist(), stiffness.diagonal().tolist(), strict=True)
-        if all(pivot * pivot > _CLEAR_PIVOT * entry for pivot, entry in pivots):
-            inverse = invert_triangle(root)
-            standard = slopes.dot(inverse)
-            return basis.dot(inverse.dot(standard)), float(standard.dot(standard)) / 2, True
+    if (mix := standard_mix(here.hessian, _CLEAR)) is not None:
+        standard = slopes.dot(mix)
+        return basis.dot(mix.dot(standard)), float(standard.dot(standard)) / 2, True
     local = _local(here, basis)
-    concave = local.concave and bool(np.isfinite(stiffness).all())
+    concave = local.concave and bool(np.isfinite(here.hessian).all())
     return local.steps(np.zeros(1))[0], local.decrement, concave
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.distributions.law import Mixture
-from core.errors import Notice
+from core.errors import Notice, listed
 from core.model.shape import single_peaked
 from core.optimize.check import Finding, classifies
 from core.optimize.problem import Problem
@@ -67,9 +67,7 @@ def undetermined(finding: Finding, movement: Callable[[Array], Array]) -> Array:
 
 
 def names_of(problem: Problem, positions: Array) -> str:
-    names = [f"'{problem.model.names[position]}'" for position in positions[:_MOST_NAMED]]
-    rest = len(positions) - len(names)
-    return ", ".join(names) + (f" and {rest:,} more" if rest else "")
+    return listed([f"'{problem.model.names[position]}'" for position in positions], _MOST_NAMED)
 
 
 @np.errstate(all="ignore")
