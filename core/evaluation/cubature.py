@@ -25,7 +25,7 @@ _LIGHT = 0.025  # variance of a row's log ratios; on average it is d/n
 _EVEN = 1.75  # a light row's largest importance ratio, over their mean
 _SETS = 8  # of points, each with the draws' moments, so that their spread shows their error
 _USUAL_SET = 24
-_POINTS_BY_ROWS = 8000
+_POINTS_BY_ROWS = 4000
 _ALLOWED = 0.25  # of the draws' own Monte Carlo error, which it then raises by 3%
 _LEAST_SAVING = 3  # draws for each point
 _FEWEST_CELLS = 300_000
@@ -38,7 +38,7 @@ def sweep_by_cubature(chains: Chains, loo: Loo | None) -> Sweep | None:
     if not long or has_walls(model) or (joint and not has_closed_form(joint)):
         return None
     # The error falls with the rows for each parameter, as it does with the points.
-    size = max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n), model.fixed * 5 // 4 + 4)
+    size = max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n), model.fixed + 4)
     size, draws = int(size), _Draws.of(chains)
     while _LEAST_SAVING * _SETS * size <= count:
         found, excess = _attempt(draws, size, loo)

@@ -63,7 +63,8 @@ def sample_for_prediction(
         # No number of draws steadies a suspect's ratios, so its noise must not ask for more.
         settled = {int(unit): Refit(found.by_row.log_density[unit], 0) for unit in _suspects(found)}
         share = 1 - _FOR_REFITS**2 if settled or has_walls(chains.model) else 1
-        return max(needed, shortfall([found.loo(settled)], options) / share)
+        criteria["loo"] = found.loo(settled)
+        return max(needed, shortfall([criteria["loo"]], options) / share)
 
     chains.sample(deadline, measure)
     return rounds[-1]
@@ -87,16 +88,13 @@ def finish_prediction(
         criteria["waic"] = criteria["waic"].doubted(*_moving_support(found, binding, "Use loo"))
     if "loo" in wanted:
         suspects = np.concatenate([binding, np.setdiff1d(_suspects(found), binding, True)])
-        faults: list[Notice] = []
         if suspects.size:
-            tolerance = _FOR_REFITS * chains.sampler.options.tolerance(found.loo().se) / 2
+            tolerance = _FOR_REFITS * chains.sampler.options.tolerance(criteria["loo"].se) / 2
             refits, faults = refit(chains, units, suspects, tolerance, deadline)
-        missed = np.setdiff1d(binding, list(refits))
-        criteria["loo"] = found.loo(refits).doubted(
-            *_moving_support(found, missed, "Refit without it"), *faults
-        )
-        if IMPROPER_REFIT in faults:
-            criteria["loo"] = Criterion.absent(IMPROPER_REFIT)
+            missed = _moving_support(found, np.setdiff1d(binding, list(refits)), "Refit without it")
+            criteria["loo"] = found.loo(refits).doubted(*missed, *faults)
+            if IMPROPER_REFIT in faults:
+                criteria["loo"] = Criterion.absent(IMPROPER_REFIT)
     for name in criteria.keys() - {"dic"}:
         deviance = criteria[name].deviance  # per row, even where the units are groups
         watanabe = None if deviance is None else deviance / (2 * n)
