@@ -98,6 +98,11 @@ class Tuner:
             target, self.rng, pilot.proposal, pilot.points[pairs], pilot.log_density[pairs]
         )
         moves: Moves = [(paired, 1)]
+        if pilot.share > FINE and len(pilot.points) >= 2 * self.walkers:
+            # So even a pilot says nothing that was not expected, and serves as the first offers.
+            first = self.rng.permutation(len(pilot.points) // 2)[: self.walkers]
+            first = np.append(first, first + len(pilot.points) // 2)
+            paired.queue(pilot.points[first], pilot.log_density[first])
         if pilot.rugged:
             local = DifferentialMove(target, self.rng, pilot.resampled(self.rng))
             moves = [(paired, 0.9), (local, 0.1)]

@@ -60,10 +60,15 @@ class AntitheticMove(IndependenceMove):
                 column[rows] = values
 
     def _draw_ahead(self, walkers: int) -> None:
-        turns = (self.ahead + 1) // 2
-        points = self.proposal.draw_pairs(self.rng, turns * walkers)
-        _, _, ratios, sums = new = self._paired(points, self.target.log_density(points))
+        points = self.proposal.draw_pairs(self.rng, (self.ahead + 1) // 2 * walkers)
+        self.queue(points, self.target.log_density(points))
+
+    def queue(self, pairs: Array, log_density: Array) -> None:
+        """Draws of the proposal and then their opposites, as the offers of whole turns."""
+        _, _, ratios, sums = new = self._paired(pairs, log_density)
         self._record(ratios)
+        walkers = len(self._at)
+        turns = len(pairs) // 2 // walkers
         second = ratios[1::2] - sums[1::2] > -self.rng.standard_exponential(turns * walkers)
         leaders = 2 * np.arange(walkers, (turns + 1) * walkers) + second
         held = np.column_stack([self._at, self._at ^ 1]).ravel()
