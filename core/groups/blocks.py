@@ -54,7 +54,7 @@ class Block:
 
     def __init__(self, rows: RowSum, lookups: Mapping[str, Sequence[Lookup]]) -> None:
         """The other inputs of `rows` index the fixed parameters alone."""
-        self.weights, self._lookups = rows.weights, lookups
+        self.rows, self.weights, self._lookups = rows.rows, rows.weights, lookups
         # A standard effect is read alone, and with no factor.
         self.reads = {name: own[0].index for name, own in lookups.items()}
         others = {name: each for name, each in rows.inputs.items() if name not in lookups}

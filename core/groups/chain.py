@@ -32,6 +32,8 @@ class _Pairs(NamedTuple):
 class Chain:
     """J is a sum of slopes, each the same for all levels of one recipe and one effect it reads."""
 
+    rows = 0  # of its own: it shares out those of its blocks itself
+
     def __init__(
         self, blocks: list[Block], recipes: Sequence[tuple[Array, Block]], size: int
     ) -> None:

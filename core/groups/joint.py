@@ -23,7 +23,6 @@ from core.kernel.predictor import Input, Lookup, Predictor
 from core.kernel.reduce import reduce_rows
 from core.kernel.rowsum import RowSum
 from core.kernel.surface import Total
-from core.kernel.tiles import cut
 from core.model.model import Model
 from core.model.shape import single_peaked
 from core.model.space import Space, Unconstrained
@@ -175,7 +174,7 @@ class Joint:
         """In the order of the grouping with the most levels, so that each touches few of them."""
         reads = self.standard.positions_read(part) or [np.arange(part.rows)]
         order = np.argsort(max(reads, key=np.ptp), kind="stable")
-        for some in cut(part.rows, _BLOCK_ROWS):
+        for some in even_cut(part.rows, _BLOCK_ROWS):
             yield self.block(part.take(order[some], part.weights[order[some]]))
 
     def _read(self, rows: RowSum) -> None:
@@ -202,7 +201,7 @@ class Joint:
         normal = all(block.calculus.quadratic for block in blocks)
         self.has_guide = self.linear and not normal  # see `guide`
         self.exact = normal and all(block.calculus.quadratic for block in self.priors)
-        sizes = [len(block.weights) for block in (*blocks, *self.priors)]
+        sizes = [block.rows for block in (*blocks, *self.priors)]
         self.rows, self._tallest = sum(sizes), max(sizes)
 
     def _worth_chaining(self, rows: RowSum) -> bool:

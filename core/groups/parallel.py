@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import iadd
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 BLOCK_CELLS = 300_000  # walkers × rows in one call; threads wait on one another between calls
+LONG_BLOCK = 6_000  # rows, which are worth a thread
 _SHARES = 4  # of a long sum, whatever the number of cores
+
+
+class _Part(Protocol):
+    rows: int
 
 
 def even_cut(length: int, most: int) -> list[slice]:
@@ -31,7 +36,7 @@ def in_parallel(work: Callable[[T], R], batches: Sequence[T], large: bool = True
 
 
 def summed(
-    parts: Sequence[T], work: Callable[..., Array | None], theta: Array, *sizes: int
+    parts: Sequence[_Part], work: Callable[..., Array | None], theta: Array, *sizes: int
 ) -> list[Array]:
     """`work` adds each part's share to arrays of `sizes` × walkers. They come back after the sum of
     what it gives, if anything."""
@@ -43,7 +48,7 @@ def summed(
                 total += value
         return [total[0], *others]
 
-    if len(parts) < 2 * _SHARES:
+    if len(parts) < 2 * _SHARES and sum(part.rows >= LONG_BLOCK for part in parts) < 2:
         return share(slice(None))
     shares = in_parallel(share, cut(len(parts), -(-len(parts) // _SHARES)))
     return [reduce(iadd, arrays) for arrays in zip(*shares, strict=True)]
