@@ -15,6 +15,7 @@ from core.evaluation.precision import shortfall
 from core.evaluation.quadrature import correction
 from core.kernel.pointwise import pointwise_blocks
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
+from core.sample.census import LOG_DENSITY
 from core.sample.propriety import ImproperPosteriorError
 from core.sample.run import as_chains
 from core.sample.sampler import Sampler, Warm
@@ -37,6 +38,7 @@ def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, A
 def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, Array]:
     model, options = sampler.model, sampler.options
     warm = sampler.warm_up(1 / math.log(model.n), options.min_ess)
+    warm.reach_far(LOG_DENSITY)
     run, rounds = warm.run, []
     row_means = None if model.effects else _row_means(sampler, run.points)
 
@@ -77,8 +79,7 @@ def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:
     moved = np.append(True, (flat[1:] != flat[:-1]).any(axis=1))  # a rejection repeats a draw
     gradient = target.surface.gradient(flat[moved])[1][moved.cumsum() - 1].reshape(points.shape)
     assert run.proposal
-    centre = run.proposal.weights @ run.proposal.means
-    return log_likelihood, stein_controls(points, log_prob, gradient, centre)
+    return log_likelihood, stein_controls(points, log_prob, gradient, run.proposal.centre)
 
 
 def _row_means(sampler: Sampler, points: Array) -> Array:

@@ -182,7 +182,7 @@ def _rise(
         values = np.where(np.isfinite(values), values, -np.inf)
         relative, rise = values - values.max(), beta - target.beta
         if stage < _MOST_STAGES - 1 and not deadline.passed:
-            rise = _affordable_rise(relative, rise)
+            rise = affordable_rise(relative, rise, _SURVIVING)
         weights = normalised(rise * relative)
         components = min(2 * most_components(points, weights), 6)  # a rough fit may overfit
         proposal = fit_mixture(points, weights, components, rng, rounds=4)
@@ -218,8 +218,9 @@ def _carry(
     return replace(carried, target=target)
 
 
-def _affordable_rise(values: Array, most: float) -> float:
-    wanted = _SURVIVING * np.isfinite(values).mean()
+def affordable_rise(values: Array, most: float, surviving: float) -> float:
+    """The power of exp(values), as weights, that leaves an effective share `surviving`."""
+    wanted = surviving * np.isfinite(values).mean()
 
     def surplus(log_rise: float) -> float:
         return effective_share(normalised(np.exp(log_rise) * values)) - wanted

@@ -10,6 +10,7 @@ from core.deadline import Deadline, OutOfTimeError
 from core.errors import Notice, check_level
 from core.groups.sampling import with_effects
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
+from core.sample.census import PARAMETERS
 from core.sample.diagnostics import Summary, mixing, summarise
 from core.sample.moves import AntitheticMove
 from core.sample.run import Draws, as_chains
@@ -36,6 +37,7 @@ class Chains:
         self.sampler, self.model, self.level = sampler, sampler.model, level
         ess, exact = sampler.options.min_ess, sampler.integrated.exact
         self.warm = sampler.warm_up(beta, ess) if exact else sampler.outline(beta)
+        self.warm.reach_far(PARAMETERS)
         effects = self.model.effects
         self.draws: Draws = with_effects(sampler, self.warm, ess) if effects else self.warm.run
 

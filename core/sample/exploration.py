@@ -10,6 +10,7 @@ from core.distributions.law import Mixture
 from core.sample.annealing import Annealing
 from core.sample.arms import LEAST_FALL, falls
 from core.sample.basin import suspects
+from core.sample.chart import Chart
 from core.sample.folding import Folding
 from core.sample.ledges import find_ledges
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct
@@ -30,6 +31,7 @@ class Terrain:
     annealed: bool = False
     population: Population | None = None
     searched: bool = False  # whether the model could have had other modes
+    chart: Chart | None = None  # of a curve
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Exploration:
             if len(points) and not doubted and self._alone(peaks, folding):
                 armed = self._has_arm(target, peaks[0])
                 if not armed:
-                    return Terrain(target, folding, peaks, annealed=True, searched=True)
+                    return Terrain(target, folding, peaks, True, searched=True)
         return self.complete(peaks, deadline)
 
     def complete(self, peaks: list[Peak], deadline: Deadline) -> Terrain:

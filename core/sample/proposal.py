@@ -38,6 +38,10 @@ class Proposal:
         log_volumes = np.linalg.slogdet(self.roots / sizes)[1] + np.log(sizes).sum(axis=(1, 2))
         return inverses.swapaxes(1, 2), np.log(self.weights) - log_volumes
 
+    @property
+    def centre(self) -> Array:
+        return self.weights @ self.means
+
     def joined(self, other: "Proposal", share: float) -> "Proposal":
         """With the components of `other`, unbent."""
         weights = np.concatenate([self.weights * (1 - share), other.weights * share])

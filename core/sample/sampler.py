@@ -12,10 +12,12 @@ from core.deadline import Deadline
 from core.errors import InputError, Notice
 from core.groups.marginal import integrated
 from core.model import Model
+from core.sample.census import Census
 from core.sample.exploration import Terrain
 from core.sample.folding import Folding
 from core.sample.moves import IndependenceMove
 from core.sample.options import SamplerOptions
+from core.sample.pilot import Pilot
 from core.sample.proposal import Proposal
 from core.sample.propriety import require_priors
 from core.sample.run import FEWEST_STEPS, Run, draws_for
@@ -43,10 +45,18 @@ class Warm:
     annealed: bool
     faults: tuple[Notice, ...] = ()  # which no number of further draws would show
     lone_peak: Terrain | None = None  # where the run is dear, and so waits until it is wanted
+    census: Census | None = None
 
     @cached_property
     def run(self) -> Run:
         return self.begin()
+
+    def reach_far(self, which: slice) -> None:
+        """Extends the run until it has had the chance to visit the remote parts of the census."""
+        if self.census:
+            walkers, steps, _ = self.run.points.shape
+            if (pairs := math.ceil((self.census.draws_needed(which) / walkers - steps) / 2)) > 0:
+                self.run.extend(2 * pairs)
 
 
 class Sampler:
@@ -71,7 +81,7 @@ class Sampler:
             return self._nothing_to_sample(beta)
         with progress.opening():
             terrain = self._search.survey(self._target(beta))
-            pilot = None if terrain.population else self._tuner.pilot(terrain.target, terrain.peaks)
+            pilot = self._pilot(terrain)
         if pilot and self._tuner.suffices(pilot):
             self._first_draws(run := self._tuner.from_pilot(terrain.target, pilot), ess)
             if self.deadline.passed or not self._tuner.held_up(run, pilot):
@@ -101,6 +111,18 @@ class Sampler:
                 run = self._first_step(terrain)
         return self._warm(lambda: run, terrain)
 
+    def _pilot(self, terrain: Terrain) -> Pilot | None:
+        """Of a proposal that may serve alone."""
+        if terrain.population:
+            return None
+        if not (chart := terrain.chart):
+            return self._tuner.pilot(terrain.target, terrain.peaks)
+        if not chart.refined:
+            pilot = self._tuner.pilot(terrain.target, terrain.peaks)
+            if self._tuner.suffices(pilot) and chart.census.is_covered_by(pilot):
+                return pilot
+        return chart.refine(self.deadline.share(0.3))
+
     def _first_step(self, terrain: Terrain) -> Run:
         fit = self._tuner.sketch if self._costly else self._tuner.pilot
         pilot = fit(terrain.target, terrain.peaks)
@@ -114,13 +136,18 @@ class Sampler:
     def _settle(self, terrain: Terrain) -> tuple[Run, Terrain]:
         terrain = terrain if terrain.population else self._search.complete(terrain)
         assert terrain.population
-        run, population = self._tuner.from_population(terrain.population, terrain.peaks)
+        run, population = self._tuner.from_population(
+            terrain.population, terrain.peaks, self._search.curve
+        )
         self._search.resume_from(population, terrain.folding)
         return run, terrain
 
     def _warm(self, begin: Callable[[], Run], terrain: Terrain, lone: bool = False) -> Warm:
         faults = (_HURRIED,) if self._search.hurried else ()
-        return Warm(begin, terrain.folding, terrain.annealed, faults, terrain if lone else None)
+        chart = terrain.chart
+        annealed = terrain.annealed or bool(chart and chart.refined)
+        census = chart.census if chart else None
+        return Warm(begin, terrain.folding, annealed, faults, terrain if lone else None, census)
 
     def _nothing_to_sample(self, beta: float) -> Warm:
         """A model without parameters goes the same way as any other, with draws of length 0."""

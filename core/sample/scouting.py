@@ -48,7 +48,7 @@ class Scouting:
         self._fits = Fits(np.empty((0, model.fixed)), settled=True)
 
     def report(self, target: Target, start: Array) -> Report:
-        model, curve = self.model, self._curve
+        model, curve = self.model, self.curve
         points = np.vstack([start, curve.scan[0][:_SCANNED]]) if curve else start[None]
         heights = target.log_density(points)
         start = points[heights.argmax()]
@@ -75,7 +75,7 @@ class Scouting:
         return Problem(self.model)
 
     @cached_property
-    def _curve(self) -> CurveSearch | None:
+    def curve(self) -> CurveSearch | None:
         if self.model.spec.formula or self.model.effects:
             return None
         regression = Regression.of(self._problem)
@@ -88,9 +88,9 @@ class Scouting:
         model, point, cores = self.model, peak.point if peak else start, list[Array]()
         fits = self._fitted(peak, deadline)
         starts = [fits.points, self.given[None][: not fits.settled]]
-        if self._curve:  # the priors may favour another image of any fit
+        if self.curve:  # the priors may favour another image of any fit
             mirrored = [point, *fits.points[: 0 if fits.settled else CLIMBS]]
-            starts += map(self._curve.images, mirrored)
+            starts += map(self.curve.images, mirrored)
         if not deadline.passed:
             starts.append(past_far_rows(model, target.surface, start, model.basis))
         if may_have_cores(model) and not deadline.passed:
@@ -104,8 +104,8 @@ class Scouting:
         model, summit = self.model, peak.point if peak else None
         if not self._fits.settled or model.spec.formula or model.effects:
             return self._fits
-        if self._curve:
-            self._fits = self._curve.rivals(summit, _CURVE_STARTS, deadline)
+        if self.curve:
+            self._fits = self.curve.rivals(summit, _CURVE_STARTS, deadline)
         elif not isinstance(model.law, Mixture):
             self._fits = Fits(propose_starts(self._problem, CLIMBS, self.rng, deadline), False)
         return self._fits

@@ -10,7 +10,9 @@ from core.arrays import Array
 from core.deadline import Deadline
 from core.model import Model
 from core.model.shape import single_peaked
+from core.optimize.regression import Regression
 from core.sample.annealing import Annealing, prior_points
+from core.sample.chart import Chart
 from core.sample.conflict import data_peak, priors_agree
 from core.sample.exploration import Exploration, Terrain
 from core.sample.folding import Folding, find_folding, to_points
@@ -37,6 +39,12 @@ class Search:
         self._start = to_points(model, model.start[None])[0]
         self._scouting = Scouting(model, self._start, rng, self._timed, frugal)
         self._exploration: Exploration | None = None
+
+    @property
+    def curve(self) -> Regression | None:
+        """Where the mean is not linear in all its parameters."""
+        search = None if self.frugal else self._scouting.curve
+        return search.regression if search and len(search.regression.curved) else None
 
     def survey(self, target: Target) -> Terrain:
         model, report = self.model, None
@@ -72,7 +80,7 @@ class Search:
             annealing = self._from_prior(target, terrain.folding, peak)
             self._exploration = Exploration(annealing, target, [], peak.point[None])
         with self._timed(0.5) as deadline:
-            return self._exploration.complete(terrain.peaks, deadline)
+            return replace(self._exploration.complete(terrain.peaks, deadline), chart=terrain.chart)
 
     def resume_from(self, population: Population, folding: Folding) -> None:
         """A population that has settled is a better start for the next temperature."""
@@ -93,12 +101,18 @@ class Search:
         if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
             self._start = lone.point
             return Terrain(folding.confine(target), folding, [lone], searched=True)
+        chart = None
+        if peak and self.curve and not annealing:
+            with self._timed(0.25) as deadline:
+                chart = Chart.of(self.curve, target, folding, [peak, *hints], self.rng, deadline)
+                if chart and (chart.compact or chart.refine(deadline)):
+                    return Terrain(chart.target, folding, chart.peaks, searched=True, chart=chart)
         annealing = annealing or self._from_prior(target, folding, peak)
         self._exploration = Exploration(annealing, target, hints, fits)
         with self._timed(0.5) as deadline:
             terrain = self._exploration.survey(peak, self._around(peak)[0], deadline)
         self._several |= len(terrain.peaks) > 1
-        return terrain
+        return replace(terrain, chart=chart)
 
     @contextmanager
     def _timed(self, share: float) -> Iterator[Deadline]:

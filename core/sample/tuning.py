@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import emcee
 import numpy as np
@@ -10,9 +9,9 @@ import numpy as np
 from core.arrays import Array
 from core.deadline import Deadline
 from core.model import Model
-from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.sample.bend import FEW_COORDINATES
+from core.sample.census import LONGEST_WAIT
 from core.sample.funnels import widened
 from core.sample.moves import (
     AntitheticMove,
@@ -26,13 +25,13 @@ from core.sample.peaks import Peak, as_proposal
 from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
 from core.sample.population import GOOD_QUALITY, MOVING, Population, population_size, resample, stir
 from core.sample.proposal import Proposal
+from core.sample.ridge import Ridge
 from core.sample.run import CHAINS, Moves, Run
 from core.sample.settling import settle, settle_widely
 from core.sample.target import Target
 
 _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
-_LONGEST_WAIT = 30  # steps; beyond this, the proposal's tails are too light to trust
 _MOST_FOR_MIXTURES = 50  # coordinates
 _RIDGE_STEPS, _RIDGE_SHARE = 20, 0.3  # in warm-up, and of the steps after it
 _BATCH_CELLS = 100_000_000  # proposals × rows, between looks at the deadline
@@ -115,7 +114,7 @@ class Tuner:
     def held_up(run: Run, pilot: Pilot) -> bool:
         """Whether a run `from_pilot` has met ratios of target to proposal that discredit it."""
         move = run.weighted_moves[0][0]
-        return move.quality <= 0.2 if pilot.rugged else move.longest_wait >= _LONGEST_WAIT
+        return move.quality <= 0.2 if pilot.rugged else move.longest_wait >= LONGEST_WAIT
 
     def around(self, target: Target, peak: Peak, pilot: Pilot) -> Run:
         """For one peak that independent proposals do not cover."""
@@ -134,34 +133,29 @@ class Tuner:
         population = stir(population, proposal, rng, deadline, rounds=2)[0]
         return self.from_population(population, [])[0]
 
-    def from_population(self, population: Population, peaks: list[Peak]) -> tuple[Run, Population]:
+    def from_population(
+        self, population: Population, peaks: list[Peak], curve: Regression | None = None
+    ) -> tuple[Run, Population]:
         """Also gives the population as it has settled."""
         target = population.target
         deadline = self.deadline.share(0.4)
-        population, tried = settle(
-            self._along_ridge(population, deadline), peaks, self.rng, deadline
-        )
+        ridge = None
+        if curve and len(curve.linear):
+            highest = population.points[population.log_density.argmax()]
+            ridge = Ridge(curve, target.beta, highest, self.rng)
+            population = self._along_ridge(ridge, population, deadline)
+        population, tried = settle(population, peaks, self.rng, deadline)
         tried.proposal = self._widened(target, tried.proposal, population.points)
-        return self._mixed(population, tried), population
+        return self._mixed(population, tried, ridge), population
 
-    @cached_property
-    def _curve(self) -> Regression | None:
-        """Where the mean is linear in some of its parameters, and not in the others."""
-        if self.frugal or self.model.spec.formula or self.model.effects:
-            return None
-        found = Regression.of(Problem(self.model))
-        return found if found and len(found.linear) and len(found.curved) else None
-
-    def _along_ridge(self, population: Population, deadline: Deadline) -> Population:
+    def _along_ridge(self, ridge: Ridge, population: Population, deadline: Deadline) -> Population:
         """Annealing leaves the far end of a ridge empty, and then no proposal would cover it."""
-        if not self._curve:
-            return population
         state = emcee.State(population.points, log_prob=population.log_density, copy=True)
         for step in range(_RIDGE_STEPS):
             if deadline.passed:
                 break
             if not step % 5:  # its strides grow as the points spread
-                move = RidgeMove(population.target, self.rng, self._curve, state.coords)
+                move = RidgeMove(population.target, self.rng, ridge, state.coords)
             move.propose(None, state)
         return replace(population, points=state.coords, known=state.log_prob)
 
@@ -185,15 +179,17 @@ class Tuner:
             return proposal
         return widened(self.model, target, proposal, points, self.rng, rough)
 
-    def _mixed(self, population: Population, tried: IndependenceMove) -> Run:
+    def _mixed(
+        self, population: Population, tried: IndependenceMove, ridge: Ridge | None = None
+    ) -> Run:
         """`tried` has the proposal, and tells how well it does."""
         proposal, quality = tried.proposal, tried.quality
         stock = _STOCK_MOVES.get(self.options.moves)
         moves = [(stock(), 1.0)] if stock else self._blend(population, tried)
-        if self._curve and not stock:
-            ridge = RidgeMove(population.target, self.rng, self._curve, population.points)
+        if ridge and not stock:
+            along = RidgeMove(population.target, self.rng, ridge, population.points)
             moves = [(move, (1 - _RIDGE_SHARE) * share) for move, share in moves]
-            moves.append((ridge, _RIDGE_SHARE))
+            moves.append((along, _RIDGE_SHARE))
         start = np.resize(self.rng.permutation(population.points), (self.walkers, self.model.fixed))
         efficiency = max(0.1, 0.85 * quality / (2 - quality))
         if any(isinstance(move, HamiltonianMove) and share > 0.5 for move, share in moves):

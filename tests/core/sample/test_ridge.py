@@ -9,6 +9,7 @@ from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.posterior import sample_posterior
 from core.sample.moves import RidgeMove
+from core.sample.ridge import Ridge
 from core.sample.run import Run
 from core.sample.target import Target
 from core.table import Table
@@ -29,7 +30,8 @@ def test_the_move_keeps_exact_draws_exact(beta):
     start = grid[np.column_stack(np.divmod(cells, 600))] + rng.uniform(-0.015, 0.015, (3000, 2))
 
     target = Target(model.log_likelihood, model.log_prior, beta)
-    move = RidgeMove(target, rng, Regression.of(Problem(model)), start)
+    ridge = Ridge(Regression.of(Problem(model)), beta, start[0], rng)
+    move = RidgeMove(target, rng, ridge, start)
     run = Run(target, start, [(move, 1)], rng, NEVER)
     run.extend(100)
     assert model.names == ["a", "b"]

@@ -64,7 +64,6 @@ def mixture(gap, rows=600):
         (lambda: mixture(5), False),
         (lambda: mixture(0), True),
         (lambda: built({"y": NOISE[:60]}, **ROUNDED_RIDGE), True),
-        (lambda: sigmoid("normal(1, 2)"), True),
     ],
     ids=[
         "heavy tails",
@@ -72,13 +71,19 @@ def mixture(gap, rows=600):
         "mixture",
         "spare component",
         "firm priors on one",
-        "curve with an image",
     ],
 )
 def test_only_a_plainly_lone_peak_goes_without_annealing(model, annealed):
     search = Search(model := model(), np.random.default_rng(0), Deadline(60), frugal=False)
     terrain = search.survey(target_of(model))
     assert (terrain.annealed, terrain.population is not None) == (annealed, annealed)
+
+
+def test_a_curve_with_an_image_is_charted():
+    search = Search(model := sigmoid("normal(1, 2)"), np.random.default_rng(0), Deadline(60), False)
+    terrain = search.survey(target_of(model))
+    assert (terrain.population, len(terrain.peaks)) == (None, 2)
+    assert terrain.chart.pilot
 
 
 def test_annealing_ends_early_at_a_lone_peak():

@@ -1,0 +1,60 @@
+"""Weighted points from all over a target. Being drawn far too widely, they show the remote parts
+that hold little of the mass but much of a variance, which a short run would seldom visit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Array
+from core.model import Model
+from core.sample.pilot import Pilot
+from core.sample.proposal import log_sum_exp
+
+LONGEST_WAIT = 30  # steps; beyond this, a proposal's tails are too light to trust
+PARAMETERS, LOG_DENSITY = slice(-1), slice(-1, None)  # whose variances are in question
+_SLIGHT = 0.01  # of the mass, or of a variance
+_REMOTE, _VISITS = 0.3, 4  # a share of a variance, and the draws that should fall there
+_MOST_DRAWS, _MOST_CELLS = 40_000, 100_000_000  # the second is draws × rows
+
+
+@dataclass(frozen=True)
+class Census:
+    model: Model
+    points: Array
+    log_density: Array
+    weights: Array
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _squares(self) -> Array:
+        """Of the distances from the mean, in sds: the parameters and the log density × points."""
+        values = np.vstack([self.model.space.constrain(self.points).T, self.log_density])
+        values = np.where(self.weights > 1e-14, values, values[:, [self.weights.argmax()]])
+        squares = (values - (values @ self.weights)[:, None]) ** 2
+        squares /= (squares @ self.weights)[:, None]
+        return np.where(np.isfinite(squares), squares, 1)
+
+    @cached_property
+    def stakes(self) -> Array:
+        """Each point's largest share in the mass or in a variance."""
+        return self.weights * self._squares.max(axis=0, initial=1)
+
+    def draws_needed(self, which: slice) -> float:
+        """For a run to visit the farthest parts that hold a good share of a variance."""
+        rarest = 1.0
+        for squares in self._squares[which]:
+            masses = self.weights[order := np.argsort(-squares)]
+            held = (masses * squares[order]).cumsum()
+            rarest = min(rarest, float(np.interp(_REMOTE, held, masses.cumsum())))
+        return min(_VISITS / rarest, _MOST_DRAWS, _MOST_CELLS / self.model.rows.rows)
+
+    def is_covered_by(self, pilot: Pilot, log_proposal: Array | None = None) -> bool:
+        """Whether all that matters lies where its proposal goes often enough. `log_proposal` is
+        at these points, if that is known."""
+        if log_proposal is None:
+            log_proposal = pilot.proposal.log_density(self.points)
+        with np.errstate(invalid="ignore"):
+            ratios = np.fmax(pilot.log_density - pilot.log_proposal, -np.inf)
+            most = log_sum_exp(ratios) + np.log(LONGEST_WAIT / len(ratios))
+            return bool(self.stakes @ ~(self.log_density - log_proposal < most) < _SLIGHT)
