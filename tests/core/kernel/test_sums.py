@@ -10,7 +10,7 @@ from core.kernel.predictor import Lookup, Predictor
 from core.kernel.reduce import reduce_rows
 from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
-from core.kernel.scores import scores
+from core.kernel.scores import score_squares, scores
 from core.kernel.summary import design_root
 from core.kernel.surface import Rescaled, Total
 from core.kernel.whitening import whiten
@@ -126,3 +126,21 @@ def test_merged_rows_are_the_distinct_ones(pool, columns, rows):
     merged, codes = merge_repeats(total)
     np.testing.assert_array_equal(merged.inputs["eta"].matrix[:, codes], matrix)
     assert merged.rows == len(set(map(bytes, matrix.T)))
+
+
+@pytest.mark.parametrize("rows", [50, 50_000])
+def test_squared_scores_of_a_normal_regression(rows):
+    rng = np.random.default_rng(0)
+    design, y, weights = (
+        rng.normal(size=(3, rows)),
+        rng.normal(size=rows),
+        rng.integers(3, size=rows),
+    )
+    inputs = {"eta": Predictor(rows, np.arange(3), design), "y": y, "s": 3}
+    total = RowSum(-0.5 * ((Y - ETA) / S) ** 2 - apply("log", S), inputs, 1.0 * weights)
+    theta, basis = np.array([0.1, -0.2, 0.3, 1.5]), rng.normal(size=(4, 2))
+    z = (y - theta[:3] @ design) / 1.5
+    along = basis.T @ np.vstack([design * z, z**2 - 1]) / 1.5
+    squares, values = score_squares(total, theta, basis)
+    np.testing.assert_allclose(squares, along * weights @ along.T, rtol=1e-10)
+    np.testing.assert_allclose(values, -0.5 * z**2 - np.log(1.5), rtol=1e-12)

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.distributions.family import POSITIVE, REAL
+from core.errors import InputError
 from core.kernel.surface import Total
+from core.model.defaults import spans
 from core.model.domains import positions_of
 from core.model.space import Unconstrained, tempered
 from tests.core.differences import check_derivatives, slopes
@@ -268,3 +271,41 @@ def test_a_simplex_is_dirichlet():
 )
 def test_refusals(options, words):
     assert words in refusal("y ~ x + (x | g)", **options).detail
+
+
+@pytest.mark.parametrize(
+    ("key", "prior", "harmless"),
+    [
+        ("x", "normal(0, 2.5)", True),
+        ("x", "student_t(3,-1e-05,2)", True),
+        ("sigma", "gamma(2, 0.1)", True),
+        ("x", "exponential(1)", False),
+        ("x", "uniform(-1, 1)", False),
+        ("sigma", "normal(1, 2)", False),
+    ],
+)
+def test_a_plain_prior_means_what_the_parser_makes_of_it(key, prior, harmless):
+    assert spans(prior, POSITIVE if key == "sigma" else REAL) == harmless
+    plain, parsed = (build("y ~ x", priors={key: text}) for text in (prior, f"({prior})"))
+    assert (plain.lower.tolist(), plain.upper.tolist()) == (
+        parsed.lower.tolist(),
+        parsed.upper.tolist(),
+    )
+    points = near_start(parsed, 3, 0.3)
+    assert (plain.log_prior.value(points) == parsed.log_prior.value(points)).all()
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "normal(0, -1)",
+        "normal(nan, 1)",
+        "normal(0, inf)",
+        "normal(0, 1_0)",
+        "normal(0, 1]",
+        "normal(0)",
+    ],
+)
+def test_a_fault_in_a_plain_prior_is_refused_at_once(prior):
+    with pytest.raises(InputError):
+        build("y ~ x", priors={"x": prior})

@@ -5,7 +5,7 @@ import pytest
 
 from core.algebra import apply, symbol
 from core.kernel.rowsum import RowSum
-from core.optimize.climb import climb
+from core.optimize.climb import climb, standard_mix
 from core.optimize.marquardt import minimise_squares
 from tests.core.differences import check_derivatives
 
@@ -38,3 +38,16 @@ def test_the_curvature_of_a_log_of_several_exponentials():
     parts = apply("logaddexp", apply("logaddexp", A * X, -((X - B) ** 2) / A), apply("sin", A * B))
     inputs = {"a": 0, "b": 1, "x": np.linspace(-2, 2, 9)}
     check_derivatives(RowSum(A * B * X - 2 * parts, inputs, np.arange(9.0)), [0.7, -0.4])
+
+
+@pytest.mark.parametrize("least", [0.5, 1.2e-4, 0.8e-4, -0.1])
+def test_standard_axes_need_every_scaled_curvature_above_the_flattest(least):
+    # Three pairs of directions, each with the eigenvalues `least` and 2 − `least`, in wild units.
+    cosines = np.kron(np.eye(3), [[1, 1 - least], [1 - least, 1]])
+    units = 10.0 ** np.array([-40, 0, 3, 9, -2, 60])
+    information = cosines * units * units[:, None]
+    mix = standard_mix(-information, 1e-4)
+    if least < 1e-4:
+        assert mix is None
+    else:
+        np.testing.assert_allclose(mix.T @ information @ mix, np.eye(6), atol=1e-9)
