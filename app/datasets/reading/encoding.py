@@ -3,13 +3,13 @@
 from codecs import BOM_UTF8
 
 import chardet
+import numpy as np
 
 from app.datasets.reading.strings import quoted
 from core.errors import InputError, Notice
 
 # chardet's models are of prose, and a table's figures would drown its few words.
 _FIGURES_AS_TABS = bytes.maketrans(bytes(range(1, 64)), b"\t" * 63)
-_ASCII = bytes(range(128))
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Notice]]:
@@ -25,8 +25,10 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
 
 
 def _detected(content: bytes) -> str:
+    # chardet weighs only the first 16 kB. The start is even, for UTF-16.
+    start = max(_first_beyond_ascii(content) // 2 * 2 - 32, 0)
     found = chardet.detect(
-        content.translate(_FIGURES_AS_TABS),
+        content[start:].translate(_FIGURES_AS_TABS),
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=["shift_jis_2004"],  # Windows writes cp932, whose signs differ
         max_bytes=len(content) + 1,  # so that UTF-8 is checked to the end
@@ -55,8 +57,13 @@ def _decoded(content: bytes, encoding: str) -> bytes:
     raise InputError("bad_option", detail, ("encoding",))
 
 
+def _first_beyond_ascii(content: bytes) -> int:
+    """0 if there is none."""
+    return int((np.frombuffer(content or b" ", np.uint8) > 127).argmax())
+
+
 def _sample(text: bytes) -> str:
     """The part of a line around the first character beyond ASCII."""
-    at = len(text) - len(text.lstrip(_ASCII))
+    at = _first_beyond_ascii(text)
     start = max(at - 20, text.rfind(b"\n", 0, at) + 1, text.rfind(b"\r", 0, at) + 1)
     return quoted(b"".join(text[start : at + 40].splitlines()[:1]).decode(errors="ignore"))

@@ -205,10 +205,18 @@ def test_a_unit_may_be_all_that_is_beyond_ascii(cell):
     assert columns(content.encode("cp1252"))["amount"] == [120, 85, 9]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_first_accent_may_come_late(encoding):
-    content = "name,x\n" + "Smith,1.5\n" * 40_000 + "José,2\n"
-    assert columns(content.encode(encoding))["name"][-1] == "José"
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *(("José", each) for each in ("utf-8", "cp1252", "utf-16-le", "utf-16-be")),
+        ("Małgorzata Wiśniewska", "cp1250"),
+        ("Иванова", "cp1251"),
+        ("さとう花子", "cp932"),
+    ],
+)
+def test_the_first_accent_may_come_late(name, encoding):
+    content = "name,x\n" + "Smith,1.5\n" * 40_000 + f"{name},2\n"
+    assert columns(content.encode(encoding))["name"][-1] == name
 
 
 @pytest.mark.parametrize("start", ["# coding: cp1251\n", "GIF89a\n", ""])
