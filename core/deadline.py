@@ -5,15 +5,19 @@ import time
 
 from core.errors import Notice
 
+_UNINTEGRATED = Notice(
+    "time_limit",
+    "Time ran out while the group effects were being integrated out, before there was an"
+    " estimate. Raise sampler.max_seconds.",
+)
+
 
 class OutOfTimeError(Exception):
     """From work that has nothing to show until it ends, and would end long past the limit."""
 
-    notice = Notice(
-        "time_limit",
-        "Time ran out while the group effects were being integrated out, before there was an"
-        " estimate. Raise sampler.max_seconds.",
-    )
+    def __init__(self, notice: Notice = _UNINTEGRATED) -> None:
+        super().__init__(notice)
+        self.notice = notice
 
 
 class Overdue(Exception):

@@ -35,7 +35,7 @@ from core.sample.propriety import ImproperPosteriorError
 from core.sample.sampler import Sampler
 
 _HINTS = 4  # the best posterior draws, from which the search for the MLE also starts
-_LEAST_FOR_RESTARTS = 0.1  # of `max_seconds`, even where sampling has used it all
+_LEAST_FOR_MLE = 0.1  # of `max_seconds`, even where sampling has used it all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,19 +86,24 @@ def evaluate(
     if set(criteria) - FROM_THE_MLE:
         deadline = Deadline(options.max_seconds)
         sampled = _sample(units, criteria, options, level, seed, deadline)
-        deadline = Deadline(max(deadline.remaining, _LEAST_FOR_RESTARTS * options.max_seconds))
+        deadline = Deadline(max(deadline.remaining, _LEAST_FOR_MLE * options.max_seconds))
     found = sampled.criteria
     if set(criteria) & set(NEED_REGULARITY):
-        # Profiling with group effects can take longer than all the criteria.
-        mle = fit_mle(
-            model,
-            level=level,
-            seed=seed,
-            hints=sampled.hints,
-            profile_ends=not model.effects,
-            deadline=deadline,
-        )
-        found |= {name: _by_distinct_row(model, each) for name, each in mle.criteria.items()}
+        try:
+            mle = fit_mle(
+                model,
+                level=level,
+                seed=seed,
+                hints=sampled.hints,
+                profile_ends=not model.effects,  # there it can take longer than all the criteria
+                deadline=deadline,
+            )
+            found |= {name: _by_distinct_row(model, each) for name, each in mle.criteria.items()}
+        except OutOfTimeError as error:
+            found |= dict.fromkeys(FROM_THE_MLE, Criterion.absent(error.notice))
+            if "dic" in found:  # whose assumptions are checked at the maximum
+                found["dic"] = found["dic"].doubted(error.notice)
+            sampled.warnings.append(error.notice)
     found, rlct = judge(model, found, mle, sampled.rlct, sampled.tempered_points)
     if mle:
         judged = {name: found[name] for name in mle.criteria}

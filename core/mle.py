@@ -72,7 +72,8 @@ def fit_mle(
     deadline: Deadline = NEVER,
 ) -> MleResult:
     """`hints` are further points to start from, such as posterior draws. Without `profile_ends`, a
-    parameter on a boundary gets no interval by default. No restart begins after the `deadline`."""
+    parameter on a boundary gets no interval by default. The `deadline` ends the restarts, and
+    raises `OutOfTimeError` if the first climb is still under way."""
     check_level(level)
     if interval is not None:
         require_choice(interval, IntervalChoice, ("interval",))

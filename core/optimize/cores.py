@@ -4,27 +4,33 @@ A mixture's component can shrink onto them, and so can heavy-tailed errors, whic
 other rows. Such a peak is too narrow for scattered starts or annealing to meet.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from core.algebra import Expr
 from core.arrays import Array
 from core.deadline import Deadline
-from core.distributions.law import Law, Mixture, Single
+from core.distributions.law import Mixture, Single
 from core.kernel.predictor import Predictor
-from core.kernel.rowsum import RowSum
 from core.model import Model
 from core.model.domains import positions_of
 from core.model.shape import is_log_concave
 from core.optimize.climb import climb
+from core.optimize.components import Components
 from core.optimize.leads import best_stretches, by_chance
 from core.optimize.problem import Problem
 
-_CORES = 2
+_ROWS = 1_000  # to which a mixture is fitted around its cores
 _FEWEST_ROWS = 3  # beyond the coefficients; fewer leave no width to fit
 _MOST_COEFFICIENTS = 8
 _LINES, _LINE_ROWS = 192, 256
 _SHARES = np.array([0.1, 0.2, 0.4])  # of the rows, which a line may hold
 _PLACING = ("location", "log_location", "scale", "log_scale")
+
+
+class Core(NamedTuple):
+    rows: Array  # among the frame's
+    plain: bool  # whether it is more than chance explains
 
 
 def may_have_cores(model: Model) -> bool:
@@ -35,8 +41,10 @@ def may_have_cores(model: Model) -> bool:
 
 
 @np.errstate(all="ignore")
-def find_cores(model: Model, theta: Array, rng: np.random.Generator) -> list[Array]:
-    """The frame's rows in each core that chance does not explain."""
+def find_cores(
+    model: Model, theta: Array, rng: np.random.Generator, most: int = 2, faint: bool = False
+) -> list[Core]:
+    """The tightest first. Only the plain ones, unless the `faint` are wanted too."""
     assert model.law
     assert model.response
     (rows,) = model.weights.nonzero()
@@ -67,39 +75,32 @@ def find_cores(model: Model, theta: Array, rng: np.random.Generator) -> list[Arr
         gains = _gain(held, total, model.n * (edges[ends] - edges[firsts]))
         return np.where(ends - firsts >= size + _FEWEST_ROWS - 1, gains, 0)
 
-    found = best_stretches(len(values), gain, _CORES, by_chance(len(rows)) + 4 * (size - 1))
-    return [rows[(places >= first) & (places < end)] for first, end, _ in found]
+    chance = by_chance(len(rows)) + 4 * (size - 1)
+    return [
+        Core(rows[(places >= first) & (places < end)], gained > chance)
+        for first, end, gained in best_stretches(len(values), gain, most, 0 if faint else chance)
+    ]
 
 
-def core_starts(problem: Problem, point: Array, cores: list[Array], deadline: Deadline) -> Array:
-    """The point with each component in turn fitted to each core, and the rest to suit that."""
-    model, starts, axes = problem.model, [np.empty((0, problem.size))], np.eye(problem.size)
-    for law, own in _narrowing(problem) if cores else []:
-        assert model.y
-        density = RowSum(law.log_density(model.y), model.inputs, model.weights)
-        for rows in cores if own.any() and not deadline.passed else []:
-            alone = problem.of_points(density.take(rows, model.weights[rows]))
-            start = climb(alone, point, axes[:, own], 20, 0.1).point
-            if not own.all():
-                start = climb(problem.coarse().surface, start, axes[:, ~own], 10, 1).point
-            starts.append(start[None])
-    return np.vstack(starts)
-
-
-def _narrowing(problem: Problem) -> list[tuple[Law, Array]]:
-    """What can shrink onto a core, and which coordinates are its own."""
-    law = problem.model.law
-    assert law
-
-    def reading(arguments: list[Expr]) -> Array:
-        return np.isin(problem.positions, positions_of(arguments, problem.model.inputs))
-
-    if isinstance(law, Single):
-        placing = (i for i in range(len(law.arguments)) if law.family.argument(i).role in _PLACING)
-        return [(law, reading([law.arguments[i] for i in placing]))]
-    singles = list(law.singles())
-    reads = np.array([reading(list(each.arguments)) for each in singles])
-    return list(zip(singles, reads & (reads.sum(axis=0) == 1), strict=True))
+@np.errstate(all="ignore")
+def core_starts(problem: Problem, point: Array, cores: list[Core], deadline: Deadline) -> Array:
+    """The point with its errors, or each component in turn, fitted to each core, and the rest to
+    suit that."""
+    model, law, held = problem.model, problem.model.law, [core.rows for core in cores]
+    if not cores or deadline.passed:
+        return np.empty((0, problem.size))
+    if not isinstance(law, Single):
+        components = Components.sampled(problem, point, held, _ROWS)
+        return components.fitted(components.onto(point, held))
+    placing = [a for i, a in enumerate(law.arguments) if law.family.argument(i).role in _PLACING]
+    own = np.isin(problem.positions, positions_of(placing, model.inputs))
+    starts, axes = [], np.eye(problem.size)
+    for rows in held if own.any() else []:
+        alone = problem.of_points(model.all_rows.take(rows, model.weights[rows]))
+        starts.append(climb(alone, point, axes[:, own], 20, 0.1).point)
+        if not own.all():
+            starts[-1] = climb(problem.coarse().surface, starts[-1], axes[:, ~own], 10, 1).point
+    return np.reshape(starts, (-1, problem.size))
 
 
 def _location(model: Model, law: Single) -> tuple[Predictor, bool] | None:

@@ -1,21 +1,22 @@
 """Runs the optimizer from the start, looks for higher maxima elsewhere, and keeps the best."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from core.arrays import Array
-from core.deadline import NEVER, Deadline, Overdue
+from core.deadline import NEVER, Deadline, OutOfTimeError, Overdue
 from core.distributions.law import Mixture, Single
-from core.errors import InputError
+from core.errors import InputError, Notice
 from core.kernel.surface import Total
-from core.model.shape import single_peaked
+from core.model.shape import curved_arguments, single_peaked
 from core.optimize.axes import regular_axes
+from core.optimize.climb import Summit
 from core.optimize.cores import core_starts, find_cores, may_have_cores
 from core.optimize.curves import CurveSearch
 from core.optimize.images import preferred_image
 from core.optimize.leverage import past_far_rows
+from core.optimize.mixtures import MixtureSearch
 from core.optimize.options import OptimizerOptions
 from core.optimize.probes import NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
@@ -30,6 +31,11 @@ from core.sample.target import Target
 _MOST_HINTS = 3
 _FEWEST_IN_BATCH = 4
 _HOME = 1.5  # in standard errors
+_LEAST_SECONDS = 0.5  # for the first climb, which a small model then always finishes
+_UNFINISHED = Notice(
+    "time_limit",
+    "Time ran out before the maximum of the likelihood was reached. Raise sampler.max_seconds.",
+)
 
 
 @dataclass(frozen=True)
@@ -42,29 +48,107 @@ class Search:
     hurried: bool = False  # whether the deadline left some starts untried
 
 
+class _Runs:
+    """All the runs of one search, from the `first`."""
+
+    def __init__(
+        self, runner: Runner, first: Run, options: OptimizerOptions, deadline: Deadline
+    ) -> None:
+        self.runner, self.problem, self.deadline = runner, runner.problem, deadline
+        self.all, self.restarts = [first], 0
+        self._options, self._degenerate = options, dict[int, bool]()
+
+    def restart(self, count: int, hints: Array | None) -> None:
+        """From about so many starts. Raises `Overdue`."""
+        runner, problem, model, first = self.runner, self.problem, self.problem.model, self.all[0]
+        mixture = isinstance(model.law, Mixture) and not model.effects
+        if runner.regression:
+            # Only a regular summit can cut the search short, and not against the user's wish.
+            trusted = self._options.restarts is None and _peaked(problem, first)
+            summit = first.summit.point if trusted else None
+            curve = CurveSearch(runner.regression, runner.rng)
+            self._run_from(curve.rivals(summit, count, self.deadline).points)
+        elif not mixture or curved_arguments(model) or not np.isfinite(first.summit.value):
+            self._try(propose_starts(problem, count, runner.rng, self.deadline))
+        past = past_far_rows(model, problem.surface, problem.start, problem.basis)
+        self._try(np.vstack([past, _best_hints(problem, hints)]))
+        if mixture:
+            moves = MixtureSearch(problem, runner.rng, self.deadline)
+            for fits in moves.rivals(self._leader, count):
+                self._run_from(fits)
+            self.restarts += moves.moves
+        elif may_have_cores(model):
+            top = self.choose()[0].summit.point
+            cores = find_cores(model, problem.theta(top[None])[0], runner.rng)
+            self._try(core_starts(problem, top, cores, self.deadline))
+
+    def choose(self) -> tuple[Run, float, bool]:
+        """The highest run, the slack within which heights tie, and whether a spike was higher.
+
+        A tie goes to where a meaningful start led, or else to the maximum nearest the start.
+        """
+        problem, runs = self.problem, [run for run in self.all if np.isfinite(run.summit.value)]
+        if not runs:
+            raise _impossible(problem)
+        highest, law = max(runs, key=lambda run: run.summit.value), problem.model.law
+        # With normal errors, a spike is a perfect fit, which no lesser maximum should hide.
+        normal = isinstance(law, Single) and law.family.name in ("normal", "lognormal")
+        top = highest.summit if normal else self._leader()
+        if top is None or (top is not highest.summit and not top.converged):
+            return highest, NEGLIGIBLE, False
+        slack = NEGLIGIBLE + 10 * min(rounding(problem, top.point), 0.3)
+        tied = [run for run in runs if abs(run.summit.value - top.value) <= slack]
+        tied = [run for run in tied if run.stop == "finished"] or tied[:1]
+        nearest = min(tied, key=lambda run: float(problem.distance(run.summit.point)))
+        # A curve's default start is all ones, and it leads to a mirror image as often as not.
+        led = problem.model.spec.formula or problem.model.has_start
+        stays = tied[0] is runs[0] and (led or nearest is runs[0] or not _peaked(problem, nearest))
+        return runs[0] if stays else nearest, slack, top is not highest.summit
+
+    def _leader(self) -> Summit | None:
+        """The highest summit that is no spike."""
+        summits = (run.summit for run in self.all if np.isfinite(run.summit.value))
+        for summit in sorted(summits, key=lambda each: -each.value):
+            if id(summit) not in self._degenerate:
+                spike = unbounded(self.problem, summit.point, summit.value)
+                self._degenerate[id(summit)] = spike or spurious(self.problem, summit.point)
+            if not self._degenerate[id(summit)]:
+                return summit
+        return None
+
+    def _try(self, starts: Array) -> None:
+        away = _not_led_to(self.problem, self.all[0], starts, self.deadline)
+        self.restarts += len(starts) - len(away)
+        self._run_from(away, refined=False)
+
+    def _run_from(self, starts: Array, refined: bool = True) -> None:
+        scouting = OptimizerOptions(max_iterations=self._options.max_iterations)
+        for start in starts:
+            self.deadline.enforce()
+            self.all.append(self.runner.run(start, scouting, refined, self.deadline))
+            self.restarts += 1
+        self.deadline.enforce()
+
+
 def search(
     runner: Runner, options: OptimizerOptions, hints: Array | None, deadline: Deadline
 ) -> Search:
     problem = runner.problem
-    first = runner.run(problem.start, options)
-    count = _restarts(runner, first, options)
-    runs, hurried, homed = [first], False, 0
-    if count:
-        scouting = OptimizerOptions(max_iterations=options.max_iterations)
-        deadline = deadline if np.isfinite(first.summit.value) else NEVER
+    try:
+        cutoff = Deadline(max(deadline.remaining, _LEAST_SECONDS))
+        first = runner.run(problem.start, options, deadline=cutoff)
+    except Overdue:
+        raise OutOfTimeError(_UNFINISHED) from None
+    possible, hurried = bool(np.isfinite(first.summit.value)), False
+    runs = _Runs(runner, first, options, deadline if possible else NEVER)
+    if count := _restarts(runner, first, options):
         try:
-            for starts, refined in _further_starts(runner, runs, options, count, hints, deadline):
-                away = starts if refined else _not_led_to(problem, first, starts, deadline)
-                homed += len(starts) - len(away)
-                for start in away:
-                    deadline.enforce()
-                    runs.append(runner.run(start, scouting, refined, deadline))
-                deadline.enforce()
+            runs.restart(count, hints)
         except Overdue:
             hurried = True
-    elif not problem.model.exchangeable and np.isfinite(first.summit.value):
+    elif possible and not problem.model.exchangeable:
         return Search(first)
-    best, slack, passed_spike = _choose(problem, runs)
+    best, slack, passed_spike = runs.choose()
     started = problem.model.has_start
     if best.stop == "finished" and not options.textbook:
         led_there = started and best is first and len(first.path) <= 40
@@ -74,11 +158,10 @@ def search(
             best = replace(best, path=[*best.path, summit.point], summit=summit)
     gain = best.summit.value - np.nan_to_num(first.summit.value, nan=-np.inf, neginf=-np.inf)
     # Like units can share out the data in many ways, so there a lesser peak hints at unseen ones.
-    peaks = [run for run in runs if problem.model.exchangeable and _peaked(problem, run)]
+    peaks = [run for run in runs.all if problem.model.exchangeable and _peaked(problem, run)]
     gaps = [best.summit.value - run.summit.value for run in peaks]
     rival = min((gap for gap in gaps if gap > slack + 0.01), default=None)
-    restarts = len(runs) - 1 + homed
-    return Search(best, restarts, gain if gain > slack else 0.0, passed_spike, rival, hurried)
+    return Search(best, runs.restarts, gain if gain > slack else 0.0, passed_spike, rival, hurried)
 
 
 def _peaked(problem: Problem, run: Run) -> bool:
@@ -109,32 +192,6 @@ def _restarts(runner: Runner, first: Run, options: OptimizerOptions) -> int:
     return int(np.clip(4 * curved - 2, 4, 16 if runner.regression and not led_to_a_peak else 8))
 
 
-def _further_starts(
-    runner: Runner,
-    runs: list[Run],
-    options: OptimizerOptions,
-    count: int,
-    hints: Array | None,
-    deadline: Deadline,
-) -> Iterator[tuple[Array, bool]]:
-    """Batches, each with whether it holds least-squares fits. The caller adds to the `runs`."""
-    problem, model, rng = runner.problem, runner.problem.model, runner.rng
-    if runner.regression:
-        # Only a regular summit can cut the search short, and not against the user's wish.
-        trusted = options.restarts is None and _peaked(problem, runs[0])
-        summit = runs[0].summit.point if trusted else None
-        fits = CurveSearch(runner.regression, rng).rivals(summit, count, deadline)
-        yield fits.points, True
-    else:
-        yield propose_starts(problem, count, rng, deadline), False
-    past = past_far_rows(model, problem.surface, problem.start, problem.basis)
-    yield np.vstack([past, _best_hints(problem, hints)]), False
-    if may_have_cores(model):
-        top = _choose(problem, runs)[0].summit.point
-        cores = find_cores(model, problem.theta(top[None])[0], rng)
-        yield core_starts(problem, top, cores, deadline), False
-
-
 def _not_led_to(problem: Problem, run: Run, starts: Array, deadline: Deadline) -> Array:
     """How far the starts get that fail to reach the run's summit, when all climb at once."""
     model = problem.model
@@ -153,38 +210,6 @@ def _not_led_to(problem: Problem, run: Run, starts: Array, deadline: Deadline) -
 def _best_hints(problem: Problem, hints: Array | None) -> Array:
     hints = problem.admit(np.empty((0, problem.size)) if hints is None else hints)
     return hints[np.argsort(-problem.height(hints))[:_MOST_HINTS]]
-
-
-def _choose(problem: Problem, runs: list[Run]) -> tuple[Run, float, bool]:
-    """The highest run, the slack within which heights tie, and whether a spike was higher still.
-
-    A tie goes to where a meaningful start led, or else to the maximum nearest the start.
-    """
-    runs = [run for run in runs if np.isfinite(run.summit.value)]
-    if not runs:
-        raise _impossible(problem)
-    ranked = sorted(runs, key=lambda run: -run.summit.value)
-    law = problem.model.law
-    # With normal errors, a spike is a perfect fit, which no lesser maximum should hide.
-    if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
-        top = next((run for run in ranked if not _degenerate(problem, run)), None)
-    else:
-        top = ranked[0]
-    if top is None or (top is not ranked[0] and not top.summit.converged):
-        return ranked[0], NEGLIGIBLE, False
-    slack = NEGLIGIBLE + 10 * min(rounding(problem, top.summit.point), 0.3)
-    tied = [run for run in runs if abs(run.summit.value - top.summit.value) <= slack]
-    tied = [run for run in tied if run.stop == "finished"] or [top]
-    nearest = min(tied, key=lambda run: float(problem.distance(run.summit.point)))
-    # A curve's default start is all ones, and it leads to a mirror image as often as not.
-    led = problem.model.spec.formula or problem.model.has_start
-    stays = tied[0] is runs[0] and (led or nearest is runs[0] or not _peaked(problem, nearest))
-    return runs[0] if stays else nearest, slack, top is not ranked[0]
-
-
-def _degenerate(problem: Problem, run: Run) -> bool:
-    summit = run.summit
-    return unbounded(problem, summit.point, summit.value) or spurious(problem, summit.point)
 
 
 def _impossible(problem: Problem) -> InputError:

@@ -4,12 +4,9 @@ import numpy as np
 
 from core.arrays import Array
 from core.distributions.law import Mixture
-from core.kernel.rowsum import RowSum
+from core.optimize.components import Components
 from core.optimize.probes import rounding
 from core.optimize.problem import Problem
-
-_FEW_ROWS = 10
-_NARROWER = np.log(10)
 
 
 def unbounded(problem: Problem, point: Array, value: float) -> bool:
@@ -32,15 +29,5 @@ def spurious(problem: Problem, point: Array) -> bool:
     model = problem.model
     if not isinstance(law := model.law, Mixture) or law.discrete or model.effects or not model.y:
         return False
-    theta, fitted = problem.theta(point[None]), model.weights > 0
-    parts = np.array(
-        [
-            RowSum(part, model.inputs, model.weights).pointwise(theta)[0, fitted]
-            for part in law.log_parts(model.y)
-        ]
-    )
-    held = np.exp(parts - np.logaddexp.reduce(parts)) * model.weights[fitted]
-    counts = held.sum(axis=1)
-    densities = np.where(held > 0, held * parts, 0).sum(axis=1) / counts - np.log(counts / model.n)
-    narrow = densities > densities[counts.argmax()] + _NARROWER
-    return bool((narrow & (counts > 0.5) & (counts < min(_FEW_ROWS, model.n / 3))).any())
+    (rows,) = model.weights.nonzero()
+    return bool(Components(problem, rows, model.weights[rows]).spurious(point[None])[0])

@@ -21,12 +21,11 @@ def propose_starts(
     problem: Problem, count: int, rng: np.random.Generator, deadline: Deadline
 ) -> Array:
     """Up to `count` points where the likelihood exists, the most promising first."""
-    model, coarse, mixture = problem.model, problem.coarse(), isinstance(problem.model.law, Mixture)
-    if not (model.spec.formula or model.effects or mixture):
+    model, coarse = problem.model, problem.coarse()
+    if not (model.spec.formula or model.effects or isinstance(model.law, Mixture)):
         return evolve(coarse, None, count, rng, deadline)
     points = around_start(coarse, (2 if model.effects else 6) * count, rng)
-    # A subsample is blind to a wild value for a rare level, but a mixture has too many points.
-    return best(points, (coarse if mixture else problem).height(points), count)
+    return best(points, problem.height(points), count)  # a subsample is blind to a rare level
 
 
 def best(points: Array, scores: Array, count: int) -> Array:

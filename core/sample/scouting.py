@@ -12,7 +12,7 @@ from core.deadline import NEVER, Deadline
 from core.distributions.law import Mixture
 from core.model import Model
 from core.model.shape import curved_arguments, is_log_concave
-from core.optimize.cores import core_starts, find_cores, may_have_cores
+from core.optimize.cores import Core, core_starts, find_cores, may_have_cores
 from core.optimize.curves import CurveSearch, Fits
 from core.optimize.leverage import past_far_rows
 from core.optimize.problem import Problem
@@ -83,9 +83,9 @@ class Scouting:
 
     def _starts(
         self, target: Target, start: Array, peak: Peak | None, deadline: Deadline
-    ) -> tuple[Array, list[Array]]:
+    ) -> tuple[Array, list[Core]]:
         """With the cores of rows that some of them come from."""
-        model, point, cores = self.model, peak.point if peak else start, list[Array]()
+        model, point, cores = self.model, peak.point if peak else start, list[Core]()
         fits = self._fitted(peak, deadline)
         starts = [fits.points, self.given[None][: not fits.settled]]
         if self.curve:  # the priors may favour another image of any fit

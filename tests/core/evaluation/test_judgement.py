@@ -128,3 +128,14 @@ def test_a_fit_with_no_time_for_its_restarts_says_so():
     assert "time_limit" in codes(hurried.criteria["aic"])
     assert run(mixture, data, "aic", seconds=1e-6).criteria["aic"].reliable  # nothing is sampled
     assert run(MEAN, {"y": NOISE}, "aic waic", seconds=1e-6).criteria["aic"].reliable
+
+
+def test_a_fit_with_no_time_for_its_first_climb_has_no_value(monkeypatch):
+    monkeypatch.setattr("core.optimize.driver._LEAST_SECONDS", 0)
+    mixture = {"formula": "y ~ 1", "components": 2}
+    found = run(mixture, {"y": NOISE + 6 * (np.arange(200) % 2)}, "aic bic dic", seconds=1e-6)
+    assert found.mle is None
+    for name in ("aic", "bic"):
+        assert found.criteria[name].deviance is None
+        assert codes(found.criteria[name]) == {"time_limit"}
+    assert any("maximum" in each.message for each in found.criteria["dic"].reasons)
