@@ -9,6 +9,7 @@ import numpy as np
 from core.arrays import Array
 from core.model import Model
 from core.sample.pilot import Pilot
+from core.sample.population import Population
 from core.sample.proposal import log_sum_exp
 
 LONGEST_WAIT = 30  # steps; beyond this, a proposal's tails are too light to trust
@@ -24,6 +25,11 @@ class Census:
     points: Array
     log_density: Array
     weights: Array
+
+    @classmethod
+    def of(cls, model: Model, population: Population) -> "Census":
+        count = len(population.points)
+        return cls(model, population.points, population.log_density, np.full(count, 1 / count))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -48,6 +54,13 @@ class Census:
             held = (masses * squares[order]).cumsum()
             rarest = min(rarest, float(np.interp(_REMOTE, held, masses.cumsum())))
         return min(_VISITS / rarest, _MOST_DRAWS, _MOST_CELLS / self.model.rows.rows)
+
+    def lowest_drop(self, draws: int) -> float:
+        """How far below the mean log density the lowest of so many draws is likely to be."""
+        order = np.argsort(self.log_density)
+        order = order[self.weights[order] > 0]
+        heights, masses = self.log_density[order], self.weights[order]
+        return float(masses @ heights - np.interp(1 / draws, masses.cumsum(), heights))
 
     def is_covered_by(self, pilot: Pilot, log_proposal: Array | None = None) -> bool:
         """Whether all that matters lies where its proposal goes often enough. `log_proposal` is

@@ -25,7 +25,7 @@ from core.sample.proposal import Proposal, normalised
 from core.sample.ridge import Ridge, Straightened
 from core.sample.target import Target
 
-_MOST_SEARCHED, _MOST_COORDINATES = 3, 10
+_FEW_SEARCHED, _MOST_SEARCHED, _MOST_COORDINATES = 3, 5, 10
 _WIDTHS = (1.3, 3, 8)  # of the first round about each peak, in its sds
 _PRIOR_SHARE, _DEFENCE = 0.35, 0.1  # the priors' in the first round, and that round's in the later
 _HEAVY = 0.15
@@ -33,6 +33,19 @@ _FIRST_DRAWS, _DRAWS = 384, 640
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 8
 _FAR, _STRAY = 12, 0.02  # in a peak's sds, and the stakes beyond that which a bend may yet cover
 _FAIR = 0.4  # a pilot's effective share
+
+
+def needs_no_annealing(curve: Regression) -> bool:
+    """Whether a chart would meet every mode that annealing does. Least squares stands in well for a
+    log-concave family, but sees no other's modes."""
+    model = curve.problem.model
+    simple = model.smooth and is_log_concave(model) and curved_arguments(model) == 1
+    return simple and _searched(curve) <= _FEW_SEARCHED and not is_periodic(curve.mean)
+
+
+def _searched(curve: Regression) -> int:
+    model = curve.problem.model
+    return model.fixed - len(curve.linear) - (scale_position(model) is not None)
 
 
 class Chart:
@@ -57,12 +70,9 @@ class Chart:
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> "Chart | None":
-        """For a smooth curve with few nonlinear parameters, whose errors least squares suits."""
+        """None where it has too many parameters for that, or no peak."""
         model = folding.model
-        searched = model.fixed - len(curve.linear) - (scale_position(model) is not None)
-        if searched > _MOST_SEARCHED or model.fixed > _MOST_COORDINATES or is_periodic(curve.mean):
-            return None
-        if not (model.smooth and is_log_concave(model) and curved_arguments(model) == 1):
+        if not peaks or _searched(curve) > _MOST_SEARCHED or model.fixed > _MOST_COORDINATES:
             return None
         points = np.array([peak.point for peak in peaks])
         starts = np.vstack([folding.fold(points), folding.likenesses(points[0], target.likelihood)])
@@ -128,7 +138,7 @@ class Chart:
         return replace(fitted, heavy=_HEAVY).joined(self._first, _DEFENCE)
 
     def _add(self, source: Proposal, count: int) -> Pilot:
-        proposal = Straightened(
+        self.proposal = proposal = Straightened(
             source.weights, source.means, source.roots, _HEAVY, ridge=self.ridge
         )
         pilot = try_proposal(self.target, proposal, count, self.rng)

@@ -113,15 +113,17 @@ class Sampler:
 
     def _pilot(self, terrain: Terrain) -> Pilot | None:
         """Of a proposal that may serve alone."""
-        if terrain.population:
-            return None
-        if not (chart := terrain.chart):
-            return self._tuner.pilot(terrain.target, terrain.peaks)
+        chart, population, deadline = terrain.chart, terrain.population, self.deadline.share(0.3)
+        if not chart:
+            return None if population else self._tuner.pilot(terrain.target, terrain.peaks)
+        if population:
+            pilot, met = chart.refine(deadline), Census.of(self.model, population)
+            return pilot if pilot and met.is_covered_by(pilot) else None
         if not chart.refined:
             pilot = self._tuner.pilot(terrain.target, terrain.peaks)
             if self._tuner.suffices(pilot) and chart.census.is_covered_by(pilot):
                 return pilot
-        return chart.refine(self.deadline.share(0.3))
+        return chart.refine(deadline)
 
     def _first_step(self, terrain: Terrain) -> Run:
         fit = self._tuner.sketch if self._costly else self._tuner.pilot
@@ -137,7 +139,7 @@ class Sampler:
         terrain = terrain if terrain.population else self._search.complete(terrain)
         assert terrain.population
         run, population = self._tuner.from_population(
-            terrain.population, terrain.peaks, self._search.curve
+            terrain.population, terrain.peaks, self._search.curve, terrain.chart
         )
         self._search.resume_from(population, terrain.folding)
         return run, terrain

@@ -12,7 +12,7 @@ from core.model import Model
 from core.model.shape import single_peaked
 from core.optimize.regression import Regression
 from core.sample.annealing import Annealing, prior_points
-from core.sample.chart import Chart
+from core.sample.chart import Chart, needs_no_annealing
 from core.sample.conflict import data_peak, priors_agree
 from core.sample.exploration import Exploration, Terrain
 from core.sample.folding import Folding, find_folding, to_points
@@ -80,7 +80,7 @@ class Search:
             annealing = self._from_prior(target, terrain.folding, peak)
             self._exploration = Exploration(annealing, target, [], peak.point[None])
         with self._timed(0.5) as deadline:
-            return replace(self._exploration.complete(terrain.peaks, deadline), chart=terrain.chart)
+            return self._charted(self._exploration.complete(terrain.peaks, deadline))
 
     def resume_from(self, population: Population, folding: Folding) -> None:
         """A population that has settled is a better start for the next temperature."""
@@ -101,18 +101,24 @@ class Search:
         if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
             self._start = lone.point
             return Terrain(folding.confine(target), folding, [lone], searched=True)
-        chart = None
-        if peak and self.curve and not annealing:
+        if peak and not annealing and self.curve and needs_no_annealing(self.curve):
+            terrain = self._charted(Terrain(target, folding, [peak, *hints], searched=True))
             with self._timed(0.25) as deadline:
-                chart = Chart.of(self.curve, target, folding, [peak, *hints], self.rng, deadline)
-                if chart and (chart.compact or chart.refine(deadline)):
-                    return Terrain(chart.target, folding, chart.peaks, searched=True, chart=chart)
+                if (chart := terrain.chart) and (chart.compact or chart.refine(deadline)):
+                    return replace(terrain, target=chart.target, peaks=chart.peaks)
         annealing = annealing or self._from_prior(target, folding, peak)
         self._exploration = Exploration(annealing, target, hints, fits)
         with self._timed(0.5) as deadline:
             terrain = self._exploration.survey(peak, self._around(peak)[0], deadline)
         self._several |= len(terrain.peaks) > 1
-        return replace(terrain, chart=chart)
+        return self._charted(terrain)
+
+    def _charted(self, terrain: Terrain) -> Terrain:
+        if not self.curve or self.deadline.passed:
+            return terrain
+        with self._timed(0.25) as deadline:
+            known = terrain.target, terrain.folding, terrain.peaks
+            return replace(terrain, chart=Chart.of(self.curve, *known, self.rng, deadline))
 
     @contextmanager
     def _timed(self, share: float) -> Iterator[Deadline]:

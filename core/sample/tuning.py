@@ -12,9 +12,11 @@ from core.model import Model
 from core.optimize.regression import Regression
 from core.sample.bend import FEW_COORDINATES
 from core.sample.census import LONGEST_WAIT
+from core.sample.chart import Chart
 from core.sample.funnels import widened
 from core.sample.moves import (
     AntitheticMove,
+    ChartMove,
     DifferentialMove,
     HamiltonianMove,
     IndependenceMove,
@@ -134,30 +136,41 @@ class Tuner:
         return self.from_population(population, [])[0]
 
     def from_population(
-        self, population: Population, peaks: list[Peak], curve: Regression | None = None
+        self,
+        population: Population,
+        peaks: list[Peak],
+        curve: Regression | None = None,
+        chart: Chart | None = None,
     ) -> tuple[Run, Population]:
         """Also gives the population as it has settled."""
         target = population.target
         deadline = self.deadline.share(0.4)
-        ridge = None
-        if curve and len(curve.linear):
+        along: Moves = []
+        if curve:
             highest = population.points[population.log_density.argmax()]
-            ridge = Ridge(curve, target.beta, highest, self.rng)
-            population = self._along_ridge(ridge, population, deadline)
+            ridge = chart.ridge if chart else Ridge(curve, target.beta, highest, self.rng)
+            population, along = self._along_ridge(ridge, chart, population, deadline)
         population, tried = settle(population, peaks, self.rng, deadline)
         tried.proposal = self._widened(target, tried.proposal, population.points)
-        return self._mixed(population, tried, ridge), population
+        return self._mixed(population, tried, along), population
 
-    def _along_ridge(self, ridge: Ridge, population: Population, deadline: Deadline) -> Population:
-        """Annealing leaves the far end of a ridge empty, and then no proposal would cover it."""
+    def _along_ridge(
+        self, ridge: Ridge, chart: Chart | None, population: Population, deadline: Deadline
+    ) -> tuple[Population, Moves]:
+        """Annealing leaves the far end of a ridge empty, and then no proposal would cover it.
+        Also gives the moves that go there, with their shares of a run."""
+        target, rng = population.target, self.rng
         state = emcee.State(population.points, log_prob=population.log_density, copy=True)
-        for step in range(_RIDGE_STEPS):
-            if deadline.passed:
-                break
-            if not step % 5:  # its strides grow as the points spread
-                move = RidgeMove(population.target, self.rng, ridge, state.coords)
-            move.propose(None, state)
-        return replace(population, points=state.coords, known=state.log_prob)
+        charted = ChartMove(target, rng, chart.proposal) if chart else None
+        for _ in range(1 if chart and chart.pilot else 4):
+            local = RidgeMove(target, rng, ridge, state.coords)  # its strides grow with the spread
+            for move in [charted, charted, local] if charted else [local] * 5:
+                if not deadline.passed:
+                    move.propose(None, state)
+        population = replace(population, points=state.coords, known=state.log_prob)
+        if not chart:
+            return population, [(local, _RIDGE_SHARE)]
+        return population, [(local, 0.1), (ChartMove(target, rng, chart.proposal), 0.35)]
 
     def _starting_at(self, chosen: Array, target: Target, pilot: Pilot, moves: Moves) -> Run:
         return Run(
@@ -179,17 +192,14 @@ class Tuner:
             return proposal
         return widened(self.model, target, proposal, points, self.rng, rough)
 
-    def _mixed(
-        self, population: Population, tried: IndependenceMove, ridge: Ridge | None = None
-    ) -> Run:
+    def _mixed(self, population: Population, tried: IndependenceMove, along: Moves = ()) -> Run:
         """`tried` has the proposal, and tells how well it does."""
         proposal, quality = tried.proposal, tried.quality
         stock = _STOCK_MOVES.get(self.options.moves)
         moves = [(stock(), 1.0)] if stock else self._blend(population, tried)
-        if ridge and not stock:
-            along = RidgeMove(population.target, self.rng, ridge, population.points)
-            moves = [(move, (1 - _RIDGE_SHARE) * share) for move, share in moves]
-            moves.append((along, _RIDGE_SHARE))
+        if not stock:
+            rest = 1 - sum(share for _, share in along)
+            moves = [*((move, rest * share) for move, share in moves), *along]
         start = np.resize(self.rng.permutation(population.points), (self.walkers, self.model.fixed))
         efficiency = max(0.1, 0.85 * quality / (2 - quality))
         if any(isinstance(move, HamiltonianMove) and share > 0.5 for move, share in moves):

@@ -9,10 +9,11 @@ from core.sample.moves.differential import DifferentialMove
 from core.sample.moves.hamiltonian import HamiltonianMove
 from core.sample.moves.independence import IndependenceMove
 from core.sample.moves.metropolis import MetropolisMove
-from core.sample.moves.ridge import RidgeMove
+from core.sample.moves.ridge import ChartMove, RidgeMove
 
 __all__ = [
     "AntitheticMove",
+    "ChartMove",
     "DifferentialMove",
     "HamiltonianMove",
     "IndependenceMove",

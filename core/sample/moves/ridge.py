@@ -3,12 +3,19 @@
 import numpy as np
 
 from core.arrays import Array
+from core.sample.moves.independence import IndependenceMove
 from core.sample.moves.metropolis import MetropolisMove
 from core.sample.ridge import Ridge
 from core.sample.target import Target
 
 _SHORTEST, _LONGEST = 0.1, 2.5  # step, in differences between earlier draws
 _JUMPS = 0.3  # the share that go anywhere in the priors, and so to and from any plateau
+
+
+class ChartMove(IndependenceMove):
+    """Draws from a `Straightened` proposal, beside those from a usual one."""
+
+    name = "chart"
 
 
 class RidgeMove(MetropolisMove):

@@ -14,7 +14,7 @@ X = np.linspace(0, 8, 60)
 NOISE = np.random.default_rng(1).normal(size=60)
 PLACES = np.arange(-100, 108, 0.02)
 SHAPES = np.exp(-((X - PLACES[:, None]) ** 2))
-ERRORS = {"normal": "normal({}, 1)"}
+ERRORS = {"normal": "normal({}, 1)", "all but normal": "student_t(100000, {}, 1)"}
 
 
 def exact(y, beta=1):
@@ -54,9 +54,9 @@ def test_a_far_plateau_counts_in_the_sd(errors, share):
     assert all(abs(each.mean - mean) < 4 * each.mcse for each in found)
 
 
-@pytest.mark.parametrize("errors", ERRORS)
-def test_a_far_plateau_counts_in_wbic_and_its_error(errors):
-    model, mass, deviances = faint_bump(errors, 0.003, 1 / np.log(len(X)))
+@pytest.mark.parametrize(("errors", "share"), [("normal", 0.0003), ("all but normal", 0.003)])
+def test_a_far_plateau_counts_in_wbic_and_its_error(errors, share):
+    model, mass, deviances = faint_bump(errors, share, 1 / np.log(len(X)))
     found = [evaluate(model, ["wbic"], seed=seed).criteria["wbic"] for seed in range(8)]
     scores = [(each.deviance - mass @ deviances) / each.mcse for each in found]
     assert np.square(scores).sum() < stats.chi2.isf(1e-4, len(scores))
