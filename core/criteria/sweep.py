@@ -89,13 +89,13 @@ def sweep(
 
     @np.errstate(all="ignore")
     def work(shares: Sequence[slice]) -> list[Array]:
-        unbuffer(draws)
-        buffers = np.empty((2, min(width, len(weights)), draws))
+        unbuffer(max(draws, width))
+        memory = np.empty((2, min(width, len(weights)) * draws))
         by_share = np.zeros((len(shares), 4, draws))
         for share, by_draw in zip(shares, by_share, strict=True):
             for rows in blocks[share]:
-                own = buffers[:, : rows.stop - rows.start]
-                sums = _Sums(weights[rows], ByRow(*by_row[:, rows]), ByDraw(*by_draw), *own)
+                own, count = ByRow(*by_row[:, rows]), rows.stop - rows.start
+                sums = _Sums(weights[rows], own, ByDraw(*by_draw), memory[:, : count * draws])
                 sums.add(block(rows), loo)
         return list(by_share)
 
@@ -106,12 +106,14 @@ def sweep(
 class _Sums:
     """Fills in `row` and adds to `by_draw`, for one block. The buffers are rows × draws."""
 
-    def __init__(
-        self, weights: Array, row: ByRow, by_draw: ByDraw, values: Array, scratch: Array
-    ) -> None:
+    def __init__(self, weights: Array, row: ByRow, by_draw: ByDraw, memory: Array) -> None:
         self._weights, self._row, self._by_draw = weights, row, by_draw
-        self._values, self._scratch = values, scratch
-        self._draws = values.shape[1]
+        self._draws = len(by_draw.mean)
+        # NumPy's inner loops should run along the longer side.
+        order: Literal["C", "F"] = "F" if len(weights) > self._draws else "C"
+        self._values, self._scratch = (
+            each.reshape(-1, self._draws, order=order) for each in memory
+        )
         self._ones = np.ones(self._draws)  # BLAS sums faster; `@` would keep other threads waiting
 
     def add(self, given: Array | Averaged, loo: Loo | None) -> None:
@@ -187,8 +189,9 @@ class _Sums:
 
 
 def _by_rows(source: Array, target: Array) -> Array:
-    """`source` as contiguous rows × draws, copied to `target` unless it is so already."""
-    if source.flags.f_contiguous and source.dtype == target.dtype:
+    """`source` as rows × draws, copied to `target` unless it is laid out alike."""
+    alike = source.strides[0 if target.flags.c_contiguous else 1] == target.itemsize
+    if alike and source.dtype == target.dtype:
         return source.T
     for some in cut(len(source), _DRAWS_TRANSPOSED):
         target[:, some] = source[some].T

@@ -46,5 +46,5 @@ def over_effects(joint: Joint, chosen: Array, parameters: Array) -> Averaged:
         found[2, :, some] = height + 0.5 * (pull / wider - np.log(wider))
         found[3, :, some] = height - 0.5 * (pull / narrower - np.log(narrower))
 
-    joint.each(fill, even_cut(len(parameters), joint.walkers_in(TILE_CELLS, len(chosen))))
+    joint.each(fill, even_cut(len(parameters), joint.walkers_in(2 * TILE_CELLS, len(chosen))))
     return Averaged(*found.mT)

@@ -52,6 +52,11 @@ class Pilot:
         count = len(self.weights)
         return float(np.sort(self.weights) @ (2 * np.arange(count, 0, -1) - 1) / count)
 
+    def pairs(self, chosen: Array) -> tuple[Array, Array, Array]:
+        """Those points and then their opposites, with the target's and the proposal's density."""
+        both = np.append(chosen, chosen - len(self.points) // 2)
+        return self.points[both], self.log_density[both], self.log_proposal[both]
+
     def resampled(self, rng: np.random.Generator, count: int = 0) -> Array:
         """Rough draws of the target."""
         return self.points[resample(self.weights, count or len(self.points), rng)]

@@ -94,16 +94,11 @@ class Tuner:
     def from_pilot(self, target: Target, pilot: Pilot) -> Run:
         """Independent proposals, with local steps to free walkers from a rugged target's tails."""
         chosen = resample(pilot.weights, self.walkers, self.rng)
-        pairs = np.append(chosen, chosen - len(pilot.points) // 2)
-        paired = AntitheticMove(
-            target, self.rng, pilot.proposal, pilot.points[pairs], pilot.log_density[pairs]
-        )
+        paired = AntitheticMove(target, self.rng, pilot.proposal, *pilot.pairs(chosen))
         moves: Moves = [(paired, 1)]
         if pilot.share > FINE and len(pilot.points) >= 2 * self.walkers:
             # So even a pilot says nothing that was not expected, and serves as the first offers.
-            first = self.rng.permutation(len(pilot.points) // 2)[: self.walkers]
-            first = np.append(first, first + len(pilot.points) // 2)
-            paired.queue(pilot.points[first], pilot.log_density[first])
+            paired.queue(*pilot.pairs(self.rng.permutation(len(pilot.points) // 2)[: self.walkers]))
         if pilot.rugged:
             local = DifferentialMove(target, self.rng, pilot.resampled(self.rng))
             moves = [(paired, 0.9), (local, 0.1)]

@@ -26,11 +26,12 @@ class AntitheticMove(IndependenceMove):
         proposal: Proposal,
         pairs: Array,
         log_density: Array,
+        log_proposal: Array,
     ) -> None:
         """`pairs` are the walkers' starting points and then their partners'."""
         super().__init__(target, rng, proposal)
         # The points with their log densities and log ratios. Rows 2i and 2i + 1 are a pair.
-        self._pool = self._paired(pairs, log_density)
+        self._pool = _paired(pairs, log_density, log_proposal)
         self._leaders: list[Array] = []  # the rows to offer at each coming turn
         self._at = self._next = np.arange(0, len(pairs), 2)
         self._trading = False
@@ -55,17 +56,18 @@ class AntitheticMove(IndependenceMove):
             partners = self.proposal.opposite(points[moved], self.rng)
             densities = np.append(log_density[moved], self.target.log_density(partners))
             rows = np.column_stack([self._at[moved], self._at[moved] ^ 1]).ravel()
-            new = self._paired(np.vstack([points[moved], partners]), densities)
+            pairs = np.vstack([points[moved], partners])
+            new = _paired(pairs, densities, self.proposal.log_density(pairs))
             for column, values in zip(self._pool, new, strict=True):
                 column[rows] = values
 
     def _draw_ahead(self, walkers: int) -> None:
         points = self.proposal.draw_pairs(self.rng, (self.ahead + 1) // 2 * walkers)
-        self.queue(points, self.target.log_density(points))
+        self.queue(points, self.target.log_density(points), self.proposal.log_density(points))
 
-    def queue(self, pairs: Array, log_density: Array) -> None:
+    def queue(self, pairs: Array, log_density: Array, log_proposal: Array) -> None:
         """Draws of the proposal and then their opposites, as the offers of whole turns."""
-        _, _, ratios, sums = new = self._paired(pairs, log_density)
+        _, _, ratios, sums = new = _paired(pairs, log_density, log_proposal)
         self._record(ratios)
         walkers = len(self._at)
         turns = len(pairs) // 2 // walkers
@@ -75,9 +77,10 @@ class AntitheticMove(IndependenceMove):
         self._pool = [np.concatenate([a[held], b]) for a, b in zip(self._pool, new, strict=True)]
         self._at, self._leaders = 2 * np.arange(walkers), list(leaders.reshape(turns, walkers))
 
-    def _paired(self, points: Array, densities: Array) -> list[Array]:
-        """Rows for the pool, from points that are followed by their partners."""
-        ratios = np.fmax(densities - self.proposal.log_density(points), -np.inf)
-        order = np.arange(len(points)).reshape(2, -1).T.ravel()
-        sums = np.logaddexp(*ratios.reshape(2, -1)).repeat(2)
-        return [points.take(order, 0), densities[order], ratios[order], sums]
+
+def _paired(points: Array, densities: Array, log_proposal: Array) -> list[Array]:
+    """Rows for the pool, from points that are followed by their partners."""
+    ratios = np.fmax(densities - log_proposal, -np.inf)
+    order = np.arange(len(points)).reshape(2, -1).T.ravel()
+    sums = np.logaddexp(*ratios.reshape(2, -1)).repeat(2)
+    return [points.take(order, 0), densities[order], ratios[order], sums]
