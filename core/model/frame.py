@@ -113,8 +113,10 @@ class Frame:
         return self.moments(values)[1]
 
     def quantile(self, values: Array, level: float) -> float:
-        values, weights = values[self.fitted], self.weights[self.fitted]
-        return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+        weights = None if self.plain else self.weights[self.fitted]  # which cost a sort
+        return float(
+            np.quantile(values[self.fitted], level, weights=weights, method="inverted_cdf")
+        )
 
     def require(self, holds: Array, values: Array, what: str, cure: str, place: Node | str) -> None:
         """Refuses the first row where a condition fails. `place` is model text or a column."""

@@ -15,7 +15,7 @@ from scipy import fft
 from scipy.special import ndtri
 
 from core.arrays import Array
-from core.kernel.tiles import KERNEL_CELLS, cut, spread
+from core.kernel.tiles import KERNEL_CELLS, cut, spread, unbuffer
 
 FEWEST_DRAWS = 4
 _TAILS = (0.05, 0.95)
@@ -86,6 +86,7 @@ def _in_blocks(statistics: Callable[[Array], Sequence[Array]], draws: Array, cou
 
     def work(blocks: Sequence[slice]) -> list[Sequence[Array]]:
         with np.errstate(all="ignore"):
+            unbuffer(length // 2)
             return [statistics(np.ascontiguousarray(draws[some], dtype=float)) for some in blocks]
 
     return np.concatenate(spread(work, cut(quantities, KERNEL_CELLS // (chains * length))), axis=1)
@@ -169,7 +170,7 @@ def _normal_scores(ordered: Array, order: Array) -> Array:
     """The normal quantile of each draw's rank, in the draw's own place. Ties share a mean rank."""
     quantities, count = ordered.shape
     table, scores = _score_table(count), np.empty(ordered.size)
-    scores[order] = table[1::2]
+    scores[order.ravel()] = np.tile(table[1::2], quantities)
     repeats = np.zeros(ordered.size + 1, dtype=bool)  # of the draw before
     np.equal(ordered.ravel()[1:], ordered.ravel()[:-1], out=repeats[1:-1])
     repeats[::count] = False
