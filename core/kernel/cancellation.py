@@ -1,6 +1,6 @@
 """Whether a predictor is a small difference of large terms, as with a column of Unix times.
 
-Row by row, their rounding errors average out. Summed over the rows first, they add up.
+Where they cancel row by row, rounding errors average out. Summed over the rows first, they add up.
 """
 
 import numpy as np

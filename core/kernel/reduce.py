@@ -15,12 +15,13 @@ from core.kernel.columns import rows_at_once
 from core.kernel.levels import has_many_levels, weighted_cross
 from core.kernel.linear import Inputs
 from core.kernel.logs import exponents
+from core.kernel.matrices import invert_triangle, product
 from core.kernel.predictor import Input, Predictor
 from core.kernel.repeats import merge_repeats
 from core.kernel.rowsum import RowSum
 from core.kernel.summary import Beside
 from core.kernel.surface import Surface, Total
-from core.kernel.whitening import triangular_root
+from core.kernel.whitening import triangular_root, whiten
 
 _FEWEST_ROWS = 64  # below this, more parts cost more than fewer rows save
 _WIDEST_SQUARE = 400
@@ -113,15 +114,19 @@ def _square_root(mixed: Expr, inputs: Inputs, weights: Array, plain: bool) -> Pr
     coefficients = inputs.coefficients(inside) or {}
     negated = any(each.number == -1 for name, each in coefficients.items() if name)
     base = inputs.predictor(-inside if negated else inside)  # μ − y needs no copy of the design
-    if base is None or len(base.reads) > min(_WIDEST_SQUARE, base.rows // 2) or cancels(base):
+    if base is None or len(base.reads) > min(_WIDEST_SQUARE, base.rows // 2):
         return None
     offset = np.zeros(base.rows) if base.offset is None else base.offset
-    root = triangular_root(
-        lambda block: np.concatenate([base.design(block), offset[None, block]]),
-        np.abs(weights),
-        gram=_bordered_gram(base, offset),
-        most=rows_at_once(len(base.reads)),
-    )
+    sizes, most = np.abs(weights), rows_at_once(len(base.reads))
+
+    def bordered(rows: slice) -> Array:
+        return np.concatenate([base.design(rows), offset[None, rows]])
+
+    root = triangular_root(bordered, sizes, gram=_bordered_gram(base, offset), most=most)
+    if cancels(base):  # once more, with the columns cancelled row by row
+        basis = whiten(root)[0]
+        root = triangular_root(lambda rows: product(basis.T, bordered(rows)), sizes, most=most)
+        root = root @ invert_triangle(basis)
     return _rooted(base.reads, root[:, :-1], root[:, -1])
 
 

@@ -35,6 +35,20 @@ def test_unix_times_fit_as_the_seconds_since_the_first_do(spec, rows, seconds):
     assert far.log_likelihood == pytest.approx(near.log_likelihood, abs=5e-5)
 
 
+@pytest.mark.parametrize("formula", ["y ~ t", "y ~ g + g:t", "y ~ t + I(2 * t)"])
+def test_a_normal_regression_on_unix_times_keeps_its_digits_in_a_few_rows(formula):
+    rng, rows = np.random.default_rng(0), 50_000
+    times, g = EPOCH + rng.random(rows), rng.random(rows) < 0.5
+    y = times - EPOCH + rng.normal(size=rows)
+    model = build_model(ModelSpec(formula), Table({"y": y, "t": times, "g": g}))
+    assert max(part.rows for part in model.likelihood.parts) < 10
+    design = np.column_stack([np.ones(rows), times - EPOCH])
+    design = np.hstack([design, design * g[:, None]]) if "g" in formula else design
+    sd = np.sqrt(np.linalg.lstsq(design, y)[1] / rows)
+    expected = -rows * (np.log(2 * np.pi * sd**2) + 1) / 2
+    assert fit_mle(model).log_likelihood == pytest.approx(expected.item(), abs=1e-6)
+
+
 def test_ordinary_columns_keep_their_sufficient_statistics():
     rng, rows = np.random.default_rng(0), 10**5
     years, rare = rng.integers(1990, 2020, rows), np.arange(rows) == 5
