@@ -9,7 +9,7 @@ from core.arrays import Array
 from core.distributions.law import Single
 from core.kernel.scores import scores
 from core.model import Model
-from core.model.shape import scale_position, single_peaked
+from core.model.shape import is_log_concave, scale_position, single_peaked
 from core.optimize.axes import polish, regular_axes, restandardise, settle, split_axes
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.edges import survey
@@ -17,7 +17,7 @@ from core.optimize.probes import NEGLIGIBLE, reach, rounding
 from core.optimize.problem import Problem
 from core.optimize.rough import Terrain
 from core.optimize.run import Run
-from core.optimize.spikes import spurious, unbounded
+from core.optimize.spikes import piles_up, spurious, unbounded
 
 Kind = Literal[
     "maximum",
@@ -31,6 +31,7 @@ Kind = Literal[
     "diverged",
 ]
 _CLASSIFIERS = ("bernoulli", "binomial", "ordinal", "categorical")
+_ROUNDING = 1e-15  # of one observation's log-likelihood, which its weight multiplies
 _NONE = np.empty(0, int)
 
 
@@ -75,7 +76,7 @@ def check(terrain: Terrain, run: Run, exact: bool) -> Finding:
 
 def _examine(terrain: Terrain, summit: Summit) -> Finding:
     problem = terrain.problem
-    if unbounded(problem, summit.point, summit.value) or spurious(problem, summit.point):
+    if unbounded(problem, summit) or spurious(problem, summit.point):
         return _spike(terrain, summit)
     if (axes := regular_axes(problem, summit)) is not None:
         point, axes = settle(problem, summit, axes)
@@ -86,7 +87,7 @@ def _examine(terrain: Terrain, summit: Summit) -> Finding:
         before, summit = summit.value, terrain.ascend(point, basis)
         if summit.value <= before + NEGLIGIBLE:
             break
-    if unbounded(problem, summit.point, summit.value):
+    if unbounded(problem, summit):
         return _spike(terrain, summit)
     return replace(_irregular(terrain, summit), ends=ends)
 
@@ -109,7 +110,7 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
             return Finding("wall", point, summit.value, culprits=terrain.coordinates(terrain.walls))
     # A batch rounds otherwise than one point does, which the last bits within it cannot show.
     noise = rounding(problem, point) + abs(problem.height(np.array([point] * 2))[0] - summit.value)
-    noise = noise if np.isfinite(noise) else 0.0
+    noise = max(noise, _ROUNDING * problem.model.n) if np.isfinite(noise) else 0.0
     firm, loose = split_axes(problem, point, scaled, noise)
     firm = restandardise(problem, point, firm)
     polished, promised = polish(problem, point, firm)
@@ -176,6 +177,8 @@ def _spike(terrain: Terrain, summit: Summit) -> Finding:
     finding = Finding("unbounded", summit.point, np.inf, culprits=culprits)
     if scale_position(problem.model) not in problem.positions[culprits]:
         return finding
+    if not is_log_concave(problem.model) and piles_up(problem, summit.point):
+        return finding  # other rows would have done as well
     # A perfect fit still determines the mean, which shows once the scale is held above 0.
     point, basis = summit.point.copy(), problem.holding(culprits)
     point[culprits] = problem.start[culprits] - 7

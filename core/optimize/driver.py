@@ -110,7 +110,7 @@ class _Runs:
         summits = (run.summit for run in self.all if np.isfinite(run.summit.value))
         for summit in sorted(summits, key=lambda each: -each.value):
             if id(summit) not in self._degenerate:
-                spike = unbounded(self.problem, summit.point, summit.value)
+                spike = unbounded(self.problem, summit)
                 self._degenerate[id(summit)] = spike or spurious(self.problem, summit.point)
             if not self._degenerate[id(summit)]:
                 return summit

@@ -25,6 +25,7 @@ _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
 _SCALED_ITERATIONS = 2_000
 _MANY_CURVED = 20  # from here, Newton's steps up a single peak cost less than least squares
 _ROUNDS = 8
+_LOPSIDED = 2  # powers of ten between the lightest row's weight and the heaviest's
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,11 @@ class Runner:
         summit = ascend(_PATIENCE)
         if summit.converged or not np.isfinite(summit.value):
             return summit
-        if unbounded(problem, summit.point, summit.value):
+        if unbounded(problem, summit):
             return summit
-        if self.regression:
+        if np.ptp(np.log10(problem.model.rows.weights)) > _LOPSIDED:
+            self._leap(path, self._by_growing_weights(path[0]))
+        elif self.regression:
             self._leap(path, self.regression.refine(path[-1][None])[0])
         elif summit.iterations < _PATIENCE:
             return summit
@@ -137,6 +140,16 @@ class Runner:
         if point is not None:
             new, old = self.problem.height(np.array([point, path[-1]]))
             path += [point] if new > old else []
+
+    def _by_growing_weights(self, point: Array) -> Array:
+        """Follows the maximum while a cap on the rows' weights is raised. For a gain in a few heavy
+        rows, a step may throw the light ones so far out that no curvature leads them back."""
+        problem, model = self.problem, self.problem.model
+        totals = model.rows.weights[model.distinct_row]  # of each row and its repeats
+        for cap in 10 ** np.arange(np.log10(totals.min()), np.log10(totals.max())):
+            capped = Problem(model.reweighted(model.weights * np.minimum(cap / totals, 1)))
+            point = climb(capped.surface, point, problem.basis, _PATIENCE, 0.1).point
+        return self.terrain.ascend(point, problem.basis, _PATIENCE).point
 
     def _subsample_fit(self, start: Array) -> tuple[Array, float]:
         """A point near the top, and the rise that was last promised on the way there."""

@@ -254,3 +254,51 @@ def test_rare_events_in_very_many_trials_keep_their_digits(rng):
     )
     change = 0.01 * y.sum() + 1e12 * (np.log1p(np.exp(x - 27.01)) - np.log1p(np.exp(x - 27))).sum()
     assert values[0] - values[1] == pytest.approx(change, abs=1e-6)
+
+
+@pytest.mark.parametrize("family", ["normal", "lognormal"])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_scale_that_vanishes_in_a_few_rows_is_no_flat_direction(fit, family, seed):
+    """Six coefficients fit half of the rows exactly, and their sigma can fall to 0. That outweighs
+    what the other half loses, so the only sound answer beside 'unbounded' is a local maximum."""
+    x, *others, y = np.random.default_rng(seed).normal(size=(6, 12))
+    data = {"y": np.exp(y), "x": x} | dict(zip("abcd", others, strict=True))
+    result = fit("y ~ .", data, family=family, formulas={"sigma": "~ x + a"})
+    if result.converged:
+        assert all(each.se for each in result.parameters.values())
+    else:
+        assert (result.warnings[0].code, result.log_likelihood) == ("unbounded_likelihood", None)
+
+
+def test_a_spike_on_some_rows_leaves_no_estimate(fit, rng):
+    """Student's t gives up the rows that it cannot fit exactly, and any four others would do."""
+    data = dict(zip("yabc", rng.normal(size=(4, 6)), strict=True))
+    result = fit("y ~ .", data, {"restarts": 0}, family="student_t", bounds={"nu": [0.5, 1]})
+    assert result.warnings[0].code == "unbounded_likelihood"
+    assert all(each.estimate is None for each in result.parameters.values())
+
+
+def test_scales_of_very_different_sizes_are_no_spike(fit, rng):
+    sds = np.repeat([1e-9, 1e-4, 1], 4)
+    y = rng.normal(1, sds)
+    result = fit("y ~ g", {"y": y, "g": GROUPS}, formulas={"sigma": "~ g"})
+    expected = sum(least_squares(each, np.ones(4)) for each in y.reshape(3, 4))
+    assert result.log_likelihood == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("weight", [1e4, 1e6, 1e8])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_heavy_rows_do_not_keep_a_fit_from_its_maximum(fit, weight, seed):
+    rng, rows = np.random.default_rng(seed), 40
+    design = np.column_stack([np.ones(rows), rng.normal(size=(rows, 5))])
+    y = np.concatenate([[1, 1, 3, 3, 1], np.arange(rows - 5) % 4])
+    weights = np.where(np.arange(rows) < 5, weight, 1)
+    data = {"y": y, "w": weights} | dict(zip("abcde", design.T[1:], strict=True))
+    result = fit("y ~ .", data, family="categorical", weights="w")
+    assert result.converged
+    # The likelihood is concave, so its maximum is where the score vanishes.
+    estimates = np.reshape([each.estimate for each in result.parameters.values()], (3, 6))
+    logs = special.log_softmax(design @ np.vstack([np.zeros(6), estimates]).T, axis=1)
+    assert (design.T * weights) @ (np.eye(4)[y] - np.exp(logs)) == pytest.approx(0, abs=1e-3)
+    assert result.log_likelihood == pytest.approx(logs[np.arange(rows), y] @ weights, abs=1e-5)
+    assert result.iterations < 100
