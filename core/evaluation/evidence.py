@@ -62,11 +62,9 @@ def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, 
     faults = sample_until(run, measure, deadline) or list(warm.faults)
     wbic = rounds[-1].wbic
     if warm.census and warm.annealed and wbic.mcse is not None:
-        # The controls leave little error but that of the rare visits to a plateau, of which a run
-        # may have had none.
-        draws = run.log_prob.size
-        visit = 2 * warm.census.lowest_drop(draws) / run.target.beta / draws
-        wbic = replace(wbic, mcse=math.hypot(wbic.mcse, visit))
+        # The controls leave little error but that of a plateau, which a run may not have visited.
+        rare = 2 * warm.census.rare_error(run.log_prob.size) / run.target.beta
+        wbic = replace(wbic, mcse=max(wbic.mcse, rare))
     if model.effects and wbic.deviance is not None:
         gain, doubt = correction(sampler.integrated, run, options.tolerance(None) / 2, deadline)
         mcse = None if wbic.mcse is None else math.hypot(wbic.mcse, 2 * doubt)

@@ -1,6 +1,7 @@
 """Weighted points from all over a target. Being drawn far too widely, they show the remote parts
 that hold little of the mass but much of a variance, which a short run would seldom visit."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from core.sample.proposal import log_sum_exp
 LONGEST_WAIT = 30  # steps; beyond this, a proposal's tails are too light to trust
 PARAMETERS, LOG_DENSITY = slice(-1), slice(-1, None)  # whose variances are in question
 _SLIGHT = 0.01  # of the mass, or of a variance
-_REMOTE, _VISITS = 0.3, 4  # a share of a variance, and the draws that should fall there
+_REMOTE, _VISITS = 0.3, 8  # a share of a variance, and the draws that should fall there
 _MOST_DRAWS, _MOST_CELLS = 40_000, 100_000_000  # the second is draws × rows
 
 
@@ -55,12 +56,14 @@ class Census:
             rarest = min(rarest, float(np.interp(_REMOTE, held, masses.cumsum())))
         return min(_VISITS / rarest, _MOST_DRAWS, _MOST_CELLS / self.model.rows.rows)
 
-    def lowest_drop(self, draws: int) -> float:
-        """How far below the mean log density the lowest of so many draws is likely to be."""
+    def rare_error(self, draws: int) -> float:
+        """Of the mean log density in so many draws, from their few visits to its lowest parts.
+        Opposite draws make those visits together."""
         order = np.argsort(self.log_density)
         order = order[self.weights[order] > 0]
         heights, masses = self.log_density[order], self.weights[order]
-        return float(masses @ heights - np.interp(1 / draws, masses.cumsum(), heights))
+        held = (masses * (heights - masses @ heights) ** 2).cumsum()
+        return math.sqrt(2 * np.interp(_VISITS / draws, [0, *masses.cumsum()], [0, *held]) / draws)
 
     def is_covered_by(self, pilot: Pilot, log_proposal: Array | None = None) -> bool:
         """Whether all that matters lies where its proposal goes often enough. `log_proposal` is

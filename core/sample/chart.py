@@ -5,7 +5,6 @@ and serve in place of annealing. Each round is fitted to all earlier points, wei
 the mixture of all rounds.
 """
 
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -21,17 +20,22 @@ from core.sample.fitting import fit_mixture, most_components
 from core.sample.folding import Folding
 from core.sample.peaks import Peak, as_proposal, climb_from
 from core.sample.pilot import Pilot, try_proposal
-from core.sample.proposal import Proposal, normalised
+from core.sample.proposal import Proposal, fit_normal, normalised
 from core.sample.ridge import Ridge, Straightened
 from core.sample.target import Target
 
-_FEW_SEARCHED, _MOST_SEARCHED, _MOST_COORDINATES = 3, 5, 10
+_FEW_SEARCHED, _MOST_SEARCHED = 3, 6  # coordinates
+_MOST_COMPONENTS = 16
 _WIDTHS = (1.3, 3, 8)  # of the first round about each peak, in its sds
-_PRIOR_SHARE, _DEFENCE = 0.35, 0.1  # the priors' in the first round, and that round's in the later
+_PRIOR_SHARE = 0.35  # of the first round
+_DEFENCE = 0.1  # the share of each round that is drawn as the first, wide ones were
+_PEAK_DRAWS = 128
 _HEAVY = 0.15
 _FIRST_DRAWS, _DRAWS = 384, 640
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 8
+_POWERS = (0.15, 0.3)  # of the target, in the rounds after the first: thin ridges are thicker there
+_MOST_ROUNDS = 10
 _FAR, _STRAY = 12, 0.02  # in a peak's sds, and the stakes beyond that which a bend may yet cover
+_RULING = 0.01  # the share of the stakes that a point typically has, once they are known
 _FAIR = 0.4  # a pilot's effective share
 
 
@@ -57,8 +61,8 @@ class Chart:
         self.ridge, self.target, self.peaks, self.rng = ridge, target, peaks, rng
         self.pilot: Pilot | None = None
         self._rounds: list[tuple[Array, ...]] = []
-        self._first = self._sources = self._widely()
-        self._add(self._first, _FIRST_DRAWS)
+        self._defence = self._sources = self._widely()
+        self._add(self._sources, _FIRST_DRAWS)
 
     @classmethod
     def of(
@@ -72,14 +76,14 @@ class Chart:
     ) -> "Chart | None":
         """None where it has too many parameters for that, or no peak."""
         model = folding.model
-        if not peaks or _searched(curve) > _MOST_SEARCHED or model.fixed > _MOST_COORDINATES:
+        if not peaks or _searched(curve) > _MOST_SEARCHED:
             return None
         points = np.array([peak.point for peak in peaks])
         starts = np.vstack([folding.fold(points), folding.likenesses(points[0], target.likelihood)])
         known = list(compress(peaks, folding.inside(points)))
         if not (peaks := climb_from(starts, known, target, model.basis, deadline)):
             return None
-        ridge = Ridge(curve, target.beta, peaks[0].point, rng, folding.fold)
+        ridge = Ridge(curve, folding, target.beta, peaks[0].point, rng)
         return cls(ridge, folding.confine(target), peaks, rng)
 
     @property
@@ -95,47 +99,63 @@ class Chart:
         return len(self._rounds) > 1
 
     def refine(self, deadline: Deadline) -> Pilot | None:
-        while not (self.pilot or deadline.passed) and len(self._rounds) < _MOST_ROUNDS:
-            if not self.census.weights.max() > 0:
+        for done in range(len(self._rounds), _MOST_ROUNDS):
+            if self.pilot or deadline.passed or not self.census.weights.max() > 0:
                 break
-            pilot = self._add(source := self._fitted(), _DRAWS)
-            if len(self._rounds) < _FEWEST_ROUNDS or pilot.share < _FAIR:
-                continue
-            stakes = self.census.stakes
-            if stakes @ stakes < 0.01 * stakes.sum() ** 2 and self.census.is_covered_by(
-                pilot, source.log_density(self._straight) - self._log_volume
-            ):
-                self.pilot = pilot
+            power = (*_POWERS, 1)[min(done - 1, len(_POWERS))]
+            fitted = self._fitted(power)
+            pilot = self._add(source := fitted.joined(self._defence, _DEFENCE), _DRAWS)
+            if power < 1:
+                self._defence = self._defence.joined(fitted, 0.4)
+            elif pilot.share > _FAIR:
+                stakes, logs = self.census.stakes, source.log_density(self._straight)
+                known = stakes @ stakes < _RULING * stakes.sum() ** 2
+                if known and self.census.is_covered_by(pilot, logs - self._log_volume):
+                    self.pilot = pilot
         return self.pilot
 
     def _widely(self) -> Proposal:
         """About each peak at several widths, and as wide as the priors."""
         ridge, peaks = self.ridge, as_proposal(self.peaks)
         kept = np.ix_(ridge.kept, ridge.kept)
-        means, spreads = ridge.straighten(peaks.means)[0], np.linalg.norm(peaks.roots, axis=2)
-        means[:, ridge.linear], spreads[:, ridge.linear] = 0, 1
-        roots = []
-        for peak, spread in zip(self.peaks, spreads, strict=True):
-            own = np.asarray(np.linalg.qr(peak.root[ridge.kept].T, "r")).T
+        means, roots = ridge.straighten(peaks.means)[0], []
+        means[:, ridge.linear] = 0
+        for peak in self.peaks:
+            noise = self.rng.standard_normal((_PEAK_DRAWS, len(peak.point)))
+            near = ridge.image.fold(peak.point + noise @ peak.root.T)
+            spreads = near.std(axis=0)
+            spreads[ridge.linear] = 1
+            own = fit_normal(near[:, ridge.kept], np.full(_PEAK_DRAWS, 1 / _PEAK_DRAWS)).roots[0]
             for width in _WIDTHS:
-                roots.append(np.diag(1.1 * spread))
+                roots.append(np.diag(1.1 * spreads))
                 roots[-1][kept] = width * own
         weights = peaks.weights.repeat(len(_WIDTHS)) / len(_WIDTHS)
         about = Proposal(weights, means.repeat(len(_WIDTHS), 0), np.array(roots), _HEAVY)
-        mean, root = means[0], np.diag(1.2 * spreads[0])
+        mean, root = means[0], 1.1 * roots[0]
         mean[ridge.kept], root[kept] = ridge.prior.means[0], ridge.prior.roots[0]
         return about.joined(Proposal.single(mean, root), _PRIOR_SHARE)
 
-    @np.errstate(divide="ignore")
-    def _fitted(self) -> Proposal:
-        """To the mass, and to the stakes, which lie farther out. While a few points would rule
-        such a fit, their weights are tempered."""
-        stakes = self.census.stakes
-        logs = np.log(self.census.weights + stakes / stakes.sum())
+    @np.errstate(all="ignore")
+    def _fitted(self, power: float) -> Proposal:
+        """To that power of the target, or else to its mass and to the stakes, which lie farther
+        out. While a few points would rule such a fit, their weights are tempered."""
+        census, straight, kept = self.census, self._straight, self.ridge.kept
+        if power < 1:
+            logs = power * (census.log_density + self._log_volume) - self._log_source
+        else:
+            logs = np.log(census.weights + census.stakes / census.stakes.sum() / 2)
+        logs = np.fmax(logs - np.nanmax(logs), -np.inf)
         weights = normalised(affordable_rise(logs, 1, 0.15) * logs)
-        count = min(2 * most_components(self._straight, weights), 8)
-        fitted = fit_mixture(self._straight, weights, count, self.rng, rounds=6)
-        return replace(fitted, heavy=_HEAVY).joined(self._first, _DEFENCE)
+        count = min(2 * most_components(straight[:, kept], weights), _MOST_COMPONENTS)
+        own = fit_mixture(straight[:, kept], weights, count, self.rng, rounds=6)
+        # The other coordinates are nearly standard, and need only a mean and an sd in each.
+        shares = (normalised(own.log_parts(straight[:, kept])) + 0.01) * weights
+        shares /= shares.sum(axis=1, keepdims=True)
+        means = shares @ straight
+        spreads = np.sqrt(np.vecmat(shares, (straight - means[:, None]) ** 2) * power)
+        roots = (spreads + 1e-6)[..., None] * np.eye(straight.shape[1])
+        means[:, kept], roots[np.ix_(range(len(roots)), kept, kept)] = own.means, own.roots
+        return Proposal(own.weights, means, roots, _HEAVY)
 
     def _add(self, source: Proposal, count: int) -> Pilot:
         self.proposal = proposal = Straightened(
@@ -148,6 +168,7 @@ class Chart:
         )
         if len(self._rounds) > 1:
             self._sources = self._sources.joined(source, count / len(points))
-        ratios = log_density + self._log_volume - self._sources.log_density(self._straight)
+        self._log_source = self._sources.log_density(self._straight)
+        ratios = log_density + self._log_volume - self._log_source
         self.census = Census(self.ridge.model, points, log_density, normalised(ratios))
         return pilot

@@ -15,6 +15,7 @@ from core.sample.folding import Folding
 from core.sample.ledges import find_ledges
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct
 from core.sample.population import Population
+from core.sample.ridge import Ridge
 from core.sample.strays import strays
 from core.sample.target import Target
 
@@ -31,7 +32,8 @@ class Terrain:
     annealed: bool = False
     population: Population | None = None
     searched: bool = False  # whether the model could have had other modes
-    chart: Chart | None = None  # of a curve
+    ridge: Ridge | None = None  # of a curve
+    chart: Chart | None = None  # of one with few parameters
 
 
 @dataclass(frozen=True)

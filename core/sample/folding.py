@@ -76,6 +76,15 @@ class Folding:
             points[np.ix_(walkers, flip)] *= -1
         return points
 
+    def led_by(self, coordinates: Array) -> "Folding":
+        """With its walls set by these coordinates, wherever a set or a flip has one of them."""
+        positions = self.model.space.free[coordinates]
+        keys = [int(np.isin(units[0], positions).argmax()) for units in self.sets]
+        flips = [
+            flip[np.argsort(~np.isin(flip, coordinates), kind="stable")] for flip in self.flips
+        ]
+        return Folding(self.model, self.sets, flips, keys)
+
     def fitted_to(self, points: Array) -> "Folding":
         """With its walls where the posterior is thinnest: by the keys that separate best."""
         theta = to_theta(self.model, points)

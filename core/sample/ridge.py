@@ -6,7 +6,6 @@ the linear ones are nearly normal about their least-squares fit, and the errors'
 of the residuals. So these are measured from there, and the other coordinates stay as they are.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from core.arrays import Array
 from core.kernel.tiles import cut
 from core.model.shape import scale_position
 from core.optimize.regression import Regression
+from core.sample.folding import Folding
 from core.sample.proposal import Proposal
 
 _PRIOR_DRAWS = 201
@@ -24,7 +24,8 @@ _CELLS = 60_000  # of designs at once, to stay in cache
 class Ridge:
     """For the posterior at `beta`, in which `point` stands high.
 
-    `prior` is roughly that of the `kept` coordinates, in the mirror image that `fold` leads to.
+    Straight coordinates are those of the mirror `image` that the nonlinear parameters alone tell
+    from the others, and points are in that of `folding`. `prior` is roughly the `kept` ones'.
     A `log_volume` is that of a unit of the straight coordinates, in the usual ones.
     """
 
@@ -32,14 +33,15 @@ class Ridge:
     def __init__(
         self,
         regression: Regression,
+        folding: Folding,
         beta: float,
         point: Array,
         rng: np.random.Generator,
-        fold: Callable[[Array], Array] = np.asarray,
     ) -> None:
         self.regression = regression.sampled(np.ones(regression.whole.rows), rng)
         self.model = model = regression.problem.model
-        self.point = point
+        self.folding, self.image = folding, folding.led_by(regression.curved)
+        self.point = point = self.image.fold(point[None])[0]
         own, coordinate, scale = regression.linear, model.space.coordinate, scale_position(model)
         self.linear = coordinate[own]
         rest = [each for each in range(model.fixed) if each not in self.linear]
@@ -52,12 +54,17 @@ class Ridge:
         draws = model.priors.draw(rng, np.tile(model.start, (_PRIOR_DRAWS, 1)))
         self._centre, spreads = _normal_about(draws[:, own])
         self._precision = np.where(spreads > 0, 1 / spreads**2, 0)
-        centre, spreads = _normal_about(fold(model.space.unconstrain(draws))[:, self.kept])
+        centre, spreads = _normal_about(
+            self.image.fold(model.space.unconstrain(draws))[:, self.kept]
+        )
         proper, known = spreads > 0, point[self.kept]
         spreads = np.where(proper, spreads, 1 + np.abs(known))
         self.prior = replace(
             Proposal.single(np.where(proper, centre, known), np.diag(spreads)), heavy=0.15
         )
+
+        slopes = model.space.push_forward(0 * point, np.eye(model.fixed))[own, self.linear]
+        self._log_slope = np.log(np.abs(slopes)).sum()  # of the linear parameters, at coordinate 0
 
         # Least squares is weighted so as to have the likelihood's curvature.
         self._theta = theta = model.space.constrain(point[None])
@@ -69,6 +76,7 @@ class Ridge:
     @np.errstate(all="ignore")
     def straighten(self, points: Array) -> tuple[Array, Array]:
         """With the `log_volume` at each."""
+        points = self.image.fold(points)
         theta = self.model.space.constrain(points)
         sums, straight = self._sums(theta), points.copy()
         log_spreads, pulls = self._first_fit(sums)
@@ -79,7 +87,7 @@ class Ridge:
 
     @np.errstate(all="ignore")
     def place(self, straight: Array) -> tuple[Array, Array]:
-        """The inverse of `straighten`. A point that falls outside a range is not finite."""
+        """Undoes `straighten`. A point outside a range, or the image, is not finite."""
         theta = self.model.space.constrain(straight)
         sums, points = self._sums(theta), straight.copy()
         log_spreads, pulls = self._first_fit(sums)
@@ -88,13 +96,16 @@ class Ridge:
         offsets = np.linalg.solve(roots.mT, straight[:, self.linear, None])[..., 0]
         theta[:, self.regression.linear] = centres + offsets
         points[:, self.linear] = self.model.space.unconstrain(theta)[:, self.linear]
-        return points, self._log_volume(points, roots)
+        log_volume = self._log_volume(points, roots)
+        if self.folding.log_images:
+            points = np.where(self.image.inside(points)[:, None], self.folding.fold(points), np.nan)
+        return points, log_volume
 
     def _log_volume(self, points: Array, roots: Array) -> Array:
         others = points.copy()
         others[:, self.linear] = 0
         whole, rest = np.split(self.model.space.log_jacobian(np.vstack([points, others])), 2)
-        logs = rest - whole - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
+        logs = rest - whole - self._log_slope - np.log(roots.diagonal(0, 1, 2)).sum(axis=1)
         return np.where(np.isfinite(logs), logs, 0)
 
     def _sums(self, theta: Array) -> Array:

@@ -139,7 +139,7 @@ class Sampler:
         terrain = terrain if terrain.population else self._search.complete(terrain)
         assert terrain.population
         run, population = self._tuner.from_population(
-            terrain.population, terrain.peaks, self._search.curve, terrain.chart
+            terrain.population, terrain.peaks, terrain.ridge, terrain.chart
         )
         self._search.resume_from(population, terrain.folding)
         return run, terrain

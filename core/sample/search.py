@@ -20,6 +20,7 @@ from core.sample.glance import lone_peak
 from core.sample.peaks import CLIMBS, Peak, climb_from, distinct, find_peak
 from core.sample.population import Population
 from core.sample.propriety import require_no_collapse, require_proper
+from core.sample.ridge import Ridge
 from core.sample.scouting import Report, Scouting
 from core.sample.target import Target
 
@@ -41,7 +42,7 @@ class Search:
         self._exploration: Exploration | None = None
 
     @property
-    def curve(self) -> Regression | None:
+    def _curve(self) -> Regression | None:
         """Where the mean is not linear in all its parameters."""
         search = None if self.frugal else self._scouting.curve
         return search.regression if search and len(search.regression.curved) else None
@@ -101,11 +102,8 @@ class Search:
         if report and (lone := lone_peak(target, report, folding, self.rng, self.deadline)):
             self._start = lone.point
             return Terrain(folding.confine(target), folding, [lone], searched=True)
-        if peak and not annealing and self.curve and needs_no_annealing(self.curve):
-            terrain = self._charted(Terrain(target, folding, [peak, *hints], searched=True))
-            with self._timed(0.25) as deadline:
-                if (chart := terrain.chart) and (chart.compact or chart.refine(deadline)):
-                    return replace(terrain, target=chart.target, peaks=chart.peaks)
+        if peak and not annealing and (charted := self._by_chart(target, folding, [peak, *hints])):
+            return charted
         annealing = annealing or self._from_prior(target, folding, peak)
         self._exploration = Exploration(annealing, target, hints, fits)
         with self._timed(0.5) as deadline:
@@ -113,12 +111,33 @@ class Search:
         self._several |= len(terrain.peaks) > 1
         return self._charted(terrain)
 
+    def _by_chart(self, target: Target, folding: Folding, peaks: list[Peak]) -> Terrain | None:
+        """If one covers the curve. It may show that another parameter orders the units better."""
+        if not (self._curve and needs_no_annealing(self._curve)):
+            return None
+        for _ in range(2):
+            chart = self._charted(Terrain(target, folding, peaks)).chart
+            with self._timed(0.25) as deadline:
+                if not (chart and (chart.compact or chart.refine(deadline))):
+                    return None
+            terrain = Terrain(chart.target, folding, chart.peaks, searched=True, chart=chart)
+            if not (chart.pilot and folding.sets):
+                break
+            folding = folding.fitted_to(chart.pilot.resampled(self.rng))
+            if folding.keys == terrain.folding.keys:
+                break
+        return terrain
+
     def _charted(self, terrain: Terrain) -> Terrain:
-        if not self.curve or self.deadline.passed:
+        if not self._curve or self.deadline.passed:
             return terrain
+        target, folding, population = terrain.target, terrain.folding, terrain.population
         with self._timed(0.25) as deadline:
-            known = terrain.target, terrain.folding, terrain.peaks
-            return replace(terrain, chart=Chart.of(self.curve, *known, self.rng, deadline))
+            chart = Chart.of(self._curve, target, folding, terrain.peaks, self.rng, deadline)
+        if chart or not population:
+            return replace(terrain, ridge=chart.ridge if chart else None, chart=chart)
+        highest = population.points[population.log_density.argmax()]
+        return replace(terrain, ridge=Ridge(self._curve, folding, target.beta, highest, self.rng))
 
     @contextmanager
     def _timed(self, share: float) -> Iterator[Deadline]:

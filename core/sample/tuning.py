@@ -9,7 +9,6 @@ import numpy as np
 from core.arrays import Array
 from core.deadline import Deadline
 from core.model import Model
-from core.optimize.regression import Regression
 from core.sample.bend import FEW_COORDINATES
 from core.sample.census import LONGEST_WAIT
 from core.sample.chart import Chart
@@ -134,16 +133,14 @@ class Tuner:
         self,
         population: Population,
         peaks: list[Peak],
-        curve: Regression | None = None,
+        ridge: Ridge | None = None,
         chart: Chart | None = None,
     ) -> tuple[Run, Population]:
         """Also gives the population as it has settled."""
         target = population.target
         deadline = self.deadline.share(0.4)
         along: Moves = []
-        if curve:
-            highest = population.points[population.log_density.argmax()]
-            ridge = chart.ridge if chart else Ridge(curve, target.beta, highest, self.rng)
+        if ridge:
             population, along = self._along_ridge(ridge, chart, population, deadline)
         population, tried = settle(population, peaks, self.rng, deadline)
         tried.proposal = self._widened(target, tried.proposal, population.points)

@@ -54,6 +54,50 @@ def test_a_far_plateau_counts_in_the_sd(errors, share):
     assert all(abs(each.mean - mean) < 4 * each.mcse for each in found)
 
 
+def test_a_bounded_height_has_its_free_energy():
+    rng = np.random.default_rng(2)
+    y = rng.binomial(1, 0.8 * np.exp(-X / 6))
+    priors = {"a": "beta(2, 2)", "b": "lognormal(-2, 2)"}
+    spec = ModelSpec(likelihood="y ~ bernoulli(a * exp(-b * x))", priors=priors)
+    found = evaluate(build_model(spec, Table({"x": X, "y": y})), ["free_energy"])
+    shares = (np.arange(300) + 0.5) / 300
+    a, b = stats.beta.ppf(shares, 2, 2), stats.lognorm.ppf(shares, 2, scale=np.exp(-2))
+    chances = a[:, None, None] * np.exp(-b[:, None] * X)
+    truth = -2 * np.log(np.where(y, chances, 1 - chances).prod(axis=2).mean())
+    assert found.posterior.diagnostics.annealed
+    energy = found.criteria["free_energy"]
+    assert energy.deviance == pytest.approx(truth, abs=4 * energy.mcse + 0.005)
+
+
+def test_a_spare_unit_has_its_mass_in_every_mirror_image():
+    x = X / 2 - 2
+    y = 1.5 * np.tanh(x) + NOISE / 2
+    spec = ModelSpec(
+        likelihood="y ~ normal(a1 * tanh(b1 * x) + a2 * tanh(b2 * x), 0.5)",
+        priors=dict.fromkeys(["a1", "b1", "a2", "b2"], "normal(0, 2)"),
+        derived={"squares": "b1^2 + b2^2"},
+    )
+    found = evaluate(build_model(spec, Table({"x": x, "y": y})), ["free_energy"])
+
+    # Given the rates, y is normal. Their signs change nothing.
+    rates = np.arange(0.01, 10, 0.02)
+    units = np.tanh(rates[:, None] * x) / 0.5
+    log_cells = stats.norm.logpdf(rates, 0, 2) + np.log(2 * 0.02)
+    gram, cross = units @ units.T, units @ y / 0.5
+    own = gram.diagonal() + 1 / 4
+    determinants = np.outer(own, own) - gram**2
+    alone = np.outer(cross**2, own)
+    explained = (alone + alone.T - 2 * gram * np.outer(cross, cross)) / determinants
+    logs = (explained - np.log(16 * determinants)) / 2 + log_cells[:, None] + log_cells
+    mass = np.exp(logs + stats.norm.logpdf(y, 0, 0.5).sum())
+
+    energy, squares = found.criteria["free_energy"], found.posterior.derived["squares"]
+    assert found.posterior.diagnostics.moves[0] == "antithetic"
+    assert energy.deviance == pytest.approx(-2 * np.log(mass.sum()), abs=4 * energy.mcse)
+    truth = np.average(rates[:, None] ** 2 + rates**2, weights=mass)
+    assert squares.mean == pytest.approx(truth, abs=4 * squares.mcse)
+
+
 @pytest.mark.parametrize(("errors", "share"), [("normal", 0.0003), ("all but normal", 0.003)])
 def test_a_far_plateau_counts_in_wbic_and_its_error(errors, share):
     model, mass, deviances = faint_bump(errors, share, 1 / np.log(len(X)))

@@ -8,6 +8,7 @@ from core.model import ModelSpec, build_model
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.posterior import sample_posterior
+from core.sample.folding import Folding
 from core.sample.moves import RidgeMove
 from core.sample.ridge import Ridge
 from core.sample.run import Run
@@ -30,7 +31,7 @@ def test_the_move_keeps_exact_draws_exact(beta):
     start = grid[np.column_stack(np.divmod(cells, 600))] + rng.uniform(-0.015, 0.015, (3000, 2))
 
     target = Target(model.log_likelihood, model.log_prior, beta)
-    ridge = Ridge(Regression.of(Problem(model)), beta, start[0], rng)
+    ridge = Ridge(Regression.of(Problem(model)), Folding(model, [], []), beta, start[0], rng)
     move = RidgeMove(target, rng, ridge, start)
     run = Run(target, start, [(move, 1)], rng, NEVER)
     run.extend(100)
