@@ -10,7 +10,7 @@ from contextlib import contextmanager
 def loading() -> Iterator[None]:
     """Imports make no garbage, and looking for it would take a fifth of their time."""
     gc.disable()
-    sys.meta_path.insert(0, finder := _WithoutPandas())
+    sys.meta_path.insert(0, finder := _Unwanted())
     try:
         yield
     finally:
@@ -19,9 +19,10 @@ def loading() -> Iterator[None]:
         gc.enable()
 
 
-class _WithoutPandas:
-    """Arrow would load pandas, where that is installed, only to ask whether a list is a Series."""
+class _Unwanted:
+    """Arrow would load pandas only to ask whether a list is a Series, and emcee `scipy.stats` for
+    a move that is not offered. Both do without."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
+        if name in ("pandas", "scipy.stats"):
             raise ModuleNotFoundError(name=name)

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 from core.algebra import add, evaluate, symbol
 from core.arrays import Array
@@ -67,6 +66,8 @@ def new_groups(model: Model, joint: Model) -> NewGroups:
 
 def _shared(terms: list[tuple[int, Array]], theta: Array, rng: np.random.Generator) -> Array:
     """A term is its number of effects, and the columns of their sds and correlations."""
+    from scipy.stats import qmc  # slow to import
+
     sobol = qmc.Sobol(sum(size for size, _ in terms), seed=rng)  # even, however few draws are used
     uniform = sobol.random_base2((len(theta) - 1).bit_length())[: len(theta)]
     noise, effects = iter(ndtri(uniform + 2.0**-31).T), []
