@@ -6,11 +6,14 @@ It knows nothing of owners or deletions: the database must vouch for the dataset
 
 import sys
 from dataclasses import replace
-from threading import Timer
+from functools import cache
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any
 
 import numpy as np
 
+from core.arrays import Array
 from core.errors import Path
 from core.table import Column, Table
 
@@ -40,20 +43,31 @@ class _Kept:
 
 
 _last: dict[str, _Kept] = {}  # by id; one at most
-_expiries: list[Timer] = []  # likewise
+
+
+@cache
+def _openings() -> SimpleQueue[None]:
+    """Each puts off the expiry. A timer for each would wait milliseconds for its thread."""
+    openings = SimpleQueue[None]()
+
+    def expire() -> None:
+        while True:
+            try:
+                openings.get(timeout=SECONDS)
+            except Empty:
+                _last.clear()
+
+    Thread(target=expire, daemon=True).start()
+    return openings
 
 
 class RecentTable(Table):
     def __init__(self, id: str, cells: Any, field: Path) -> None:
         super().__init__(cells, field)
-        while _expiries:
-            _expiries.pop().cancel()
+        _openings().put(None)
         self._kept = _last.get(id) or _Kept(self.names, self.rows)
         _last.clear()
         _last[id] = self._kept
-        _expiries.append(expiry := Timer(SECONDS, _last.clear))
-        expiry.daemon = True
-        expiry.start()
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._columns and name in self._kept.columns:
@@ -62,3 +76,7 @@ class RecentTable(Table):
             self._columns[name] = self._kept.offer(name, super().__getitem__(name))
             self.cells[name].release()
         return self._columns[name]
+
+    def unchecked(self, name: str) -> Array | None:
+        """Kept or not, so that a first request takes the same path as the next."""
+        return self[name].values if name in self and self[name].labels is None else None

@@ -8,7 +8,7 @@ import numpy as np
 from core.arrays import LARGEST_EXACT
 from core.kernel.columns import Columns
 from core.kernel.summary import Summary, summarise
-from core.kernel.tiles import LONG
+from core.kernel.tiles import LONG, by_column
 from core.model.terms import Terms
 from core.table import Table
 
@@ -20,11 +20,9 @@ def summarise_ahead(terms: Terms, outcome: str, table: Table) -> Summary | None:
     if any(len(term) > 1 or term[0].node.kind != "name" for term in terms.terms):
         return None
     names = [term[0].node.word for term in terms.terms]
-    arrays = []
-    for name in names:
-        if (array := table.unchecked(name)) is None:
-            return None
-        arrays.append(array)
+    arrays = [each for each in by_column(table.unchecked, names, table.rows) if each is not None]
+    if len(arrays) < len(names):
+        return None
     design = Columns([np.broadcast_to(1.0, table.rows), *arrays])
     if not (summary := summarise(design, table[outcome].values, True)):
         return None

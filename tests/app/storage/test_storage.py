@@ -2,6 +2,7 @@ import time
 import weakref
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
@@ -18,6 +19,9 @@ from app.storage import blobs, tables
 from app.storage.expiry import expire
 from app.storage.migrate import SetupError, prepare
 from core.errors import InputError
+from core.kernel.tiles import LONG
+from core.mle import fit_mle
+from core.model import ModelSpec, build_model
 
 
 @pytest.fixture
@@ -32,12 +36,13 @@ def db(settings):
     db.close()
 
 
-def store(db, days_old=0):
+def store(db, days_old=0, data=None):
+    table = pa.table(data or {"x": [1.5, 2.5]})
     created_at = datetime.now(UTC) - timedelta(days_old)
-    columns = [{"name": "x", "type": "number", "missing": 0}]
-    fields = {"rows": 2, "columns": columns, "read_as": {}, "warnings": []}
+    columns = [{"name": name, "type": "number", "missing": 0} for name in table.column_names]
+    fields = {"rows": len(table), "columns": columns, "read_as": {}, "warnings": []}
     dataset = Dataset(id=tables.new_id(), created_at=created_at, **fields)
-    store_table(db, "me", dataset, pa.table({"x": [1.5, 2.5]}))
+    store_table(db, "me", dataset, table)
     return dataset.id
 
 
@@ -120,6 +125,23 @@ def test_kept_columns_are_refused_to_others_and_once_deleted_and_then_leave(db, 
     while kept() is not None and time.monotonic() < end:
         time.sleep(0.02)
     assert kept() is None
+
+
+def test_a_long_dataset_gives_one_fit_whether_kept_or_not(db, settings):
+    x, noise = np.random.default_rng(0).normal(size=(2, LONG))
+    gappy = np.where(x > 3, np.nan, x)
+    data = {"y": x + noise, "x": x, "gappy": gappy, "g": np.where(noise > 1, "a", "b")}
+    id = store(db, data=data)
+    for term, column in [("x", x), ("gappy", gappy), ("g", noise <= 1)]:
+        spec = ModelSpec(formula=f"y ~ {term}")
+        first, second = (
+            fit_mle(build_model(spec, stored_table(Caller("me", settings.database), id, ())))
+            for _ in range(2)
+        )
+        assert first.parameters == second.parameters
+        given = ~np.isnan(column)
+        slope = np.polyfit(column[given], data["y"][given], 1)[0]
+        assert list(first.parameters.values())[1].estimate == pytest.approx(slope)
 
 
 def test_nothing_expires_unless_asked(db, settings):
