@@ -69,7 +69,7 @@ class Exploration:
         for population in self.annealing.stages(target, deadline):
             cold = population.target.beta == target.beta
             # The climbs wait for the chance to join a batch, unless the first peak leads nowhere.
-            if cold or not peaks:
+            if not peaks or (cold and not folding.model.smooth):
                 climb()
             if deadline.passed or not peaks or not folding.model.smooth:
                 continue
@@ -82,10 +82,10 @@ class Exploration:
             batch, seen = np.vstack([starts, points, clusters]), len(population.trail)
             if not len(batch):
                 continue
-            lost, reached, hopeful = strays(batch, target, peaks[0], deadline)
+            lost, reached, hopeful = strays(batch, target, peaks[0], deadline, fold=folding.fold)
             scouting = np.arange(len(batch)) < len(starts)
             doubted = lost[len(starts) :][: len(points)].any()
-            starts = reached[(lost & scouting) | hopeful]
+            starts = folding.fold(reached[(lost & scouting) | hopeful])
             if cold or not doubted:
                 climb()
             if len(points) and not doubted and self._alone(peaks, folding):

@@ -1,7 +1,7 @@
 """Local maxima of a target, each with the normal that matches its curvature."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,6 +49,10 @@ class Peak:
         return bool(self.distances(point) < 0.5)
 
 
+class _Arrived(Exception):
+    """At a peak that is known."""
+
+
 def find_peak(
     target: Target,
     start: Array,
@@ -56,13 +60,19 @@ def find_peak(
     iterations: int = 100,
     tolerance: float = 1e-3,
     deadline: Deadline = NEVER,
+    is_known: Callable[[Array], bool] = lambda _: False,
 ) -> Peak | None:
+    """None, too, if the climb comes to a point that `is_known` to be at a peak."""
+
+    def visit(point: Array) -> None:
+        deadline.enforce()
+        if is_known(point):
+            raise _Arrived
+
     progress.creep()
     try:
-        summit = climb(
-            target.surface, start, basis, iterations, tolerance, lambda _: deadline.enforce()
-        )
-    except Overdue:
+        summit = climb(target.surface, start, basis, iterations, tolerance, visit)
+    except (Overdue, _Arrived):
         return None
     if not summit.converged or not np.isfinite(summit.hessian).all():
         return None
@@ -79,9 +89,14 @@ def climb_from(
 ) -> list[Peak]:
     """The `distinct` peaks among the known ones and those that the starts lead to."""
     peaks = list(known)
+
+    def is_known(point: Array) -> bool:
+        return any(peak.covers(point) for peak in peaks)
+
     for start in starts:
-        if not deadline.passed and not any(peak.covers(start) for peak in peaks):
-            peaks += filter(None, [find_peak(target, start, basis, 40, deadline=deadline)])
+        if not (deadline.passed or is_known(start)):
+            found = find_peak(target, start, basis, 40, deadline=deadline, is_known=is_known)
+            peaks += [found] if found else []
     return distinct(peaks)
 
 

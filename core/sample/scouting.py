@@ -18,7 +18,7 @@ from core.optimize.leverage import past_far_rows
 from core.optimize.problem import Problem
 from core.optimize.regression import Regression
 from core.optimize.starts import propose_starts
-from core.sample.folding import to_theta
+from core.sample.folding import Folding, to_theta
 from core.sample.peaks import CLIMBS, NEGLIGIBLE, Peak, climb_from, distinct, find_peak
 from core.sample.strays import strays
 from core.sample.target import Target
@@ -27,6 +27,7 @@ _CURVE_STARTS = 8
 _SCANNED = 32  # of a curve's best guesses, at which the target is evaluated
 
 Timed = Callable[[float], AbstractContextManager[Deadline]]  # gives a share of the time left
+FindFolding = Callable[[Target, Peak | None, Array], Folding]  # from a peak and some fits
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Scouting:
         self.model, self.given, self.rng, self.timed, self.frugal = model, given, rng, timed, frugal
         self._fits = Fits(np.empty((0, model.fixed)), settled=True)
 
-    def report(self, target: Target, start: Array) -> Report:
+    def report(self, target: Target, start: Array, folding: FindFolding) -> Report:
         model, curve = self.model, self.curve
         points = np.vstack([start, curve.scan[0][:_SCANNED]]) if curve else start[None]
         heights = target.log_density(points)
@@ -58,6 +59,10 @@ class Scouting:
             )
         with self.timed(0.5) as deadline:
             starts, cores = self._starts(target, start, peak, deadline)
+            if model.exchangeable and len(starts) > CLIMBS:  # most are images of one another
+                starts = folding(target, peak, self._fits.points).fold(starts)
+                alike = np.isclose(starts[:, None], starts, 1e-6, 0).all(axis=2)
+                starts = starts[~np.tril(alike, -1).any(axis=1)]
             others = self._climb(target, starts, peak, deadline) if len(starts) else []
         if len(starts):
             points = np.vstack([points, starts])

@@ -52,7 +52,7 @@ class Search:
         concave = single_peaked(model) and model.smooth
         peak = find_peak(target, self._start, model.basis) if concave else None
         if not peak:
-            report = self._scouting.report(target, self._start)
+            report = self._scouting.report(target, self._start, self._folding)
             peak, self._start = report.peak, report.points[report.heights.argmax()]
         if model.priors.improper:
             # A statement's hyperparameters can enter in any way, so that the peak has a plateau.
