@@ -134,7 +134,7 @@ class Search:
         target, folding, population = terrain.target, terrain.folding, terrain.population
         with self._timed(0.25) as deadline:
             chart = Chart.of(self._curve, target, folding, terrain.peaks, self.rng, deadline)
-        if chart or not population:
+        if chart or not (population and len(self._curve.linear)):
             return replace(terrain, ridge=chart.ridge if chart else None, chart=chart)
         highest = population.points[population.log_density.argmax()]
         return replace(terrain, ridge=Ridge(self._curve, folding, target.beta, highest, self.rng))
