@@ -1,6 +1,8 @@
 """Bytes become UTF-8."""
 
+import re
 from codecs import BOM_UTF8
+from contextlib import suppress
 
 import chardet
 import numpy as np
@@ -10,6 +12,10 @@ from core.errors import InputError, Notice
 
 # chardet's models are of prose, and a table's figures would drown its few words.
 _FIGURES_AS_TABS = bytes.maketrans(bytes(range(1, 64)), b"\t" * 63)
+# On a few words, chardet takes Western text for Baltic or Polish, and Japanese for Chinese.
+_WEIGHTS = {"cp1252": 2, "euc_jis_2004": 3}
+_NO_FIT = 0.002  # of its confidence
+_JAPANESE = re.compile("[ぁ-ヿ一-龥]{2}|[ｦ-ﾟ]{3}")
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Notice]]:
@@ -27,20 +33,29 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
 def _detected(content: bytes) -> str:
     # chardet weighs only the first 16 kB. The start is even, for UTF-16.
     start = max(_first_beyond_ascii(content) // 2 * 2 - 32, 0)
-    found = chardet.detect(
+    guesses = chardet.detect_all(
         content[start:].translate(_FIGURES_AS_TABS),
+        ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=["shift_jis_2004"],  # Windows writes cp932, whose signs differ
         max_bytes=len(content) + 1,  # so that UTF-8 is checked to the end
         prefer_superset=False,
         compat_names=False,
-    )["encoding"]
-    if found is None:
+    )
+    best = max(
+        guesses, key=lambda each: each["confidence"] * _WEIGHTS.get(str(each["encoding"]), 1)
+    )
+    if (found := best["encoding"]) is None:
         detail = (
             "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"
             " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."
         )
         raise InputError("unreadable_file", detail)
+    if best["confidence"] < _NO_FIT:  # it rules out Japanese of few distinct letters, as あり, なし
+        for japanese in ("euc_jp", "cp932"):
+            with suppress(UnicodeError):
+                if _JAPANESE.search(content.decode(japanese)):
+                    return japanese
     return "utf-8" if found in ("ascii", "utf-8-sig") else found
 
 

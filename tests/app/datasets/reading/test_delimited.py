@@ -174,10 +174,24 @@ def test_one_word_beyond_ascii(name, encoding):
     assert read(f"{name},y\n1,2\n3,4\n".encode(encoding)).table.column_names == [name, "y"]
 
 
-@pytest.mark.parametrize("labels", [["été", "hiver"], ["élève"], ["°C"], ["€5", "Besançon"]])
-def test_western_labels_in_every_row_are_not_taken_for_garbled(labels):
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        *(
+            (each, "cp1252")
+            for each in ("été hiver", "élève", "°C", "€5 Besançon", "Tromsø Bodø Oslo")
+        ),
+        *(("あり なし", each) for each in ("cp932", "euc_jp")),
+        ("ﾀﾅｶ ｽｽﾞｷ", "cp932"),
+        ("性別 身長 男 女", "euc_jp"),
+        ("да нет", "cp1251"),
+        ("Łódź Kraków", "cp1250"),
+    ],
+)
+def test_a_few_labels_in_every_row_are_read_as_written(words, encoding):
+    labels = words.split()
     content = "g,x\n" + "".join(f"{label},0.25\n" for label in labels) * 50
-    assert columns(content.encode("cp1252"), text=["g"])["g"] == labels * 50
+    assert columns(content.encode(encoding), text=["g"])["g"] == labels * 50
 
 
 @pytest.mark.parametrize("rows", [2, 5000])
