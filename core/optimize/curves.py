@@ -12,6 +12,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.deadline import Deadline
+from core.model.shape import is_log_concave
 from core.optimize.hops import Hops
 from core.optimize.leads import by_chance
 from core.optimize.regression import Regression
@@ -19,10 +20,10 @@ from core.optimize.starts import best, evolve, guesses, is_periodic
 
 _SCAN = 96
 _FEW_CURVED = 3  # coordinates, which so short a scan can cover
-_LEADING = 12  # of the scan, whose way to the summit is looked at
+_OPENING, _LEADING = 3, 12  # of the scan: that are fitted first; whose way to the summit is seen
 _WAY = np.array([1 / 3, 2 / 3])[:, None, None]
 _MOST_DOUBTED, _MOST_MIRRORED = 8, 8
-_DIP, _TIE, _CLEAR, _HOPELESS = 1, 0.05, 20, 40  # nats
+_SAME, _TIE, _DIP, _CLEAR, _HOPELESS = 1e-3, 0.05, 1, 20, 40  # nats
 _SPLITS, _SPLIT_ROUNDS = 400, 5
 _HOPS, _HOP_FITS = 4, 3
 
@@ -37,6 +38,7 @@ class CurveSearch:
     def __init__(self, regression: Regression, rng: np.random.Generator) -> None:
         self.regression, self.problem, self.rng = regression, regression.problem, rng
         self._screen, self._hops = regression.screen(), Hops(regression, rng)
+        self._sampled = regression.mean is not regression.whole
 
     @cached_property
     def scan(self) -> tuple[Array, Array]:
@@ -52,8 +54,36 @@ class CurveSearch:
         return points[order], scores[order]
 
     @np.errstate(all="ignore")
+    def opening(self) -> Array:
+        """The best fit that the start and the scan's best few lead to; of its images, the one
+        nearest the start."""
+        starts = np.vstack([self.problem.start, self.scan[0][:_OPENING]])
+        if not len(fits := self._distinct(self.regression.refine(starts, rough=True), 1)):
+            return self.problem.start
+        fits = np.vstack([fits, self.images(fits[0])])
+        return fits[self.problem.distance(fits).argmin()]
+
+    @np.errstate(all="ignore")
+    def finished(self, fits: Array, known: Array) -> Array:
+        """Rough fits to their last digits, but for those that are as good as a known one and no
+        nearer the start."""
+        if self._sampled:  # a narrow feature would be lost between its rows
+            return fits
+        if len(fits := self._unlike(fits, known)):
+            fits = self._unlike(self._distinct(self.regression.refine(fits), len(fits)), known)
+        return fits
+
+    @np.errstate(all="ignore")
     def rivals(self, summit: Array | None, count: int, deadline: Deadline) -> Fits:
         """Fits that may match or beat a `summit`. A long search sets out from `count` starts."""
+        found = self._rivals(summit, count, deadline)
+        # Heavy tails give up an outlier that leads every least-squares fit astray.
+        if is_log_concave(self.problem.model) or not (clipped := self.regression.clipped()):
+            return found
+        robust = CurveSearch(clipped, self.rng)._rivals(summit, count, deadline)
+        return Fits(np.vstack([found.points, robust.points]), found.settled and robust.settled)
+
+    def _rivals(self, summit: Array | None, count: int, deadline: Deadline) -> Fits:
         regression, problem = self.regression, self.problem
         if not len(regression.curved):
             return Fits(self.scan[0], True)
@@ -62,12 +92,11 @@ class CurveSearch:
         starts = problem.start[None]
         if simple and summit is not None:
             fits, alone = self._beyond_dips(summit)
-            clear = alone and self._stands_out(summit)
-            if clear and not self._hops.leads(summit, by_chance(regression.whole.rows)):
+            if alone and not self._hops.leads(summit, by_chance(regression.whole.rows)):
                 return Fits(fits, True)
             starts = np.vstack([starts, summit, fits])
         evolved = evolve(problem.coarse(), self._screen, count, self.rng, deadline)
-        fits = self._split(regression.refine(np.vstack([starts, evolved])), deadline)
+        fits = self._split(regression.refine(np.vstack([starts, evolved]), rough=True), deadline)
         fits = self._distinct(fits, max(4, count // 4))
         return Fits(self._hopped(fits, deadline) if len(fits) else fits, False)
 
@@ -86,14 +115,16 @@ class CurveSearch:
         points, scores = self._screen.solve(problem.locate(theta))
         return points[1:][np.isclose(scores[1:], scores[0], 1e-8, 0) & np.isfinite(scores[0])]
 
-    def _stands_out(self, summit: Array) -> bool:
-        """Above the scan's median. Where any guess fits nearly as well, noise makes rival peaks."""
-        (top,), median = self._screen.solve(summit[None])[1], self.scan[1][_SCAN // 2]
-        return bool(np.diff(self._screen.nats(np.array([median, top])))[0] > _CLEAR)
+    def _stands_out(self, top: float) -> bool:
+        """Whether so many nats are far above the scan's median, or further still above its poor
+        guesses. Where any guess fits nearly as well, noise makes rival peaks."""
+        scores = self.scan[1][np.isfinite(self.scan[1])]
+        heights = self._screen.nats(scores[[len(scores) // 2, len(scores) * 5 // 6]])
+        return bool((top - heights > [_CLEAR, 2 * _CLEAR]).any())
 
     def _beyond_dips(self, summit: Array) -> tuple[Array, bool]:
         """The fits from the good points of the scan that a dip parts from the summit, and whether
-        each is only its mirror image or else hopeless."""
+        the summit stands out, with each of those only its mirror image or else hopeless."""
         regression = self.regression
         points, scores = (each[:_LEADING] for each in self.scan)
         if not np.isfinite(scores).all():
@@ -104,18 +135,35 @@ class CurveSearch:
         heights = self._screen.nats(scores)
         slight = _DIP + 0.1 * np.maximum(heights[-1] - heights[0], 0)  # a straight way cuts corners
         rises = (np.diff(heights, axis=0) > -slight).all(axis=0)
+        if not self._stands_out(heights[-1, 0]):
+            return points[~rises][:_MOST_DOUBTED], False
         if rises.all():
             return points[:0], True
-        fits = regression.refine(np.vstack([summit, points[~rises][:_MOST_DOUBTED]]))
-        heights = regression.nats(regression.solve(fits)[1])
+        fits = regression.refine(np.vstack([summit, points[~rises][:_MOST_DOUBTED]]), rough=True)
+        heights = self._nats(fits)
         gaps = heights[0] - heights[1:]
         alone = ((np.abs(gaps) < _TIE) | (gaps > _HOPELESS)).all()
         return fits[1:][gaps < _HOPELESS], bool(alone)
 
+    def _nats(self, points: Array) -> Array:
+        return self.regression.nats(self.regression.solve(points)[1])
+
+    def _unlike(self, fits: Array, known: Array) -> Array:
+        if not len(fits):
+            return fits
+        points = np.vstack([known, fits])
+        nats, distances = self._nats(points), self.problem.distance(points)
+        return fits[(~(np.abs(nats - nats[0]) < _SAME) | (distances < distances[0]))[1:]]
+
     def _distinct(self, fits: Array, count: int) -> Array:
         """The best first. Of equal fits, the one nearest the start is kept."""
-        fits = fits[self.problem.distance(fits).argsort(kind="stable")]
-        return best(fits, self.problem.height(fits).round(4), count)
+        heights = self.problem.height(fits)
+        nats = heights if self._sampled else self._nats(fits)
+        order = np.argsort(-nats)
+        ranks = (np.diff(nats[order], prepend=np.inf) < -_SAME).cumsum()
+        order = order[np.lexsort([self.problem.distance(fits[order]), ranks])]
+        kept = order[np.unique(ranks, return_index=True)[1]]
+        return best(fits[kept], heights[kept], count)
 
     def _split(self, fits: Array, deadline: Deadline) -> Array:
         """With the fits that splitting like units leads to."""
@@ -127,7 +175,9 @@ class CurveSearch:
             if not fresh or deadline.passed:
                 break
             split.add(heights[fresh[0]])
-            fits = np.vstack([fits, self.regression.refine(self._splits(fits[fresh[0]]))])
+            fits = np.vstack(
+                [fits, self.regression.refine(self._splits(fits[fresh[0]]), rough=True)]
+            )
         return fits
 
     def _splits(self, point: Array) -> Array:
@@ -151,14 +201,20 @@ class CurveSearch:
         """With the best fits that follow the first one's leads, and so on while that gains."""
         height, rows = self.problem.height, self.regression.whole.rows
         # Where fits vie, a rival may be as faint as noise, but among many rows that is too dear.
-        faint = rows == self.regression.mean.rows and len(fits) > 1
+        faint = not self._sampled and len(fits) > 1
         least = by_chance(rows) / (2 if faint and np.ptp(height(fits[:2])) < by_chance(rows) else 1)
+        # No slope moves a jump, so the best fit may hold half a feature that the next sees whole.
+        point, detours = fits[0], 0 if self.problem.model.smooth else 1
         for _ in range(_HOPS):
-            leads = [] if deadline.passed else self._hops.leads(fits[0], least)
-            if not len(hops := self._hops.fits(fits[0], leads, deadline)):
+            leads = [] if deadline.passed else self._hops.leads(point, least)
+            if not len(hops := self._hops.fits(point, leads, deadline)):
                 break
             before, hops = height(fits[:1])[0], self._distinct(hops, _HOP_FITS + 1)
             fits = self._distinct(np.vstack([fits, hops]), len(fits) + _HOP_FITS)
-            if not height(fits[:1])[0] > before + _DIP:
+            if height(fits[:1])[0] > before + _DIP:
+                point = fits[0]
+            elif detours and len(hops):
+                point, detours = hops[0], detours - 1
+            else:
                 break
         return fits

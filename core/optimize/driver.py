@@ -1,6 +1,7 @@
 """Runs the optimizer from the start, looks for higher maxima elsewhere, and keeps the best."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,10 +9,10 @@ from core.arrays import Array
 from core.deadline import NEVER, Deadline, OutOfTimeError, Overdue
 from core.distributions.law import Mixture, Single
 from core.errors import InputError, Notice
-from core.kernel.surface import Total
-from core.model.shape import curved_arguments, single_peaked
+from core.kernel.surface import Total, expand
+from core.model.shape import curved_arguments, is_log_concave, single_peaked
 from core.optimize.axes import regular_axes
-from core.optimize.climb import Summit
+from core.optimize.climb import Quadratic, Summit
 from core.optimize.cores import core_starts, find_cores, may_have_cores
 from core.optimize.curves import CurveSearch
 from core.optimize.images import preferred_image
@@ -28,9 +29,11 @@ from core.sample.peaks import Peak, find_peak
 from core.sample.strays import strays
 from core.sample.target import Target
 
+_DEFAULTS = OptimizerOptions()
 _MOST_HINTS = 3
 _FEWEST_IN_BATCH = 4
 _HOME = 1.5  # in standard errors
+_DAMPING, _MARGIN = 1e-4, 1  # of a scaled curvature; nats
 _LEAST_SECONDS = 0.5  # for the first climb, which a small model then always finishes
 _UNFINISHED = Notice(
     "time_limit",
@@ -49,25 +52,43 @@ class Search:
 
 
 class _Runs:
-    """All the runs of one search, from the `first`."""
+    """All the runs of one search, the one from the start first."""
 
-    def __init__(
-        self, runner: Runner, first: Run, options: OptimizerOptions, deadline: Deadline
-    ) -> None:
-        self.runner, self.problem, self.deadline = runner, runner.problem, deadline
-        self.all, self.restarts = [first], 0
+    def __init__(self, runner: Runner, options: OptimizerOptions) -> None:
+        self.runner, self.problem, self.deadline = runner, runner.problem, NEVER
+        self.all, self.restarts = list[Run](), 0
         self._options, self._degenerate = options, dict[int, bool]()
 
-    def restart(self, count: int, hints: Array | None) -> None:
+    @cached_property
+    def _curve(self) -> CurveSearch | None:
+        regression = self.runner.regression
+        return CurveSearch(regression, self.runner.rng) if regression else None
+
+    def begin(self, deadline: Deadline) -> Run:
+        """Raises `Overdue`. A curve's default start is all ones, so it sets out from its scan."""
+        start, model, options = self.problem.start, self.problem.model, self._options
+        guided = model.spec.formula or model.has_start or single_peaked(model)
+        if not guided and replace(options, trace=False) == _DEFAULTS and self._curve:
+            run = self.runner.run(self._curve.opening(), options, True, deadline)
+            self.all.append(replace(run, path=[start, *run.path]))
+        else:
+            self.all.append(self.runner.run(start, options, deadline=deadline))
+        return self.all[0]
+
+    def restart(self, count: int, hints: Array | None, deadline: Deadline) -> None:
         """From about so many starts. Raises `Overdue`."""
         runner, problem, model, first = self.runner, self.problem, self.problem.model, self.all[0]
-        mixture = isinstance(model.law, Mixture) and not model.effects
-        if runner.regression:
+        mixture, self.deadline = isinstance(model.law, Mixture) and not model.effects, deadline
+        if curve := self._curve:
             # Only a regular summit can cut the search short, and not against the user's wish.
             trusted = self._options.restarts is None and _peaked(problem, first)
             summit = first.summit.point if trusted else None
-            curve = CurveSearch(runner.regression, runner.rng)
-            self._run_from(curve.rivals(summit, count, self.deadline).points)
+            fits = curve.rivals(summit, count, self.deadline).points
+            hopeful = fits
+            if is_log_concave(model):  # or else least squares tells little of where they lead
+                hopeful = curve.finished(self._hopeful(fits), first.summit.point)
+            self.restarts += len(fits) - len(hopeful)
+            self._run_from(hopeful)
         elif not mixture or curved_arguments(model) or not np.isfinite(first.summit.value):
             self._try(propose_starts(problem, count, runner.rng, self.deadline))
         past = past_far_rows(model, problem.surface, problem.start, problem.basis)
@@ -116,6 +137,22 @@ class _Runs:
                 return summit
         return None
 
+    def _hopeful(self, fits: Array) -> Array:
+        """The fits that may climb past the best. With like units or jumps, any may."""
+        problem, model = self.problem, self.problem.model
+        if not len(fits) or model.exchangeable or not model.smooth:
+            return fits
+
+        def ceiling(fit: Array) -> float:
+            value, gradient, hessian = expand(problem.surface, fit, problem.basis)
+            if not np.isfinite(hessian).all():
+                return np.inf
+            local = Quadratic.of(gradient, hessian, problem.basis)
+            return value + _MARGIN + local.slopes**2 @ (2 / (np.abs(local.curvatures) + _DAMPING))
+
+        bar = max(problem.height(fits).max(), top.value if (top := self._leader()) else -np.inf)
+        return fits[[not ceiling(fit) < bar for fit in fits]]
+
     def _try(self, starts: Array) -> None:
         away = _not_led_to(self.problem, self.all[0], starts, self.deadline)
         self.restarts += len(starts) - len(away)
@@ -133,35 +170,33 @@ class _Runs:
 def search(
     runner: Runner, options: OptimizerOptions, hints: Array | None, deadline: Deadline
 ) -> Search:
-    problem = runner.problem
+    problem, runs = runner.problem, _Runs(runner, options)
     try:
-        cutoff = Deadline(max(deadline.remaining, _LEAST_SECONDS))
-        first = runner.run(problem.start, options, deadline=cutoff)
+        first = runs.begin(Deadline(max(deadline.remaining, _LEAST_SECONDS)))
     except Overdue:
         raise OutOfTimeError(_UNFINISHED) from None
     possible, hurried = bool(np.isfinite(first.summit.value)), False
-    runs = _Runs(runner, first, options, deadline if possible else NEVER)
     if count := _restarts(runner, first, options):
         try:
-            runs.restart(count, hints)
+            runs.restart(count, hints, deadline if possible else NEVER)
         except Overdue:
             hurried = True
     elif possible and not problem.model.exchangeable:
         return Search(first)
-    best, slack, passed_spike = runs.choose()
+    top, slack, passed_spike = runs.choose()
     started = problem.model.has_start
-    if best.stop == "finished" and not options.textbook:
-        led_there = started and best is first and len(first.path) <= 40
-        point = best.summit.point
+    if top.stop == "finished" and not options.textbook:
+        led_there = started and top is first and len(first.path) <= 40
+        point = top.summit.point
         if ((image := preferred_image(problem, point, slack, not led_there)) != point).any():
             summit = runner.terrain.ascend(image, problem.basis)
-            best = replace(best, path=[*best.path, summit.point], summit=summit)
-    gain = best.summit.value - np.nan_to_num(first.summit.value, nan=-np.inf, neginf=-np.inf)
+            top = replace(top, path=[*top.path, summit.point], summit=summit)
+    gain = top.summit.value - np.nan_to_num(first.summit.value, nan=-np.inf, neginf=-np.inf)
     # Like units can share out the data in many ways, so there a lesser peak hints at unseen ones.
     peaks = [run for run in runs.all if problem.model.exchangeable and _peaked(problem, run)]
-    gaps = [best.summit.value - run.summit.value for run in peaks]
+    gaps = [top.summit.value - run.summit.value for run in peaks]
     rival = min((gap for gap in gaps if gap > slack + 0.01), default=None)
-    return Search(best, runs.restarts, gain if gain > slack else 0.0, passed_spike, rival, hurried)
+    return Search(top, runs.restarts, gain if gain > slack else 0.0, passed_spike, rival, hurried)
 
 
 def _peaked(problem: Problem, run: Run) -> bool:

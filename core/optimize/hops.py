@@ -43,7 +43,7 @@ class Hops:
         if not tries or deadline.passed:
             return np.empty((0, len(point)))
         focused = self._focused(leads, self.regression.mean.rows)
-        fits = focused.refine(np.vstack(tries))
+        fits = focused.refine(np.vstack(tries), rough=True)
         if focused.mean is focused.whole:
             return fits
         # Other rows give other digits, so those that fell back are known by what they leave.

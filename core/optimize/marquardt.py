@@ -15,12 +15,16 @@ Residuals = Callable[[Array], tuple[Array, Callable[[Array], Array]]]
 
 _ITERATIONS = 120
 _SETTLED = 1e-11  # a share of the sum of squares
+_ENOUGH, _CRAWL = 1e-5, 1e-3  # nats: that are still to gain, and that a lap gains
+_LAP, _LAPS_AHEAD = 4, 16
 _DAMPINGS = np.concatenate([[1e-30], np.geomspace(1e-18, 1e18, 109)])[:, None]
 
 
 @np.errstate(all="ignore")
-def minimise_squares(residuals_at: Residuals, starts: Array) -> Array:
-    found = starts.copy()
+def minimise_squares(residuals_at: Residuals, starts: Array, rows: float | None = None) -> Array:
+    """Given how many `rows` the squares stand for, a fit ends when it has no share of a nat left to
+    gain, or when its pace over the last lap would leave it behind the best for many more."""
+    found, settled = starts.copy(), max(2 * _ENOUGH / rows, _SETTLED) if rows else _SETTLED
     residuals, jacobians_of = residuals_at(found)
     (going,) = np.isfinite(squares := np.vecdot(residuals, residuals)).nonzero()
     if not len(going):
@@ -30,10 +34,16 @@ def minimise_squares(residuals_at: Residuals, starts: Array) -> Array:
     scales[scales == 0] = 1
     radii = 100 * _lengths(scales * found[going])
     radii[radii == 0] = 100
-    for _ in range(_ITERATIONS):
+    least, at_lap = np.inf, np.full(len(starts), np.inf)
+    for iteration in range(_ITERATIONS):
         steps, promised, most = _steps(jacobians / scales[..., None], residuals, radii)
         values, lengths = found[going], _lengths(steps)
-        onward = (most > _SETTLED * squares) & (lengths > 1e-14 * _lengths(scales * values))
+        onward = (most > settled * squares) & (lengths > 1e-14 * _lengths(scales * values))
+        least = min(least, squares.min())
+        if rows and not iteration % _LAP:
+            pace, behind = rows / 2 * np.log([at_lap[going] / squares, squares / least])
+            onward &= ~(pace < behind / _LAPS_AHEAD + _CRAWL)
+            at_lap[going] = squares
         if not onward.all():
             if not onward.any():
                 break

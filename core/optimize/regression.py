@@ -13,14 +13,15 @@ from core.algebra import Expr, derivative
 from core.algebra.program import BY_BOTH
 from core.arrays import Array
 from core.distributions.law import Single
-from core.kernel.rowsum import RowSum
-from core.kernel.scores import scores
+from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.scores import scores, slopes
 from core.model.domains import positions_of
 from core.model.shape import scale_position, single_peaked
 from core.optimize.marquardt import minimise_squares
 from core.optimize.problem import Problem
 
 _MOST_LINEAR = 30
+_FAINTEST = 1e-160
 _ROWS, _SCREENING_ROWS = 2_000, 256
 
 
@@ -34,8 +35,8 @@ class Regression:
             (fitted,) = model.weights.nonzero()
             self.whole = self.whole.take(fitted, model.weights[fitted])
             self._whole_target = target[fitted]
+        self.linear = _linear_positions(self.whole, problem.joint)
         self._space_evenly(_ROWS)
-        self.linear = _linear_positions(self.mean, problem.joint)
         is_curved, self._is_placed = np.zeros((2, len(model.names)), bool)
         is_curved[positions_of([mean], model.inputs)] = True
         is_curved[self.linear], self._is_placed[self.linear] = False, True
@@ -43,7 +44,6 @@ class Regression:
         self._scale = scale_position(model)
         if self._scale is not None:
             self._is_placed[self._scale] = True
-        self._units = np.eye(len(self.linear) + 1, len(self.linear))
 
     @classmethod
     def of(cls, problem: Problem) -> "Regression | None":
@@ -74,6 +74,15 @@ class Regression:
         (sampled := copy(self))._use(rows, self.whole.weights[rows] / chances[rows])
         return sampled
 
+    def clipped(self) -> "Regression | None":
+        """The same with its far responses drawn in, if they hold much of the sum of squares."""
+        low, high = np.quantile(self.target, [0.1, 0.9], method="nearest")
+        target = self._whole_target.clip(low - (high - low) / 2, high + (high - low) / 2)
+        if not 0 < target.var() < self._whole_target.var() * 2 / 3:
+            return None
+        (clipped := copy(self))._whole_target, clipped.target = target, target[self.rows]
+        return clipped
+
     def _space_evenly(self, most: int) -> None:
         rows = np.linspace(0, self.whole.rows - 1, min(most, self.whole.rows)).astype(int)
         self._use(rows, self.whole.weights[rows])
@@ -82,7 +91,15 @@ class Regression:
         self.mean = self.whole if len(rows) == self.whole.rows else self.whole.take(rows, weights)
         self.rows, self.target = rows, self._whole_target[rows]
         self.roots = np.sqrt(self.mean.weights)
-        self._weighted = bool((self.roots != 1).any())
+        # A linear parameter's column is the mean's slope by a variable, times how that moves.
+        basis = np.eye(len(self.problem.model.names))[:, self.linear]
+        outputs, self._terms = [self.mean.expression], list[tuple[int, int, Array]]()
+        for name, source in self.mean.variables.items():
+            moves = slopes(source, basis) * self.roots
+            if moved := np.flatnonzero(moves.any(axis=1)).tolist():
+                self._terms += [(column, len(outputs), moves[column]) for column in moved]
+                outputs.append(derivative(self.mean.expression, name))
+        self._kernel = Kernel(outputs, self.mean.inputs)
 
     @np.errstate(all="ignore")
     def standard_residuals(self, point: Array) -> Array:
@@ -111,8 +128,8 @@ class Regression:
         if len(self.linear):
             columns, rest = self.design(theta)
             gram = columns @ columns.mT
-            lengths = np.sqrt(gram.diagonal(axis1=1, axis2=2))[..., None] + 1e-300
-            gram = _finite(gram / lengths / lengths.mT) + 1e-13 * self._units[:-1]
+            lengths = _lengths(gram.diagonal(axis1=1, axis2=2))[..., None]
+            gram = _finite(gram / lengths / lengths.mT) + 1e-13 * np.eye(len(self.linear))
             solved = np.linalg.solve(gram, columns @ rest[..., None] / lengths) / lengths
             theta[:, self.linear] = self._inside(solved[..., 0])
             residuals = rest - (theta[:, None, self.linear] @ columns)[:, 0]
@@ -123,8 +140,9 @@ class Regression:
         return points, np.where(np.isfinite(points.sum(axis=1) + squares), -squares, -np.inf)
 
     @np.errstate(all="ignore")
-    def refine(self, points: Array) -> Array:
-        """The least-squares fit that Levenberg–Marquardt reaches from each point."""
+    def refine(self, points: Array, rough: bool = False) -> Array:
+        """The least-squares fit that Levenberg–Marquardt reaches from each point. A `rough`
+        one leaves the last digits, and gives up on a point that crawls far behind the best."""
         points = np.array(points, float)
         if not len(points):
             return points
@@ -136,7 +154,8 @@ class Regression:
             return residuals, lambda some: self._jacobians(moved[some], theta[some], span[some])
 
         if 0 < len(self.curved) <= len(self.target):
-            points[:, self.curved] = minimise_squares(residuals_at, points[:, self.curved])
+            rows = float(self.roots @ self.roots) if rough else None
+            points[:, self.curved] = minimise_squares(residuals_at, points[:, self.curved], rows)
         theta, _, residuals = self._project(points)
         theta[:, self.linear] = self._inside(theta[:, self.linear])
         squares = np.vecdot(residuals, residuals) / (self.roots @ self.roots)
@@ -149,7 +168,7 @@ class Regression:
         columns, rest = self.design(theta)
         if not len(self.linear):
             return theta, columns, rest
-        lengths = np.sqrt(np.vecdot(columns, columns)) + 1e-300
+        lengths = _lengths(np.vecdot(columns, columns))
         if not (usable := np.isfinite(lengths.sum(axis=1))).all():
             columns[~usable], lengths[~usable], rest[~usable] = 0, 1, np.nan
         left, singular, right = np.linalg.svd((columns / lengths[..., None]).mT, False)
@@ -161,28 +180,28 @@ class Regression:
 
     def _jacobians(self, points: Array, theta: Array, span: Array) -> Array:
         """Kaufman's approximation, as points × curved coordinates × rows."""
-        slopes = _finite(scores(self.mean, theta, self._moves(points)) * self.roots)
-        projected = slopes @ span.mT @ span - slopes
+        whole = _finite(scores(self.mean, theta, self._moves(points)) * self.roots)
+        projected = whole @ span.mT @ span - whole
         # What the linear parameters undo leaves only rounding, which must not be followed.
-        real = np.vecdot(projected, projected) > 1e-24 * np.vecdot(slopes, slopes)
+        real = np.vecdot(projected, projected) > 1e-24 * np.vecdot(whole, whole)
         return np.where(real[..., None], projected, 0)
 
     def _moves(self, points: Array) -> Array:
         """How theta moves with each curved coordinate, at each point or once for all."""
-        problem = self.problem
-        axes = np.eye(problem.size)[:, self.curved]
-        distinct = points if problem.is_bounded[self.curved].any() else points[:1]
-        return problem.model.space.push_forward(distinct, axes)
+        space, axes = self.problem.model.space, np.eye(self.problem.size)[:, self.curved]
+        if self.problem.is_bounded[self.curved].any():
+            return space.push_forward(points, axes)
+        return np.eye(space.size)[None, :, self.problem.positions[self.curved]]
 
+    @np.errstate(all="ignore")
     def design(self, theta: Array) -> tuple[Array, Array]:
         """Weighted columns of the linear parameters, and what they have to explain."""
-        count = len(self.linear)
-        units = np.repeat(theta[:, None], count + 1, axis=1)
-        units[:, :, self.linear] = self._units
-        means = self.mean.pointwise(units.reshape(-1, theta.shape[1]))
-        means = means.reshape(len(theta), count + 1, -1)
-        columns, rest = means[:, :-1] - means[:, -1:], self.target - means[:, -1]
-        return (columns * self.roots, rest * self.roots) if self._weighted else (columns, rest)
+        theta, shape = theta.copy(), (len(theta), len(self.target))
+        theta[:, self.linear] = 0
+        outputs, columns = self._kernel(theta), np.zeros((shape[0], len(self.linear), shape[1]))
+        for column, output, moves in self._terms:
+            columns[:, column] += outputs[output] * moves
+        return columns, np.multiply(self.target - outputs[0], self.roots, out=np.empty(shape))
 
     def _inside(self, values: Array) -> Array:
         model = self.problem.model
@@ -204,6 +223,12 @@ class Regression:
 def _ample(counts: Array) -> bool:
     """Whether they are large enough to take logs of."""
     return bool(np.quantile(counts, 0.1) >= 3)
+
+
+def _lengths(squares: Array) -> Array:
+    """Of columns, to divide them by. A far tail is left as it is, so that it counts for nothing:
+    its square would underflow, and its coefficient overflow."""
+    return np.sqrt(np.where(squares < _FAINTEST, 1, squares))
 
 
 def _finite(values: Array) -> Array:

@@ -22,6 +22,7 @@ from core.optimize.spikes import unbounded
 
 _NEWTON_ITERATIONS = 200
 _PATIENCE = 40  # Newton steps, after which a regression is in a curved valley
+_BRIEF = 8  # the same, from a rough least-squares fit
 _SCALED_ITERATIONS = 2_000
 _MANY_CURVED = 20  # from here, Newton's steps up a single peak cost less than least squares
 _ROUNDS = 8
@@ -101,7 +102,7 @@ class Runner:
         if options.method != "auto":
             return ascend(options.max_iterations or _NEWTON_ITERATIONS)
         self._head_start(path, refined)
-        summit = ascend(_PATIENCE)
+        summit = ascend(_BRIEF if refined and self.regression else _PATIENCE)
         if summit.converged or not np.isfinite(summit.value):
             return summit
         if unbounded(problem, summit):

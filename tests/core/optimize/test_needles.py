@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
+from core.model import ModelSpec, build_model
 from core.optimize.leads import by_chance, stretches
+from core.optimize.problem import Problem
+from core.optimize.regression import Regression
+from core.table import Table
 
 
 def bell(x, a, m, w):
@@ -108,3 +112,29 @@ def test_noise_seldom_gives_a_lead(rng):
     x, weights = rng.random(500), np.ones(500)
     leads = [stretches(x, rng.normal(size=500), weights, by_chance(500)) for _ in range(100)]
     assert sum(map(bool, leads)) <= 15
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outlier_does_not_take_the_peak_of_a_curve_with_heavy_tails(fit, seed):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.uniform(0, 10, 45))
+    y = 3 * np.exp(-(((x - 4.7) / 1.4) ** 2)) + rng.normal(0, 0.2, 45)
+    y[rng.integers(45)] += 40
+    text = "y ~ student_t(4, a * exp(-((x - m) / w)^2) + c, s)"
+    found = fit(text, {"x": x, "y": y}, parameters=list("amwc"))
+
+    def loss(p):
+        return -stats.t.logpdf(y, 4, p[0] * np.exp(-(((x - p[1]) / p[2]) ** 2)) + p[3], p[4]).sum()
+
+    best = optimize.minimize(loss, [3, 4.7, 1.4, 0, 0.2], method="Nelder-Mead")
+    assert found.log_likelihood > -best.fun - 1e-6
+
+
+def test_a_column_that_underflows_counts_for_nothing(rng):
+    x, y = np.linspace(0, 1, 30), rng.normal(5, 1, 30)
+    spec = ModelSpec(likelihood="y ~ normal(a * exp(-x - m) + c, s)", parameters=list("amc"))
+    problem = Problem(build_model(spec, Table({"x": x, "y": y})))
+    point = np.where(np.array(problem.model.names) == "m", 400.0, problem.start)
+    regression, level = Regression.of(problem), stats.norm.logpdf(y, y.mean(), y.std()).sum()
+    fits = np.vstack([regression.solve(point[None])[0], regression.refine(point[None])])
+    assert problem.height(fits) == pytest.approx(level)
