@@ -1,14 +1,16 @@
 """A `Chart` as SVG to set in a page.
 
 Each is as wide as a phone, so its text is never shrunk; a wide page sets several side by side.
-Margins are fixed, for Matplotlib's layout engines would draw everything twice. Text stays text, in
-the reader's fonts, so its width is estimated here and never measured.
+Margins are fixed, for Matplotlib's layout engines would draw everything twice, and ticks are plain
+lines and text, for its own would double the time. Text stays text, in the reader's fonts, so its
+width is estimated here and never measured.
 """
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import StringIO
 from typing import Any
 from unicodedata import east_asian_width
@@ -19,17 +21,20 @@ from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, Formatter, MaxNLocator, NullLocator
-from matplotlib.transforms import blended_transform_factory
+from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN
+from matplotlib.ticker import MaxNLocator
 
 from app.reports.content import GREY, Chart, Mark, clipped, printable
 from app.reports.optional import plot_or_nothing
+
+Limits = tuple[float, float]
 
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY, _INK, _FAINT = "#6b7480", "#1c2430", "#e6e9ee"
 _WIDTH, _HEIGHT, _SHORT = 330, 215, 135  # points, each a CSS pixel on a phone
-_FONT, _LINE, _ROW = 11, 14, 24
+_FONT, _LINE, _ROW, _TICK = 11, 14, 24, 3.5
 _MOST_LINES = 4
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -38,15 +43,7 @@ _STYLE: Any = {
     "text.hinting": "none",
     "font.family": "DejaVu Sans",
     "font.size": _FONT,
-    "axes.edgecolor": _GREY,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": _FAINT,
-    "xtick.color": _GREY,
-    "ytick.color": _GREY,
-    "xtick.labelcolor": _INK,
-    "ytick.labelcolor": _INK,
+    "axes.titley": 1,  # or it would be sought
     "path.simplify_threshold": 0.3,
 }
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -63,17 +60,28 @@ def drawing() -> Iterator[Callable[[Chart, int], Markup | None]]:
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield _svg
+        figure = Figure(dpi=72, frameon=False)
+        axes = figure.add_axes((0, 0, 1, 1))
+        axes.set_axis_off()
+        yield partial(_svg, FigureCanvasSVG(figure), axes)
+
+
+def _wipe(axes: Axes) -> None:
+    """A tenth of the time of `clear`, or of new axes."""
+    for artist in (*axes.artists, *axes.lines, *axes.patches, *axes.collections, *axes.texts):
+        artist.remove()
+    axes.figure.texts.clear()
+    axes.relim()
+    axes.set_ylim(0, 1)  # upright again
+    axes.set_autoscale_on(True)
 
 
 @plot_or_nothing()
-def _svg(chart: Chart, number: int) -> Markup:
+def _svg(canvas: FigureCanvasSVG, axes: Axes, chart: Chart, number: int) -> Markup:
     matplotlib.rcParams["svg.hashsalt"] = str(number)  # or two plots could share an id
-    figure = Figure(dpi=72, frameon=False)
-    canvas, axes = FigureCanvasSVG(figure), figure.add_axes((0, 0, 1, 1), facecolor="none")
-    if chart.log_x:
-        axes.set_xscale("log")
-        axes.xaxis.set_minor_locator(NullLocator())
+    figure = canvas.figure
+    _wipe(axes)
+    axes.set_xscale("log" if chart.log_x else "linear")
     labels = [
         _wrapped(name, _WIDTH - 36 - _width(value))
         for name, value in zip(chart.rows, chart.values or [""] * len(chart.rows), strict=True)
@@ -90,11 +98,10 @@ def _svg(chart: Chart, number: int) -> Markup:
     else:
         above, height = _wrapped(chart.y, _WIDTH - 4), (_SHORT if chart.short else _HEIGHT) - 45
         left = _number_rows(axes, chart)
-    _number_columns(axes, chart, _WIDTH - left)
+    right = _number_columns(axes, chart, _WIDTH - left)
 
     total = bottom + height + 8 + _LINE * len(above)
     figure.set_size_inches(_WIDTH / 72, total / 72)
-    right = max(14, _width("".join(_ticks(axes.xaxis)[-1:])) / 2)
     axes.set_position((left / _WIDTH, bottom / total, 1 - (left + right) / _WIDTH, height / total))
     for row, line in enumerate(above):
         figure.text(1 / _WIDTH, 1 - (_FONT + row * _LINE) / total, line)
@@ -172,11 +179,8 @@ def _gapped(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
 def _name_rows(axes: Axes, labels: list[list[str]], depths: np.ndarray, chart: Chart) -> None:
     """Each name goes above its row, where it has the whole width."""
     axes.set_ylim(depths[-1] + _ROW * 0.6, 0)
-    axes.yaxis.set_visible(False)
-    axes.spines["left"].set_visible(False)
-    place = blended_transform_factory(axes.transAxes, axes.transData)
-    ends = _gapped(np.zeros(len(depths)), np.ones(len(depths)))
-    axes.plot(ends, _gapped(depths, depths), color=_FAINT, lw=1, transform=place, zorder=1)
+    _rule(axes, depths, lw=1, zorder=1)
+    place = axes.get_yaxis_transform()
     for row, (lines, depth) in enumerate(zip(labels, depths - 11, strict=True)):
         for rise, line in enumerate(lines, 1 - len(lines)):
             axes.text(0, depth + rise * _LINE, line, transform=place)
@@ -185,57 +189,55 @@ def _name_rows(axes: Axes, labels: list[list[str]], depths: np.ndarray, chart: C
 
 
 def _number_rows(axes: Axes, chart: Chart) -> float:
-    """Sets the vertical axis, and gives the margin that it needs."""
-    axes.set_ylim(*chart.y_range)
-    ticks = chart.y_ticks
-    if ticks is None:
-        ticks = _within(axes.get_ylim(), 4 if chart.short else 6, whole=False)
-    _set_ticks(axes.yaxis, ticks)
-    axes.grid(axis="y")
-    axes.spines["left"].set_visible(False)
-    axes.tick_params(axis="y", length=0)
-    return max(16, 7 + max(map(_width, _ticks(axes.yaxis)), default=0))
+    """Draws the vertical axis, and gives the margin that it needs."""
+    limits, most = axes.set_ylim(*chart.y_range), 4 if chart.short else 6
+    ticks = _ticks(limits, _round(limits, most) if chart.y_ticks is None else chart.y_ticks)
+    _rule(axes, np.array(list(ticks)), lw=0.8, zorder=0.5)
+    place = axes.get_yaxis_text1_transform(_TICK)[0]
+    for at, label in ticks.items():
+        axes.text(0, at, label, transform=place, ha="right", va="center_baseline")
+    return max(16, 7 + max(map(_width, ticks.values()), default=0))
 
 
-def _number_columns(axes: Axes, chart: Chart, room: float) -> None:
-    if chart.x_ticks is not None:
-        _set_ticks(axes.xaxis, chart.x_ticks)
-        axes.spines["bottom"].set_visible(bool(chart.x_ticks))
-        return
+def _number_columns(axes: Axes, chart: Chart, room: float) -> float:
+    """Draws the horizontal axis, and gives the margin that its last label needs."""
+    limits = axes.set_xlim(axes.get_xlim())
     for most in (6, 4, 2):
-        _set_ticks(axes.xaxis, _within(axes.get_xlim(), most, chart.whole_x))
-        widths = list(map(_width, _ticks(axes.xaxis)))
+        given = _round(limits, most, chart.whole_x) if chart.x_ticks is None else chart.x_ticks
+        ticks = _ticks(limits, given)
+        widths = list(map(_width, ticks.values()))
         if (max(widths, default=0) + 12) * (len(widths) + 1) < room:
-            return
+            break
+    base = axes.get_xaxis_transform()
+    style: Any = {"color": _GREY, "lw": 0.8, "mew": 0.8, "transform": base, "clip_on": False}
+    if chart.x_ticks is None or chart.x_ticks:
+        axes.add_artist(Line2D(limits, (0, 0), **style))
+    style |= {"ls": "", "marker": TICKDOWN, "ms": _TICK}
+    axes.add_artist(Line2D([*ticks], [0] * len(ticks), **style))
+    place = axes.get_xaxis_text1_transform(2 * _TICK)[0]
+    for at, label in ticks.items():
+        axes.text(at, 0, label, transform=place, ha="center", va="top")
+    return max(14, sum(widths[-1:]) / 2)
 
 
-def _within(limits: tuple[float, float], most: int, whole: bool) -> list[float]:
-    ticks = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(*limits)
-    return [each for each in ticks if limits[0] <= each <= limits[1]]
+def _rule(axes: Axes, heights: np.ndarray, **style: Any) -> None:
+    """Faint lines across the whole width."""
+    ends = _gapped(np.zeros(len(heights)), np.ones(len(heights)))
+    place = axes.get_yaxis_transform()
+    axes.add_artist(Line2D(ends, _gapped(heights, heights), color=_FAINT, transform=place, **style))
 
 
-class _Labels(Formatter):
-    """Each in full, with no offset or factor in a corner for the reader to apply."""
-
-    def __init__(self, ticks: list[float]) -> None:
-        step = min(np.diff(ticks), default=0)
-        exact = [0 if abs(each) < step * 1e-6 else each for each in ticks]
-        digits = next(
-            (n for n in range(6, 17) if len({f"{x:.{n}g}" for x in exact}) == len(exact)), 17
-        )
-        self.texts = [f"{each:.{digits}g}".replace("-", "−") for each in exact]
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return self.texts[pos or 0]
+def _round(limits: Limits, most: int, whole: bool = False) -> Sequence[float]:
+    return MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(*limits)
 
 
-def _set_ticks(axis: Any, ticks: Any) -> None:
-    axis.set_major_locator(FixedLocator(ticks))
-    axis.set_major_formatter(_Labels(list(ticks)))
-
-
-def _ticks(axis: Any) -> list[str]:
-    return list(axis.get_major_formatter().texts)
+def _ticks(limits: Limits, places: Sequence[float]) -> dict[float, str]:
+    """Those in view. Each label is in full, with no offset or factor for the reader to apply."""
+    ticks = [each for each in places if limits[0] <= each <= limits[1]]
+    step = min(np.diff(ticks), default=0)
+    exact = [0 if abs(each) < step * 1e-6 else each for each in ticks]
+    digits = next((n for n in range(6, 17) if len({f"{x:.{n}g}" for x in exact}) == len(exact)), 17)
+    return {at: f"{x:.{digits}g}".replace("-", "−") for at, x in zip(ticks, exact, strict=True)}
 
 
 def _width(text: str) -> float:
