@@ -9,7 +9,7 @@ from core.arrays import Array
 from core.exhibits.fitted import Fitted
 
 _BINS, _TRACE_DRAWS = 36, 120
-_PRIOR_DRAWS, _FEWEST_PRIOR_DRAWS, _PRIOR_CELLS = 10_000, 500, 2**21
+_PRIOR_DRAWS, _FEWEST_PRIOR_DRAWS, _PRIOR_CELLS = 40_000, 500, 2**21
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ def _smoothed(draws: Array, at: Array) -> Array | None:
     """A Gaussian kernel estimate, corrected for the mass that it would put past the draws' ends."""
     if np.isnan(draws).any():
         return None
-    centres = np.sort(draws)[5::10]
+    step = max(len(draws) // 1000, 10)
+    centres = np.sort(draws)[step // 2 :: step]
     lower, upper = np.quantile(centres, [0.25, 0.75])
     if not 0 < (width := 0.67 * (upper - lower) * len(draws) ** -0.2) < np.inf:
         return None
