@@ -9,6 +9,7 @@ instead cancel terms of size n log n.
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import mul
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def _log_peak(count: float) -> float:
 def _log_peaks(counts: Values) -> float:
     if isinstance(counts, float):
         return _log_peak(counts)
-    return math.fsum(map(_log_peak, counts.tolist()))
+    distinct, repeats = np.unique(counts, return_counts=True)
+    return math.fsum(map(mul, map(_log_peak, distinct.tolist()), repeats.tolist()))
 
 
 def log_poisson(counts: Values, means: Values) -> float:
