@@ -24,6 +24,7 @@ Fields = dict[str, Any]  # of a `Prediction`
 
 _FEWEST_DRAWS = 128  # for a quantile; see `quantiles`
 _MOST_REPEATS = 32
+_LEVEL_CELLS = 2**18  # levels need no search, so few calls: their blocks can stay in cache
 _DOMINANT = 0.25  # of the total deviation, which one draw has only if the mean is out of reach
 
 _OUTSIDE = (
@@ -51,7 +52,9 @@ class Forecaster:
         if law is None:
             return [{}] * len(batch.positions)
         kept, codes = _distinct(batch)
-        cells = BLOCK_CELLS // max(1, len(arguments_of(law)) // 4)
+        cells = (_LEVEL_CELLS if self.levels else BLOCK_CELLS) // max(
+            1, len(arguments_of(law)) // 4
+        )
         blocks = cut(len(kept), cells // len(theta))
 
         @np.errstate(all="ignore")
