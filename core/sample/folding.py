@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array
+from core.distributions.law import Mixture
 from core.kernel.surface import Surface
 from core.model import Model
 from core.model.symmetry import COMPLEMENT
@@ -35,6 +36,17 @@ class Folding:
     def labels(self) -> Labels:
         flipped = self.model.space.free[np.concatenate([np.empty(0, int), *self.flips])]
         return Labels(self.model, self.sets, self.keys, flipped)
+
+    @property
+    def components(self) -> Array | None:
+        """The set that holds a mixture's components, with their weights last, where nothing else
+        is folded and only the last weight follows from the other parameters."""
+        model = self.model
+        if len(self.sets) != 1 or self.flips or model.effects or not isinstance(model.law, Mixture):
+            return None
+        units = self.sets[0]
+        follows = (units == COMPLEMENT) | (model.space.coordinate[units] < 0)
+        return units if follows[-1, -1] and follows.sum() == 1 else None
 
     def inside(self, points: Array) -> Array:
         signs = np.all(points[:, [flip[0] for flip in self.flips]] >= 0, axis=1)

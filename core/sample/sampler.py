@@ -137,10 +137,7 @@ class Sampler:
 
     def _settle(self, terrain: Terrain) -> tuple[Run, Terrain]:
         terrain = terrain if terrain.population else self._search.complete(terrain)
-        assert terrain.population
-        run, population = self._tuner.from_population(
-            terrain.population, terrain.peaks, terrain.ridge, terrain.chart
-        )
+        run, population = self._tuner.from_terrain(terrain)
         self._search.resume_from(population, terrain.folding)
         return run, terrain
 

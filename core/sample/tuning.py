@@ -11,30 +11,27 @@ from core.deadline import Deadline
 from core.model import Model
 from core.sample.bend import FEW_COORDINATES
 from core.sample.census import LONGEST_WAIT
-from core.sample.chart import Chart
+from core.sample.exploration import Terrain
 from core.sample.funnels import widened
 from core.sample.moves import (
     AntitheticMove,
-    ChartMove,
     DifferentialMove,
     HamiltonianMove,
     IndependenceMove,
-    RidgeMove,
 )
 from core.sample.options import SamplerOptions
 from core.sample.peaks import Peak, as_proposal
 from core.sample.pilot import FINE, Pilot, fit_proposal, refit_as_mixture, try_proposal
 from core.sample.population import GOOD_QUALITY, MOVING, Population, population_size, resample, stir
 from core.sample.proposal import Proposal
-from core.sample.ridge import Ridge
 from core.sample.run import CHAINS, Moves, Run
 from core.sample.settling import settle, settle_widely
+from core.sample.spreading import spread_out
 from core.sample.target import Target
 
 _WALKERS = 128
 _LEAST_SHARE = 0.35  # of effective draws in the pilot, for independent proposals alone
 _MOST_FOR_MIXTURES = 50  # coordinates
-_RIDGE_STEPS, _RIDGE_SHARE = 20, 0.3  # in warm-up, and of the steps after it
 _BATCH_CELLS = 100_000_000  # proposals × rows, between looks at the deadline
 _STOCK_MOVES = {"stretch": emcee.moves.StretchMove, "de": emcee.moves.DEMove}
 
@@ -127,42 +124,19 @@ class Tuner:
         if many:
             return self._mixed(*settle_widely(population, proposal, rng, deadline))
         population = stir(population, proposal, rng, deadline, rounds=2)[0]
-        return self.from_population(population, [])[0]
+        return self._settled(population, [])[0]
 
-    def from_population(
-        self,
-        population: Population,
-        peaks: list[Peak],
-        ridge: Ridge | None = None,
-        chart: Chart | None = None,
+    def from_terrain(self, terrain: Terrain) -> tuple[Run, Population]:
+        """For one that has a population, which is given back as it has settled."""
+        population, along = spread_out(terrain, self.rng, self.deadline.share(0.2))
+        return self._settled(population, terrain.peaks, along)
+
+    def _settled(
+        self, population: Population, peaks: list[Peak], along: Moves = ()
     ) -> tuple[Run, Population]:
-        """Also gives the population as it has settled."""
-        target = population.target
-        deadline = self.deadline.share(0.4)
-        along: Moves = []
-        if ridge:
-            population, along = self._along_ridge(ridge, chart, population, deadline)
-        population, tried = settle(population, peaks, self.rng, deadline)
-        tried.proposal = self._widened(target, tried.proposal, population.points)
+        population, tried = settle(population, peaks, self.rng, self.deadline.share(0.4))
+        tried.proposal = self._widened(population.target, tried.proposal, population.points)
         return self._mixed(population, tried, along), population
-
-    def _along_ridge(
-        self, ridge: Ridge, chart: Chart | None, population: Population, deadline: Deadline
-    ) -> tuple[Population, Moves]:
-        """Annealing leaves the far end of a ridge empty, and then no proposal would cover it.
-        Also gives the moves that go there, with their shares of a run."""
-        target, rng = population.target, self.rng
-        state = emcee.State(population.points, log_prob=population.log_density, copy=True)
-        charted = ChartMove(target, rng, chart.proposal) if chart else None
-        for _ in range(1 if chart and chart.pilot else 4):
-            local = RidgeMove(target, rng, ridge, state.coords)  # its strides grow with the spread
-            for move in [charted, charted, local] if charted else [local] * 5:
-                if not deadline.passed:
-                    move.propose(None, state)
-        population = replace(population, points=state.coords, known=state.log_prob)
-        if not chart:
-            return population, [(local, _RIDGE_SHARE)]
-        return population, [(local, 0.1), (ChartMove(target, rng, chart.proposal), 0.35)]
 
     def _starting_at(self, chosen: Array, target: Target, pilot: Pilot, moves: Moves) -> Run:
         return Run(

@@ -10,6 +10,7 @@ from core.sample.moves.hamiltonian import HamiltonianMove
 from core.sample.moves.independence import IndependenceMove
 from core.sample.moves.metropolis import MetropolisMove
 from core.sample.moves.ridge import ChartMove, RidgeMove
+from core.sample.moves.spare import SpareMove
 
 __all__ = [
     "AntitheticMove",
@@ -19,4 +20,5 @@ __all__ = [
     "IndependenceMove",
     "MetropolisMove",
     "RidgeMove",
+    "SpareMove",
 ]
