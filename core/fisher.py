@@ -3,7 +3,7 @@
 It is summed or integrated numerically from each family's own density, so every family has it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import special
@@ -11,11 +11,13 @@ from scipy import special
 from core.algebra import Expr, add, derivative, evaluate, symbol
 from core.algebra.functions import log
 from core.arrays import Array
+from core.distributions.family import Domain
 from core.distributions.law import Law, Mixture, Single
 from core.errors import Notice
+from core.kernel.bound import Kernel
 from core.kernel.predictor import Input, Predictor
 from core.kernel.repeats import merge_repeats
-from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.rowsum import RowSum
 from core.kernel.scores import slopes
 from core.kernel.tiles import cut
 from core.model import Model
@@ -27,6 +29,7 @@ _BLOCK_ROWS = 256
 _BLOCK_CELLS = 2_000_000
 _MOST_COUNTS = 20_000
 _DRAWS = 40
+_MIDPOINTS = 500
 _MASS_ERROR = 1e-6
 
 
@@ -116,7 +119,7 @@ def _obstacle(model: Model) -> str | None:
         return "a 'log_likelihood' does not say which column is the response"
     if model.effects:
         return "it is not computed for a model with group effects"
-    if model.censored and model.censored["none"] < model.n:
+    if model.censored_rows:
         return "it would depend on how rows come to be censored, which the model does not say"
     for single in model.law.singles():
         within = single.family.within
@@ -150,20 +153,13 @@ def _nodes(
         return np.tile([0.0, 1.0], (rows.rows, 1)), np.ones((rows.rows, 2))
     if single.family.name == "uniform":
         lower, upper = (each[0, :, None] for each in values(list(single.arguments)))
-        return lower + (upper - lower) * (np.arange(500) + 0.5) / 500, np.repeat(
-            (upper - lower) / 500, 500, 1
-        )
+        width = (upper - lower) / _MIDPOINTS
+        return lower + width * (np.arange(_MIDPOINTS) + 0.5), np.repeat(width, _MIDPOINTS, 1)
     draws = single.draw(rng, values).T  # type: ignore[arg-type]
     if single.discrete:
         most = values([single.arguments[0]])[0][0] if single.family.within else support.upper
         return _counts(draws, most)
-    forward, backward, slope = (
-        (special.logit, special.expit, lambda y: y * (1 - y))
-        if support.upper == 1
-        else (np.log, np.exp, np.abs)
-        if support.lower == 0
-        else (np.positive, np.positive, np.ones_like)
-    )
+    forward, backward, slope = _onto_the_line(support)
     low, centre, high = np.quantile(forward(draws), [0.2, 0.5, 0.8], axis=1, keepdims=True)
     for position, argument in enumerate(single.arguments):
         if single.family.argument(position).role == "location":
@@ -171,6 +167,15 @@ def _nodes(
     nodes, weights = _MIXTURE_RULE if isinstance(model.law, Mixture) else _PLAIN_RULE
     responses = backward(centre + (high - low) / 2 * nodes)
     return responses, (high - low) / 2 * weights * slope(responses)
+
+
+def _onto_the_line(support: Domain) -> tuple[Callable[[Array], Array], ...]:
+    """A map of the support onto all numbers, its inverse, and the inverse's slope at a response."""
+    if support.upper == 1:
+        return special.logit, special.expit, lambda y: y * (1 - y)
+    if support.lower == 0:
+        return np.log, np.exp, np.abs
+    return np.positive, np.positive, np.ones_like
 
 
 def _counts(draws: Array, most: Array | float) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from core.arrays import Array
 from core.criteria.criterion import finite
 from core.description import Description, describe, laplace_notice
-from core.errors import InputError, Notice, suggest
+from core.errors import InputError, Notice, listed, suggest
 from core.fisher import expected_information
 from core.kernel.blas import one_blas_thread
 from core.model import Model
@@ -71,7 +71,7 @@ def _read_values(natural: Natural, at: Mapping[str, float]) -> Array:
             raise InputError("unknown_parameter", detail, ("at", name))
     names = [model.names[position] for position in problem.positions]
     if missing := [name for name in names if name not in at]:
-        detail = f"'at' needs a value for: {', '.join(missing[:20])}."
+        detail = f"'at' needs a value for: {listed(missing, 20)}."
         raise InputError("missing_parameter", detail, ("at",))
     values = np.array([at[name] for name in names], float)
     theta = natural.theta(values)

@@ -31,8 +31,7 @@ def softplus(x: Array, out: Array | None = None) -> Array:
     """log(1 + eˣ)."""
     out = np.asarray(np.exp(x, out=out))
     np.log1p(out, out=out)
-    flat = x.ravel("K")  # `argmax` is called in a third of the time of `max`
-    if flat.size and not flat[flat.argmax()] < _EXP_LIMIT:
+    if not x.max(initial=0) < _EXP_LIMIT:
         np.copyto(out, x, where=x >= _EXP_LIMIT)
     return out
 

@@ -124,13 +124,9 @@ def _require_same_response(first: _Described, other: _Described) -> None:
         _refuse("transformed_discrete_response", detail, recoded.model)
 
 
-def _censored_rows(model: Model) -> int:
-    return model.n - model.censored["none"] if model.censored else 0
-
-
 def _require_same_censoring(first: _Described, other: _Described) -> None:
     a, b = first.model, other.model
-    if not (_censored_rows(a) or _censored_rows(b)):
+    if not (a.censored_rows or b.censored_rows):
         return
     if not (
         a.spec.censored
@@ -158,7 +154,7 @@ def _require_same_weights(first_name: str, first: Model, name: str, model: Model
 def _require_mention(described: _Described, name: str, model: Model) -> None:
     """All that can be checked of a `log_likelihood`: that it reads the same observations."""
     used = parse(model.spec.log_likelihood or "", model.path).names()
-    censoring = described.model.spec.censored if _censored_rows(described.model) else None
+    censoring = described.model.spec.censored if described.model.censored_rows else None
     for kind, column in (("response", described.response.column), ("censoring", censoring)):
         if column is not None and column not in used:
             detail = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.kernel.rowsum import RowSum
-from core.kernel.scores import sway
+from core.kernel.sway import sway
 from core.model.shape import single_peaked
 from core.optimize.problem import Problem
 

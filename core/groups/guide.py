@@ -14,8 +14,9 @@ from core.arrays import Array
 from core.groups.joint import Joint
 from core.groups.laplace import Mode
 from core.groups.parallel import in_parallel
+from core.kernel.bound import Kernel
 from core.kernel.linear import Inputs
-from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.rowsum import RowSum
 from core.kernel.tiles import TILE_CELLS, cut
 
 _LEAST_CURVATURE = 1e-4  # of the rows' mean

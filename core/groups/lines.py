@@ -7,7 +7,8 @@ import numpy as np
 from core.algebra import derivative
 from core.arrays import Array
 from core.groups.standard import Standard
-from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.bound import Kernel
+from core.kernel.rowsum import RowSum
 from core.model.model import Model
 
 _LEAST_SHARE = 0.15  # of a row's variance, for an effect to move, and all its rows with it

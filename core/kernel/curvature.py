@@ -11,18 +11,17 @@ from core.algebra import Expr
 from core.algebra.calculus import second_order
 from core.algebra.expression import remembered
 from core.arrays import Array
-from core.kernel.blocks import add_up, added
+from core.kernel.blocks import add_up
+from core.kernel.bound import Kernel
 from core.kernel.levels import has_many_levels, weighted_cross
-from core.kernel.matrices import cross, eigenvalues, scaled, symmetric_cross
+from core.kernel.matrices import cross, scaled, symmetric_cross
 from core.kernel.predictor import Predictor, simplest
 from core.kernel.surface import Expansion
-from core.kernel.tiles import cut_rows
 
 if TYPE_CHECKING:
-    from core.kernel.rowsum import Kernel, RowSum
+    from core.kernel.rowsum import RowSum
 
 _TABLE_CELLS = 100_000  # derivatives × rows
-_SLOPE_CELLS = 450_000  # directions × rows: several such arrays stay in cache
 _MANY_CELLS = 50_000  # of slopes and their sums, from which it pays to look at the basis
 _HARMLESS = 100  # a basis's condition number; rounding grows by its square
 _HARMLESS_IN_LEVELS = 3000  # contrasts with one of 2,000 levels reach this by themselves
@@ -48,7 +47,7 @@ class _Route(NamedTuple):
         units = own[own.any(axis=1)][:, moving]
         units = units / np.sqrt(np.square(units).sum(axis=1, keepdims=True))
         if 0 < len(units) <= units.shape[1] and np.isfinite(units).all():
-            spectrum = eigenvalues(units @ units.T)
+            spectrum = np.linalg.eigvalsh(units @ units.T)
             harmless = _HARMLESS_IN_LEVELS if has_many_levels(predictor) else _HARMLESS
             if spectrum[-1] < harmless**2 * spectrum[0]:
                 return cls(predictor, None, own)
@@ -70,7 +69,7 @@ class _Route(NamedTuple):
 class Curvature:
     """Inputs are numbered with the single parameters first, and then the predictors."""
 
-    def __init__(self, rows: "RowSum", kernel: "type[Kernel]") -> None:
+    def __init__(self, rows: "RowSum") -> None:
         sources = {name: simplest(each) for name, each in rows.variables.items()}
         self.scalars = [each for each in sources.values() if isinstance(each, int)]
         self.predictors = [each for each in sources.values() if isinstance(each, Predictor)]
@@ -78,16 +77,13 @@ class Curvature:
         outputs, self.cells, self.wide = _derivatives(
             rows.expression, tuple(names), len(self.scalars)
         )
-        self.kernel, self.weights = kernel(outputs, rows.inputs), rows.weights
+        self.kernel, self.weights = Kernel(outputs, rows.inputs), rows.weights
         self._weighted = not rows.plain
         self._levelled = any(map(has_many_levels, self.predictors))
         # Blocks that fit the cache, and enough of them for the cores.
         self._block_rows = min(
             max(_TABLE_CELLS // (len(self.cells) + len(self.wide) + 2), 256),
             max(-(-rows.rows // 4), 4096),
-        )
-        self._slope_rows = max(
-            _SLOPE_CELLS // (sum(len(p.reads) for p in self.predictors) or 1), 1024
         )
 
     @np.errstate(all="ignore")
@@ -139,15 +135,6 @@ class Curvature:
                 )
                 for (a, b), second in zip(self.wide, seconds, strict=True)
             ]
-        if seconds.shape[1] <= self._slope_rows:
-            return self._products(seconds, routes, rows)
-        first = rows.start
-        return added(
-            self._products(seconds[:, some], routes, slice(first + some.start, first + some.stop))
-            for some in cut_rows(seconds.shape[1], self._slope_rows)
-        )
-
-    def _products(self, seconds: Array, routes: list[_Route], rows: slice) -> list[Array]:
         slopes = [route.slopes(rows) for route in routes]
         return [
             cross(second[None], slopes[b])

@@ -9,8 +9,8 @@ from core.algebra.calculus import rebuild
 from core.algebra.expression import ONE
 from core.algebra.program import BY_ROW, BY_WALKER
 from core.arrays import Array
+from core.kernel.bound import kind_of
 from core.kernel.predictor import Input, Predictor, combine
-from core.kernel.rowsum import kind_of
 
 # Each symbol's coefficient, an expression of data alone; under None, the constant part.
 Coefficients = dict[str | None, Expr]

@@ -72,17 +72,6 @@ def scaled(matrix: Array, factors: Array) -> Array:
     return np.multiply(matrix, factors, out=None if matrix.size < _LONG else aligned(*matrix.shape))
 
 
-def eigen(symmetric: Array) -> tuple[Array, Array]:
-    """The eigenvalues in rising order, and the eigenvectors as columns."""
-    values, vectors, failed = lapack.dsyevd(symmetric, lower=1)
-    return np.linalg.eigh(symmetric) if failed else (values, vectors)
-
-
-def eigenvalues(symmetric: Array) -> Array:
-    values, _, failed = lapack.dsyevd(symmetric, compute_v=0, lower=1)
-    return np.linalg.eigvalsh(symmetric) if failed else values
-
-
 def cholesky(symmetric: Array) -> Array | None:
     """The upper triangle R with RᵀR the matrix, or None unless that is positive definite."""
     root, failed = lapack.dpotrf(symmetric)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, all_equal
+from core.arrays import Array, all_equal, as_index
 from core.kernel.columns import Columns, Dense, stack, tile_of
 from core.kernel.matrices import cross, product
 from core.kernel.summary import Summary
@@ -57,9 +57,7 @@ class Predictor:
     @cached_property
     def _span(self) -> slice | Array:
         """`columns`, as a slice where that spares a copy."""
-        columns = self.columns.tolist()
-        run = slice(columns[0], columns[0] + len(columns))
-        return run if columns == list(range(run.start, run.stop)) else self.columns
+        return as_index(self.columns)
 
     @property
     def arrays(self) -> list[Array]:

@@ -11,10 +11,11 @@ from core.algebra import Expr, derivative, multiply
 from core.algebra.expression import ONE, ZERO, remembered
 from core.algebra.functions import log_terms
 from core.arrays import Array
+from core.kernel.bound import Kernel
 from core.kernel.predictor import Predictor, simplest
 
 if TYPE_CHECKING:
-    from core.kernel.rowsum import Kernel, RowSum
+    from core.kernel.rowsum import RowSum
 
 _NEGLIGIBLE = -700.0  # below this, NumPy's exp is slow
 
@@ -29,12 +30,12 @@ class _Term(NamedTuple):
 
 
 class Shares:
-    def __init__(self, rows: "RowSum", kernel: "type[Kernel]") -> None:
+    def __init__(self, rows: "RowSum") -> None:
         self.sources = {name: simplest(each) for name, each in rows.variables.items()}
         single = frozenset(name for name, each in self.sources.items() if isinstance(each, int))
         outputs, self.terms = _factored(rows.expression, tuple(self.sources), single)
         self.count, self.weights = len(log_terms(rows.expression)), rows.weights
-        self.kernel = kernel(outputs, rows.inputs)
+        self.kernel = Kernel(outputs, rows.inputs)
         self.buffers = self.count + 2 + self.kernel.buffers
 
     def __call__(self, theta: Array, rows: slice, buffers: Sequence[Array]) -> tuple[Array, Array]:

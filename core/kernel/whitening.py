@@ -9,7 +9,6 @@ from core.arrays import Array
 from core.kernel.blocks import add_up
 from core.kernel.matrices import (
     cholesky,
-    eigenvalues,
     invert_triangle,
     product,
     symmetric_cross,
@@ -77,7 +76,7 @@ def root_of(gram: Array) -> tuple[float, Array | None]:
     cosines = gram / lengths / lengths[:, None]
     if not gram.size or not lengths.min() > 1e-140 or (root := cholesky(cosines)) is None:
         return 0, None
-    return eigenvalues(cosines)[0], root * lengths
+    return np.linalg.eigvalsh(cosines)[0], root * lengths
 
 
 def whiten(root: Array) -> tuple[Array, Array]:

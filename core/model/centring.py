@@ -8,7 +8,8 @@ import numpy as np
 from core import limits
 from core.arrays import Array
 from core.language.syntax import Node
-from core.model.frame import ColumnTranslator, Frame
+from core.model.columns import ColumnTranslator
+from core.model.frame import Frame
 from core.model.terms import Term
 
 

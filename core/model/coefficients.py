@@ -33,10 +33,8 @@ class Naming:
 
     def keys(self, *names: str) -> list[str]:
         """The keys that may give a prior, from the particular to the general."""
-        if not (self.prefix or self.suffix):
-            return list(dict.fromkeys(names))
-        spellings = [key for name in names for key in (self(name), f"{self.prefix}{name}")]
-        return list(dict.fromkeys([*spellings, *(names if self.prefix_optional else ())]))
+        own = [key for name in names for key in (self(name), f"{self.prefix}{name}")]
+        return list(dict.fromkeys([*own, *(names if self.prefix_optional else ())]))
 
 
 @dataclass(frozen=True)

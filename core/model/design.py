@@ -23,7 +23,8 @@ from core.model.centring import (
     orthogonal_powers,
     residual_recipe,
 )
-from core.model.frame import ColumnTranslator, Frame, unknown_column
+from core.model.columns import ColumnTranslator, unknown_column
+from core.model.frame import Frame
 from core.model.terms import FACTOR_CALLS, Term, Terms, Variable
 from core.table import Column, looks_numeric
 

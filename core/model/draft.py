@@ -12,7 +12,7 @@ from core import limits
 from core.algebra import Expr, symbol
 from core.arrays import Array
 from core.distributions.family import REAL, Domain
-from core.errors import InputError, Notice, Path, TooLargeError, suggest
+from core.errors import InputError, Notice, Path, TooLargeError, listed, suggest
 from core.kernel.linear import Inputs
 from core.kernel.predictor import Predictor
 from core.kernel.rowsum import RowSum
@@ -204,6 +204,6 @@ class Draft:
 
     def _unknown(self, key: str, option: str, known: Sequence[str]) -> InputError:
         known = list(dict.fromkeys(known[:MOST_SUGGESTIONS]))
-        hint = suggest(key, known) or f" It has: {', '.join(known[:20]) or 'no parameters'}."
+        hint = suggest(key, known) or f" It has: {listed(known, 20) or 'no parameters'}."
         detail = f"'{option}' names '{key}', which the model does not use.{hint}"
         return InputError("unknown_parameter", detail, (*self.path, option, key))

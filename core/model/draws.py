@@ -9,8 +9,8 @@ import numpy as np
 from core.algebra import evaluate, symbol
 from core.arrays import Array
 from core.errors import InputError
+from core.kernel.bound import Kernel
 from core.kernel.predictor import Predictor
-from core.kernel.rowsum import Kernel
 from core.model.domains import positions_of
 from core.model.draft import Draft, Drawer
 from core.model.prior import Prior

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.algebra import Expr
 from core.arrays import Array
-from core.kernel.rowsum import Kernel
+from core.kernel.bound import Kernel
 from core.model.parameters import Parameters
 
 # Shares of a column's smallest size. Nearer to 0 is closer to the limit, until rounding spoils it.

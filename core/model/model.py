@@ -85,6 +85,10 @@ class Model:
         return [self.names[at] for at in self.space.reported.tolist()]
 
     @property
+    def censored_rows(self) -> int:
+        return self.n - self.censored["none"] if self.censored else 0
+
+    @property
     def censoring(self) -> Array:
         """For each of the frame's rows, its code in `censoring.KINDS`."""
         return read_censoring(Draft(self.spec, self.frame, self.path))

@@ -13,10 +13,10 @@ from core.kernel.summary import design_root
 from core.language.parser import COMPARISONS
 from core.language.syntax import Node
 from core.language.translate import Value
+from core.model.columns import ColumnTranslator, unknown_column
 from core.model.defaults import WIDTH, Guess, normal_prior
 from core.model.design import Factor
 from core.model.draft import Draft, Shape, Slot
-from core.model.frame import ColumnTranslator, unknown_column
 from core.model.response import Response, add_cuts
 
 

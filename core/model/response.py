@@ -9,13 +9,14 @@ from core import limits
 from core.algebra import Expr, derivative, symbol
 from core.arrays import Array
 from core.distributions.links import LINKS
-from core.errors import InputError, Notice, TooLargeError, suggest
+from core.errors import InputError, Notice, TooLargeError, listed, suggest
 from core.kernel.linear import Inputs
 from core.language.constants import write_number
 from core.language.syntax import Node
 from core.language.translate import Value
+from core.model.columns import ColumnTranslator, unknown_column
 from core.model.draft import Draft
-from core.model.frame import ColumnTranslator, Frame, unknown_column
+from core.model.frame import Frame
 from core.model.terms import FACTOR_CALLS
 from core.table import Table
 
@@ -114,7 +115,7 @@ def _ordered_levels(node: Node, family: str, draft: Draft) -> tuple[str, ...]:
     found, codes = column.levels
     seen = [found[code] for code in np.unique(codes[draft.frame.fitted])]
     levels = tuple(seen if given is None else map(_label, given))
-    listing = f"'{node.word}' has: {', '.join(levels[:20])}."
+    listing = f"'{node.word}' has: {listed(levels, 20)}."
     if given is None and family.startswith("ordinal") and column.is_text:
         detail = f"Give the order of the response's levels in 'levels', lowest first. {listing}"
         raise InputError("levels_needed", detail, (*draft.path, "levels"))

@@ -40,6 +40,10 @@ def is_log_concave(model: Model) -> bool:
     return isinstance(model.law, Single) and model.law.family.name in _LOG_CONCAVE
 
 
+def has_normal_errors(model: Model) -> bool:
+    return isinstance(model.law, Single) and model.law.family.name in ("normal", "lognormal")
+
+
 def curved_arguments(model: Model) -> int:
     """How many of the distributions' arguments are not linear, even through a link."""
     assert model.law

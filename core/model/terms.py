@@ -10,7 +10,7 @@ from core.errors import TooLargeError
 from core.language.constants import read_number
 from core.language.parser import COMPARISONS, LONGEST_KEPT
 from core.language.syntax import Node
-from core.model.frame import unknown_column
+from core.model.columns import unknown_column
 from core.table import Table
 
 FACTOR_CALLS = ("C", "factor", "as.factor")

@@ -6,14 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from core.arrays import Array
-from core.distributions.law import Single
 from core.kernel.surface import expand
 from core.optimize.climb import Summit, climb, standard_mix
 from core.optimize.problem import Problem
 
 _SUSPECT = 1e-4  # a scaled curvature that may be rounding, or what is left of an asymptote
 _FAR_OUT = 8  # from the start, on a log scale
-_CANONICAL_LINKS = {"bernoulli": "logit", "binomial": "logit", "poisson": "log"}
 _LARGE_SAMPLE = 2_000
 
 
@@ -21,10 +19,8 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     """Axes one standard error long, if the summit is plainly a smooth, strict maximum."""
     if not summit.converged or (mix := standard_mix(summit.hessian, _SUSPECT)) is None:
         return None
-    axes, probes = summit.basis.dot(mix), _probes(len(mix))
-    if summit.basis is problem.basis and _surely_quadratic(problem, mix.dot(probes[0])):
-        return axes
-    steps = probes.dot(axes.T)
+    axes = summit.basis.dot(mix)
+    steps = _probes(len(mix)).dot(axes.T)
     # Far towards the end of a range, rounding can feign a curvature, which the other axes hide.
     for at in problem.bounded.tolist():
         if abs(summit.point[at] - problem.start[at]) > _FAR_OUT and axes[at].any():
@@ -39,18 +35,6 @@ def regular_axes(problem: Problem, summit: Summit) -> Array | None:
     # Huge counts or weights hide so small a drop in rounding, but not the change of slope.
     bends = np.vecdot(summit.gradient - problem.surface.gradient(sides)[1], steps) / 0.01
     return axes if (np.abs(bends - 1) < 0.01).all() else None
-
-
-def _surely_quadratic(problem: Problem, whitened: Array) -> bool:
-    """With a canonical link, a row's curvature changes by a factor of e at most as its predictor
-    moves by 1. If no row's moves by a half, the drop is within 20% of a quadratic's. The length of
-    a step in the model's basis is the rows' root-mean-square move."""
-    model, spec = problem.model, problem.model.spec
-    canonical = _CANONICAL_LINKS.get(spec.family or "")
-    if not canonical or spec.link not in (None, canonical) or not isinstance(model.law, Single):
-        return False
-    plain = not (model.censored or len(problem.bounded))
-    return plain and bool(model.frame.n * whitened.dot(whitened) < 0.5**2)
 
 
 @lru_cache(maxsize=64)

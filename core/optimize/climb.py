@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.arrays import Array
-from core.kernel.matrices import cholesky, eigen, invert_triangle
+from core.kernel.matrices import cholesky, invert_triangle
 from core.kernel.surface import Expansion, Surface, expand
 from core.kernel.whitening import root_of
 
@@ -47,7 +47,7 @@ class Quadratic:
         shares = sizes / (scales + (scales == 0))
         scales = np.maximum(scales, 1e-4 * shares.max(axis=1, initial=0))
         scales[~(scales > 1e-150)] = 1
-        curvatures, rotation = eigen(-hessian / scales / scales[:, None])
+        curvatures, rotation = np.linalg.eigh(-hessian / scales / scales[:, None])
         axes = (basis / scales).dot(rotation)
         return cls(axes, gradient.dot(axes), curvatures)
 

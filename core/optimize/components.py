@@ -11,7 +11,8 @@ import numpy as np
 from core.algebra import derivative
 from core.arrays import Array
 from core.distributions.law import Mixture
-from core.kernel.rowsum import Kernel, RowSum, take_rows
+from core.kernel.bound import Kernel
+from core.kernel.rowsum import RowSum, take_rows
 from core.optimize.problem import Problem
 
 _FEW_ROWS = 10

@@ -15,11 +15,8 @@ def _sides(problem: Problem, coordinate: int) -> tuple[int, ...]:
     """Cut points can meet, but when they run off to infinity, that is separation."""
     position = problem.positions[coordinate]
     if position in problem.joint and np.isinf(problem.model.lower[position]):
-        return (
-            ()
-            if any(position == t.positions[0, 0] for t in problem.model.space.transforms)
-            else (-1,)
-        )
+        firsts = [each.positions[0, 0] for each in problem.model.space.transforms]
+        return () if position in firsts else (-1,)
     return -1, 1
 
 

@@ -15,7 +15,7 @@ from core.criteria.criterion import finite
 from core.distributions.law import Mixture, Single
 from core.kernel.rowsum import RowSum
 from core.model.domains import positions_of
-from core.model.shape import scale_position
+from core.model.shape import has_normal_errors, scale_position
 from core.optimize.check import Finding
 from core.optimize.outcome import Outcome, undetermined
 from core.optimize.profile import Profile
@@ -59,35 +59,31 @@ class Estimator:
 
     def parameters(self, positions: Array) -> tuple[list[Estimate], Array]:
         """With their covariance, which is NaN for those without a standard error."""
-        problem, outcome, loadings = self.terrain.problem, self.outcome, self._loadings()[positions]
-        model, walled, covariance = (
-            problem.model,
-            self.finding.kind == "wall",
-            loadings.dot(loadings.T),
-        )
-        profiled = self._profiles(walled), self._profiles(walled or self.profile_ends)
-        columns = outcome.theta, model.lower, model.upper, outcome.unknown, outcome.at_end
-        errors, found = np.sqrt(covariance.diagonal()).tolist(), []
-        rows = zip(
-            positions.tolist(), errors, *np.take(columns, positions, 1).tolist(), strict=True
-        )
-        for position, error, value, lower, upper, unknown, at_end in rows:
-            estimate, ends = None if unknown else value, [lower, upper]
-            if profiled[bool(at_end)] and position not in model.aliased:
-                for side, point in enumerate(self._profile_parameter(position, error)):
-                    if point is not None and value != ends[side]:
-                        ends[side] = problem.theta(point[None])[0, position]
-                found.append(_estimate(estimate, error, ends[0], ends[1], "profile"))
-            elif math.isnan(error):
-                found.append(Estimate(estimate))
-            elif position == self._scale == scale_position(model):
-                tails = [(1 - self.level) / 2, (1 + self.level) / 2]
-                exact = value * np.sqrt(model.n / special.chdtri(self._freedom, tails))
-                low, high = (min(max(each, lower), upper) for each in exact.tolist())
-                found.append(_estimate(estimate, error, low, high, "chi_square"))
-            else:
-                found.append(self._symmetric(value, error, lower, upper, position == self._scale))
-        return found, covariance
+        loadings = self._loadings()[positions]
+        covariance = loadings.dot(loadings.T)
+        errors = np.sqrt(covariance.diagonal()).tolist()
+        return list(map(self._parameter, positions.tolist(), errors)), covariance
+
+    def _parameter(self, position: int, error: float) -> Estimate:
+        problem, outcome = self.terrain.problem, self.outcome
+        model, value = problem.model, outcome.theta.item(position)
+        lower, upper = model.lower.item(position), model.upper.item(position)
+        estimate = None if outcome.unknown[position] else value
+        confined = self.finding.kind == "wall" or (self.profile_ends and outcome.at_end[position])
+        if self._profiles(confined) and position not in model.aliased:
+            ends = [lower, upper]
+            for side, point in enumerate(self._profile_parameter(position, error)):
+                if point is not None and value != ends[side]:
+                    ends[side] = problem.theta(point[None])[0, position]
+            return _estimate(estimate, error, ends[0], ends[1], "profile")
+        if math.isnan(error):
+            return Estimate(estimate)
+        if position == self._scale == scale_position(model):
+            tails = [(1 - self.level) / 2, (1 + self.level) / 2]
+            exact = value * np.sqrt(model.n / special.chdtri(self._freedom, tails))
+            low, high = (min(max(each, lower), upper) for each in exact.tolist())
+            return _estimate(estimate, error, low, high, "chi_square")
+        return self._symmetric(value, error, lower, upper, position == self._scale)
 
     def _loadings(self) -> Array:
         """L with L Lᵀ the covariance of theta."""
@@ -118,10 +114,8 @@ class Estimator:
             known = not outcome.unknown[reads].any()
         if not (known and np.isfinite(value)) or np.isin(reads, model.aliased).any():
             return Estimate(None)
-        held = np.isin(reads, problem.positions[finding.stepped]) | ~np.isin(
-            reads, problem.reported
-        )
-        if self._firm is None or held.any():
+        stepped = np.isin(reads, problem.positions[finding.stepped]).any()
+        if self._firm is None or stepped or not np.isin(reads, problem.reported).all():
             return Estimate(float(value))
         error, at_end = float(np.linalg.norm(movement(self._firm))), outcome.at_end[reads].any()
         if self._profiles(at_end and self.profile_ends):
@@ -178,20 +172,15 @@ class Estimator:
         """Where in theta their one unknown scale is, and the residuals' degrees of freedom. None
         and 0 for other errors, or if an interval was chosen."""
         model, firm = self.terrain.problem.model, self.finding.firm
-        law = model.law
-        if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
+        if self.choice or model.censored_rows or model.effects or not has_normal_errors(model):
             return None, 0
-        means, scales = (positions_of([each], model.inputs).tolist() for each in law.arguments)
-        censored = model.censored and model.censored["none"] < model.n
-        if self.choice or censored or model.effects or firm is None or len(scales) != 1:
+        assert isinstance(model.law, Single)
+        mean, sd = model.law.arguments
+        means, scales = (positions_of([each], model.inputs).tolist() for each in (mean, sd))
+        if len(scales) != 1 or scales[0] in means or self.outcome.at_end[scales[0]]:
             return None, 0
-        shaped = any(model.inputs.kind(factor) == BY_BOTH for factor in law.arguments[1].factors)
-        if (
-            shaped
-            or scales[0] in means
-            or self.outcome.at_end[scales[0]]
-            or model.n < firm.shape[1]
-        ):
+        shaped = any(model.inputs.kind(factor) == BY_BOTH for factor in sd.factors)
+        if shaped or firm is None or model.n < firm.shape[1]:
             return None, 0
         return scales[0], model.n - firm.shape[1] + 1
 

@@ -3,9 +3,8 @@
 import numpy as np
 
 from core.arrays import Array
-from core.distributions.law import Single
 from core.kernel.surface import expand
-from core.model.shape import scale_position, single_peaked
+from core.model.shape import has_normal_errors, scale_position, single_peaked
 from core.optimize.climb import newton_step
 from core.optimize.problem import Problem
 
@@ -15,12 +14,10 @@ def linear_least_squares(problem: Problem, point: Array) -> Array | None:
 
     Newton's step is exact with the scale held. The slope along log σ is then RSS / σ² − n.
     """
-    model, law, scale = problem.model, problem.model.law, scale_position(problem.model)
-    if not (isinstance(law, Single) and law.family.name in ("normal", "lognormal")):
+    model = problem.model
+    if model.effects or model.censored or not (has_normal_errors(model) and single_peaked(model)):
         return None
-    if model.effects or model.censored or not single_peaked(model):
-        return None
-    if problem.positions[problem.bounded].tolist() != [scale]:
+    if problem.positions[problem.bounded].tolist() != [scale_position(model)]:
         return None
     (at,), basis = problem.bounded, problem.holding(problem.bounded)
     here = expand(problem.surface, point, basis)

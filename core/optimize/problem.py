@@ -21,11 +21,8 @@ class Problem:
 
     def __init__(self, model: Model) -> None:
         self.model, self.size, space = model, model.fixed, model.space
-        self.reported, self.is_bounded, self.bounded = (
-            space.reported,
-            space.is_bounded,
-            space.bounded,
-        )
+        self.reported = space.reported
+        self.is_bounded, self.bounded = space.is_bounded, space.bounded
         self.marginal = integrated(model) if model.effects else None
         self.approximate = bool(self.marginal and not self.marginal.exact)  # by Laplace's method
         self.surface: Surface

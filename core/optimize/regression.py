@@ -13,7 +13,8 @@ from core.algebra import Expr, derivative
 from core.algebra.program import BY_BOTH
 from core.arrays import Array
 from core.distributions.law import Single
-from core.kernel.rowsum import Kernel, RowSum
+from core.kernel.bound import Kernel
+from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores, slopes
 from core.model.domains import positions_of
 from core.model.shape import scale_position, single_peaked

@@ -7,10 +7,10 @@ import numpy as np
 
 from core.arrays import Array
 from core.deadline import NEVER, Deadline
-from core.distributions.law import Mixture, Single
+from core.distributions.law import Mixture
 from core.errors import InputError
 from core.kernel.surface import Total, expand
-from core.model.shape import curved_arguments, is_log_concave, single_peaked
+from core.model.shape import curved_arguments, has_normal_errors, is_log_concave, single_peaked
 from core.optimize.axes import regular_axes
 from core.optimize.climb import Quadratic, Summit
 from core.optimize.cores import core_starts, find_cores, may_have_cores
@@ -95,10 +95,9 @@ class Runs:
         problem, runs = self.problem, [run for run in self.all if np.isfinite(run.summit.value)]
         if not runs:
             raise _impossible(problem)
-        highest, law = max(runs, key=lambda run: run.summit.value), problem.model.law
+        highest = max(runs, key=lambda run: run.summit.value)
         # With normal errors, a spike is a perfect fit, which no lesser maximum should hide.
-        normal = isinstance(law, Single) and law.family.name in ("normal", "lognormal")
-        top = highest.summit if normal else self._leader()
+        top = highest.summit if has_normal_errors(problem.model) else self._leader()
         if top is None or (top is not highest.summit and not top.converged):
             return highest, NEGLIGIBLE, False
         slack = NEGLIGIBLE + 10 * min(rounding(problem, top.point), 0.3)

@@ -13,8 +13,8 @@ from core.arrays import Array
 from core.distributions import FAMILIES
 from core.distributions.family import PROBABILITY
 from core.distributions.law import Law, Mixture, Single
+from core.kernel.bound import Kernel
 from core.kernel.predictor import Input, Rows
-from core.kernel.rowsum import Kernel
 from core.prediction.scale import VALUE
 
 BLOCK_CELLS = 2**20  # draws × rows, in memory at once

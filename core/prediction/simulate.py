@@ -7,7 +7,7 @@ import numpy as np
 from core.algebra import Expr
 from core.arrays import Array
 from core.errors import InputError
-from core.kernel.rowsum import Kernel
+from core.kernel.bound import Kernel
 from core.model import Model
 from core.prediction.levels import levels_of
 from core.prediction.scale import scale_of

@@ -10,7 +10,6 @@ from core.algebra.program import BY_ROW
 from core.arrays import Array
 from core.deadline import Deadline
 from core.distributions.law import Mixture
-from core.kernel.matrices import eigenvalues
 from core.model import Model
 from core.optimize.cores import may_have_cores
 from core.optimize.problem import Problem
@@ -77,7 +76,7 @@ class _Glance:
     def identified(self) -> bool:
         """Whether the data gives most of the curvature. A prior can round off a singular ridge."""
         bends = self.target.prior.hessian(self.peak.point, self.peak.root)
-        return bool(np.isfinite(bends).all() and eigenvalues(bends)[0] > -_MOST_FROM_PRIOR)
+        return bool(np.isfinite(bends).all() and np.linalg.eigvalsh(bends)[0] > -_MOST_FROM_PRIOR)
 
     @np.errstate(all="ignore")
     def accounts_for(self, points: Array, heights: Array) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.distributions import FAMILIES
-from core.errors import InputError, Path, suggest
+from core.errors import InputError, Path, listed, suggest
 from core.language.parser import parse_relation
 from core.language.syntax import Node
 from core.model import Model, ModelSpec, build_model
@@ -88,7 +88,7 @@ class Truth:
     def _theta(self, model: Model, rng: np.random.Generator) -> Array:
         """The given values. Group effects that have none are drawn from their distribution."""
         for name in self.values.keys() - set(model.names):
-            hint = suggest(name, model.names) or f" It has: {', '.join(model.names[:20])}."
+            hint = suggest(name, model.names) or f" It has: {listed(model.names, 20)}."
             detail = f"'{name}' is not a parameter of the true model.{hint}"
             raise InputError("unknown_parameter", detail, (*_VALUES, name))
         given = np.array([[self.values.get(name, np.nan) for name in model.names]], float)
@@ -96,7 +96,7 @@ class Truth:
         for positions in model.effects.values():
             effects[positions] = True
         if missing := np.array(model.names)[unset & ~effects].tolist():
-            detail = f"The truth needs a value for: {', '.join(missing[:20])}."
+            detail = f"The truth needs a value for: {listed(missing, 20)}."
             raise InputError("missing_parameter", detail, _VALUES)
         theta = given.copy()
         with np.errstate(all="ignore"):
@@ -164,7 +164,7 @@ def _stand_ins(spec: ModelSpec, right: Node) -> Array:
 def _impossible(model: Model, theta: Array) -> InputError:
     outside = np.array(model.names)[(theta <= model.lower) | (theta >= model.upper)].tolist()
     advice = (
-        f"Check the range of {', '.join(outside[:10])}."
+        f"Check the range of {listed(outside, 10)}."
         if outside
         else "Weights must add up to 1, cut points must rise, and every argument of the"
         " distribution must stay finite and in its range for all the predictors."
