@@ -209,6 +209,7 @@ FUNCTIONS: dict[str, Function] = {
     **_differenced(tails.log_gamma_above, lambda *x: -_gamma_density(*x)),
     **_differenced(tails.log_beta_below, _beta_density),
     **_differenced(tails.log_student_below, lambda f, nu, z: exp(log_student(nu, z) - f)),
+    "grouped": Function(np.positive, lambda f, x: (1.0,)),  # a sum that is added up by itself
     "sign": _flat(np.sign),
     "<": _flat(np.less),
     "<=": _flat(np.less_equal),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -97,7 +97,11 @@ class Mixture:
         return apply(">", add(*(component.supports(y) for component in self.components)), 0)
 
     def _weighted(self, part: Callable[["Law"], Expr]) -> list[Expr]:
-        return [log(w) + part(law) for w, law in zip(self.weights, self.components, strict=True)]
+        parts = map(part, self.components)
+        # Huge log-odds cancel within a component, and would take its weight with them.
+        if any(each.family.name in ("bernoulli", "categorical") for each in self.singles()):
+            parts = map(partial(apply, "grouped"), parts)
+        return [log(w) + each for w, each in zip(self.weights, parts, strict=True)]
 
 
 Law = Single | Mixture

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from core.model import ModelSpec, build_model
+from core.table import Table
+
 
 @np.errstate(all="ignore")
 def best_by_em(y, design, count, counts=False):
@@ -76,3 +79,12 @@ def test_spikes_on_tied_values_do_not_hide_the_sound_maximum(fit, rng):
     found = fit("y ~ 1", {"y": y}, components=2)
     assert found.converged
     assert found.log_likelihood >= np.log(sum(parts)).sum()
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "categorical"])
+def test_components_that_are_certain_of_every_row_do_not_pass_a_probability_of_one(rng, family):
+    x = rng.normal(size=50)
+    y = np.where(x > 0, *{"bernoulli": (1, 0), "categorical": "ba"}[family]).tolist()
+    model = build_model(ModelSpec("y ~ x", family=family, components=2), Table({"x": x, "y": y}))
+    theta = np.where(["x" in name for name in model.names], 1e20, model.start)
+    assert model.likelihood.value(theta[None]) == pytest.approx(0, abs=1e-9)
