@@ -1,6 +1,6 @@
 """How `core` refuses an input, and how it warns about a result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher, get_close_matches
 from heapq import nlargest
@@ -69,6 +69,7 @@ def check_level(level: float) -> None:
         raise InputError("invalid_level", detail, ("level",))
 
 
-def listed(items: Sequence[str], most: int = 5) -> str:
+def listed(items: Sequence[Any], most: int = 5, word: Callable[[Any], str] = str) -> str:
+    """As in "a, b and 3 more". Only the items that are shown are put into words."""
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+    return ", ".join(map(word, items[:most])) + rest

@@ -32,6 +32,7 @@ class _Step(NamedTuple):
 
 
 def _getter(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    """Takes the values in some slots: always a sequence, even of one or none."""
     if len(slots) > 1:
         return operator.itemgetter(*slots)
     return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
@@ -79,7 +80,8 @@ class Program:
         ]
         self._blank: list[Any] = [None] * len(self._kinds)
         in_rows = {s for step in steps if self._kinds[step.result] & BY_ROW for s in step.arguments}
-        for slot, number in self._constants.items():  # each in the form that is quickest
+        # A constant is quickest as an array without axes beside rows, and as a number elsewhere.
+        for slot, number in self._constants.items():
             plain = number[0, ...] if slot in in_rows else number[0]
             self._blank[slot] = number if slot in self.outputs else plain
 

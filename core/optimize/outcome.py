@@ -67,7 +67,7 @@ def undetermined(finding: Finding, movement: Callable[[Array], Array]) -> Array:
 
 
 def names_of(problem: Problem, positions: Array) -> str:
-    return listed([f"'{problem.model.names[position]}'" for position in positions], _MOST_NAMED)
+    return listed(positions.tolist(), _MOST_NAMED, lambda at: f"'{problem.model.names[at]}'")
 
 
 @np.errstate(all="ignore")

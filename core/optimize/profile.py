@@ -11,7 +11,7 @@ from core.arrays import Array
 from core.kernel.surface import Surface, Total
 from core.model.shape import scale_position
 from core.optimize.check import Finding
-from core.optimize.climb import climb
+from core.optimize.climb import Summit, climb
 from core.optimize.edges import survey
 from core.optimize.rough import Terrain
 
@@ -42,37 +42,37 @@ class Profile:
         def solve(target: float, near: Array) -> Array:
             starts = np.array([near + (target - near[coordinate]) * trend, near])
             starts[:, coordinate] = target
-            start = starts[problem.height(starts).argmax()]
-            summit = self.terrain.ascend(start, others, 50, 1e-8)
+            summit = self._ascend(starts, others)
             if not summit.converged or finding.kind == "asymptote":  # far out, slopes are lost
                 rays = np.array([finding.point - problem.start, problem.basis @ across])
                 starts = problem.start + rays * (target - origin) / rays[:, [coordinate]]
-                afresh = self.terrain.ascend(
-                    starts[problem.height(starts).argmax()], others, 50, 1e-8
-                )
-                summit = afresh if afresh.value > summit.value else summit
-            point = summit.point
+                summit = max(summit, self._ascend(starts, others), key=lambda each: each.value)
             if len(ended):  # they may leave their boundary as this one moves
-                point = self.terrain.ascend(
-                    survey(problem, point, ended)[0], others, 50, 1e-8
-                ).point
-            return point
+                summit = self._ascend(survey(problem, summit.point, ended)[0][None], others)
+            return summit.point
 
-        here = finding.point[coordinate]
-        stride = max(self.z * error, 0.05 * abs(here) * (finding.kind != "maximum" or not error))
-        stride = stride or 1.0
-        offsets = (min(stride, 1.0) if coordinate in problem.bounded else stride) * _DOUBLING
-        if ends[coordinate]:  # cross the plateau at once, since a leap past its rim can go astray
+        here, end = finding.point[coordinate], ends[coordinate]
+        offsets = self._offsets(coordinate, error, end)
+        return [None if s == end else self._end(solve, here, here + s * offsets) for s in (-1, 1)]
+
+    def _ascend(self, starts: Array, basis: Array) -> Summit:
+        """From the highest of the starts."""
+        start = starts[self.terrain.problem.height(starts).argmax()]
+        return self.terrain.ascend(start, basis, 50, 1e-8)
+
+    def _offsets(self, coordinate: int, error: float, end: float) -> Array:
+        """Ever longer moves of a coordinate. `end` is −1 or 1 if it is at an end of its range."""
+        problem, finding = self.terrain.problem, self.finding
+        bounded, rough = problem.is_bounded[coordinate], finding.kind != "maximum" or not error
+        if end:  # cross the plateau at once, since a leap past its rim can go astray
             ladder = np.tile(finding.point, (100, 1))
-            ladder[:, coordinate] -= ends[coordinate] * np.arange(100) / 2
-            inside = problem.height(ladder) > finding.value - self.z**2 / 2
-            offsets = (np.cumprod(inside).sum() - 1 + _DOUBLING) / 2
-        if coordinate in problem.bounded:  # on a log scale, further is as good as infinite
-            offsets = offsets[offsets < offsets[0] + (16 if ends[coordinate] else 64)]
-        return [
-            None if s == ends[coordinate] else self._end(solve, here, here + s * offsets)
-            for s in (-1, 1)
-        ]
+            ladder[:, coordinate] -= end * np.arange(100) / 2
+            offsets = (np.cumprod(self._is_within(ladder)).sum() - 1 + _DOUBLING) / 2
+        else:
+            stride = max(self.z * error, 0.05 * abs(finding.point[coordinate]) * rough) or 1.0
+            offsets = (min(stride, 1.0) if bounded else stride) * _DOUBLING
+        # On a log scale, further is as good as infinite.
+        return offsets[offsets < offsets[0] + (16 if end else 64)] if bounded else offsets
 
     def of_function(
         self, function: Surface, error: float, limits: tuple[float, float] = (-np.inf, np.inf)
@@ -89,10 +89,10 @@ class Profile:
             point = inside if near is finding.point else near
             for width in (1, 1e-2, 1e-4, 1e-6) if finding.kind in ("wall", "kink") else (0,):
                 surface = self.terrain.softened(point, width) if width else problem.surface
-                point = climb(
-                    Total([surface, penalty]), point, problem.basis, 60, self._slack
-                ).point
-            self._witnesses.extend(self._within(point[None]))
+                drawn = Total([surface, penalty])
+                point = climb(drawn, point, problem.basis, 60, self._slack).point
+            if self._is_within(point[None])[0]:
+                self._witnesses.append(point)
             return point
 
         def blocked(target: float, point: Array) -> bool:
@@ -101,9 +101,8 @@ class Profile:
         (here,) = function.value(finding.point[None])
 
         def end(side: int, limit: float) -> Array | None:
-            if (
-                np.abs(function.value(np.array(self._witnesses)) - limit) < _AT_LIMIT * error
-            ).any():
+            reached = function.value(np.array(self._witnesses))
+            if (np.abs(reached - limit) < _AT_LIMIT * error).any():
                 return None
             targets = np.clip(here + side * self.z * error * _DOUBLING, *limits)
             return self._end(solve, here, np.unique(targets)[::side], blocked)
@@ -124,18 +123,17 @@ class Profile:
             angles, rng.choice([-9, 9], shape), problem.start - rng.uniform(4, 16, shape)
         )
         moved = movable & (rng.random(shape) < 2 * rng.random((_GUESSES, 1)))
-        return [point, *self._within(np.where(moved, far, point))]
+        guesses = np.where(moved, far, point)
+        return [point, *guesses[self._is_within(guesses)]]
 
-    def _within(self, points: Array) -> Array:
-        return points[self.terrain.problem.height(points) > self.finding.value - self.z**2 / 2]
+    def _is_within(self, points: Array) -> Array:
+        return self.terrain.problem.height(points) > self.finding.value - self.z**2 / 2
 
     @property
     def _slack(self) -> float:
         """In nats. A singular covariance is reached only at infinity, and each digit is dear."""
-        ends = self.finding.ends
-        return (
-            1e-4 if self.terrain.problem.model.effects and ends is not None and ends.any() else 1e-8
-        )
+        at_end = self.finding.ends is not None and self.finding.ends.any()
+        return 1e-4 if at_end and self.terrain.problem.model.effects else 1e-8
 
     def _end(
         self,
