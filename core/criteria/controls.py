@@ -1,7 +1,10 @@
 """Control variates: series of known mean zero that take most of the noise out of an average."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from core.algebra.special import logistic
 from core.arrays import Array
 from core.criteria.criterion import series_error
 from core.kernel.tiles import cut
@@ -13,12 +16,15 @@ _RIDGE = 1e-12
 _LARGEST_SHIFT = 5  # in errors of the plain mean
 
 
-def stein_controls(points: Array, log_density: Array, gradient: Array, centre: Array) -> Array:
+def stein_controls(
+    points: Array, log_density: Array, gradient: Array, centre: Array, scales: Sequence[int] = ()
+) -> Array:
     """Controls × chains × draws, by Stein's identity: div φ + φ·∇log p has mean zero.
 
     `points` and `gradient` are chains × draws × coordinates, and `log_density` is chains × draws,
     all of the distribution that was sampled. It must be free of jumps, in unconstrained
     coordinates. `centre` is near its mean, and fixed before these draws: the mode will do.
+    `scales` are the coordinates that are logs of scales.
     """
     size = points.shape[2]
     shifts = np.ascontiguousarray(np.moveaxis(gradient, 2, 0))  # φ is constant
@@ -27,10 +33,26 @@ def stein_controls(points: Array, log_density: Array, gradient: Array, centre: A
     # The same fields times log p track the square of the log-likelihood, and so its variance.
     height = log_density - log_density.mean() + 1
     square = height * radial - size
-    room = min(log_density.size // _DRAWS_PER_CONTROL, _MOST_CONTROLS)
-    if 3 * size <= room:
-        return np.array([square, *shifts, *stretches, *(height * shifts)])
-    return np.array([square, radial, *shifts] if size <= room else [square, radial])
+    if not has_room(log_density.size, 3 * size):
+        return np.array([square, radial, *shifts[: size * has_room(log_density.size, size)]])
+    controls = [square, *shifts, *stretches, *(height * shifts)]
+    for k in scales if has_room(log_density.size, control_count(size, len(scales))) else ():
+        # The others' spreads follow a scale. Its own powers would have too long a tail.
+        share = logistic(points[:, :, k] - centre[k])
+        for power in (1, 2):
+            weighed = share**power * stretches
+            weighed[k] = share**power * (shifts[k] + power * (1 - share))
+            controls += [*weighed]
+    return np.array(controls)
+
+
+def control_count(coordinates: int, scales: int) -> int:
+    """Of the full set."""
+    return coordinates * (3 + 2 * scales)
+
+
+def has_room(draws: float, controls: int) -> bool:
+    return controls <= min(draws // _DRAWS_PER_CONTROL, _MOST_CONTROLS)
 
 
 class Regression:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.arrays import Array
-from core.criteria.controls import stein_controls
+from core.criteria.controls import control_count, has_room, stein_controls
 from core.criteria.criterion import Criterion
 from core.criteria.tempered import FEWEST_ROWS, TOO_FEW_ROWS, Tempered, tempered
 from core.deadline import Deadline, OutOfTimeError
@@ -17,7 +17,7 @@ from core.evaluation.quadrature import correction
 from core.kernel.pointwise import pointwise_blocks
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
 from core.sample.census import LOG_DENSITY
-from core.sample.propriety import ImproperPosteriorError
+from core.sample.propriety import ImproperPosteriorError, is_logged
 from core.sample.run import as_chains
 from core.sample.sampler import Sampler, Warm
 from core.sample.stopping import sample_until
@@ -38,15 +38,19 @@ def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, A
 
 def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, Array]:
     model, options = sampler.model, sampler.options
-    warm = sampler.warm_up(1 / math.log(model.n), options.min_ess)
+    scales = [k for k in range(model.fixed) if model.effects and is_logged(model, np.array(k))]
+    # Where each draw needs a search for modes, the full set of controls makes up for half of them.
+    steady = model.smooth and has_room(options.min_ess, control_count(model.fixed, len(scales)))
+    ess = options.min_ess / (2 if steady and not sampler.integrated.exact else 1)
+    warm = sampler.warm_up(1 / math.log(model.n), ess)
     warm.reach_far(LOG_DENSITY)
     run, rounds = warm.run, []
     row_means = None if model.effects else _row_means(sampler, run.points)
 
     def measure() -> float:
-        needed = unmixed(run, options.min_ess)
+        needed = unmixed(run, ess)
         late = sampler.deadline.passed and not sampler.integrated.exact  # no time for gradients
-        log_likelihood, controls = _series(warm, use_controls=model.smooth and not late)
+        log_likelihood, controls = _series(warm, scales, use_controls=model.smooth and not late)
         found = tempered(
             log_likelihood,
             model.n,
@@ -73,7 +77,7 @@ def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, 
     return found, np.concatenate(run.points)
 
 
-def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:
+def _series(warm: Warm, scales: list[int], use_controls: bool) -> tuple[Array, Array | None]:
     """Each draw's log-likelihood, and control variates where the density has no jump or wall."""
     run, target = warm.run, warm.run.target
     points, log_prob = as_chains(run.points), as_chains(run.log_prob)
@@ -84,7 +88,7 @@ def _series(warm: Warm, use_controls: bool) -> tuple[Array, Array | None]:
     moved = np.append(True, (flat[1:] != flat[:-1]).any(axis=1))  # a rejection repeats a draw
     gradient = target.surface.gradient(flat[moved])[1][moved.cumsum() - 1].reshape(points.shape)
     assert run.proposal
-    return log_likelihood, stein_controls(points, log_prob, gradient, run.proposal.centre)
+    return log_likelihood, stein_controls(points, log_prob, gradient, run.proposal.centre, scales)
 
 
 def _row_means(sampler: Sampler, points: Array) -> Array:

@@ -13,7 +13,7 @@ from core.criteria.names import EVIDENCE
 from core.deadline import Deadline
 from core.description import laplace_notice
 from core.errors import Notice
-from core.groups.marginal import Integrated, integrated
+from core.groups.marginal import Integrated, Marginal, integrated
 from core.groups.quadrature import gains, is_correctable
 from core.model import Model
 from core.sample.run import Run
@@ -28,11 +28,13 @@ def correction(
     or to the mean log-likelihood of a tempered one. `tolerance` is that of the corrected figure."""
     if not is_correctable(integrated.joint):
         return 0.0, 0.0
+    assert isinstance(integrated.likelihood, Marginal)
+    modes = integrated.likelihood.modes.unhurried()
     draws, beta = np.concatenate(run.points), run.target.beta
     stride = -(-len(draws) // (_DRAWS_IF_LATE if deadline.passed else _FEWEST_DRAWS))
     while True:
         points = draws[::stride]
-        gain = gains(integrated.joint, points).sum(axis=0)
+        gain = gains(integrated.joint, points, modes).sum(axis=0)
         series = ratios = len(gain) * softmax(beta * gain)
         if beta == 1:
             shift = logsumexp(gain) - np.log(len(gain))

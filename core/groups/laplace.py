@@ -39,6 +39,25 @@ class Mode:
     def log_integral(self) -> Array:
         return self.value + self.log_volume
 
+    @property
+    def packed(self) -> Array:
+        """Walkers × all its numbers."""
+        entries, core, definite = (
+            self.factor.entries,
+            self.factor.core_inverse,
+            self.factor.definite,
+        )
+        flat = core.reshape(len(core), core.shape[1] ** 2)
+        return np.column_stack([self.value, definite, self.effects.T, entries.T, flat])
+
+    @classmethod
+    def unpacked(cls, joint: Joint, packed: Array) -> "Mode":
+        pattern, core = joint.pattern, len(joint.pattern.core)
+        ends = np.cumsum([1, 1, joint.size, pattern.entries])
+        (value,), (definite,), effects, entries, flat = np.split(packed.T.copy(), ends)
+        inverse = flat.T.reshape(len(packed), core, core)
+        return cls(effects, value, Factor(pattern, entries, inverse, definite > 0))
+
     def at(self, deviations: Array) -> Array:
         """The effects, which follow the approximation if the deviations are standard normal."""
         return self.effects + self.factor.colour(deviations)

@@ -1,7 +1,8 @@
 """The effects' modes for many walkers, each search begun as near its end as is safe."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -25,8 +26,14 @@ class Modes:
         self._patience = Patience(cutoff=cutoff)
         self.joint, self.follows = joint, not joint.exact and joint.concave
         self._start: Array | None = None
-        self._found: dict[bytes, Array] = {}  # by theta
+        self._found: dict[bytes, Array] = {}  # packed, by theta
         self._guide: tuple[Array, Joint] | None = None  # with the theta that it was fitted at
+
+    def unhurried(self) -> "Modes":
+        """With the modes that these have found, and no cutoff."""
+        other = Modes(self.joint)
+        other._found = self._found
+        return other
 
     def centre_on(self, theta: Array) -> Mode:
         """The mode of one walker, from which later searches may begin."""
@@ -46,26 +53,24 @@ class Modes:
         joint, walkers = self.joint, theta.shape[1]
         if walkers == 1:
             return work(theta, self.centre_on(theta))
-        crowd = not joint.exact and walkers >= _CROWD
-        keys = [walker.tobytes() for walker in theta.T] if crowd else []
-        room = crowd and (len(self._found) + walkers) * (joint.size + _KEY_SIZE) < _MOST_KEPT
-        guide = self._guide_for(theta) if crowd and self.follows and start is None else joint
-        effects = np.empty((joint.size if room else 0, walkers))
+        keys = [] if joint.exact else [walker.tobytes() for walker in theta.T]
+        crowd = len(keys) >= _CROWD
+        size = joint.size + joint.cells + _KEY_SIZE
+        room = crowd and (len(self._found) + walkers) * size < _MOST_KEPT
+        guided = crowd and self.follows and start is None and not self._found.keys() >= set(keys)
+        guide = self._guide_for(theta) if guided else joint
 
-        def batch(some: slice) -> Array:
+        def batch(some: slice) -> tuple[Array, Iterable[tuple[bytes, Array]]]:
             own, near = theta[:, some], self._start if start is None else start
             known = [self._found[key] for key in keys[some] if key in self._found]
             if len(known) == own.shape[1]:
-                near = np.column_stack(known)
-            elif guide is not joint:
-                near = find_mode(guide, own).effects
+                return work(own, Mode.unpacked(joint, np.array(known))), ()
+            near = near if guide is joint else find_mode(guide, own).effects
             mode = find_mode(joint, own, near, self._patience)
-            effects[:, some] = mode.effects[: len(effects)]
-            return work(own, mode)
+            return work(own, mode), zip(keys[some], mode.packed, strict=True) if room else ()
 
-        results = joint.each(batch, joint.batches(walkers))
-        if room:
-            self._found.update(zip(keys, effects.T, strict=True))
+        results, found = zip(*joint.each(batch, joint.batches(walkers)), strict=True)
+        self._found.update(chain(*found))
         return np.hstack(results)
 
     def _guide_for(self, theta: Array) -> Joint:

@@ -24,29 +24,28 @@ def is_correctable(joint: Joint | None) -> TypeGuard[Joint]:
 
 
 @np.errstate(all="ignore")
-def gains(joint: Joint, points: Array) -> Array:
+def gains(joint: Joint, points: Array, modes: Modes | None = None) -> Array:
     """The log of the exact integral over Laplace's, as sets of linked effects × points."""
-    theta = joint.parameters(points)
-    rule = Rule(joint, theta)
-    return rule.modes.map(rule.gains, theta)
+    theta, modes = joint.parameters(points), modes or Modes(joint)
+    return modes.map(Rule(modes, theta).gains, theta)
 
 
 class Rule:
     """The fewest nodes that more would not improve on, at these walkers' theta."""
 
-    def __init__(self, joint: Joint, theta: Array) -> None:
+    def __init__(self, modes: Modes, theta: Array) -> None:
+        joint = modes.joint
         self._sets = sets = joint.pattern.component
         sizes, order = np.bincount(sets), np.argsort(sets, kind="stable")
         self._axis = np.empty(len(sets), int)  # each effect's place in its set
         self._axis[order] = np.arange(len(order)) - (sizes.cumsum() - sizes)[sets[order]]
-        self.modes = Modes(joint)
         self._shares = Shares(joint, sets, joint.batches(theta.shape[1])[0].stop)
 
         probes = theta[:, :: -(-theta.shape[1] // _PROBES)]
         ladder = _NODES[sizes.max()]
-        found = {ladder[0]: self.modes.map(partial(self._gains, ladder[0]), probes)}
+        found = {ladder[0]: modes.map(partial(self._gains, ladder[0]), probes)}
         for coarse, fine in pairwise(ladder):
-            found[fine] = self.modes.map(partial(self._gains, fine), probes)
+            found[fine] = modes.map(partial(self._gains, fine), probes)
             enough = np.abs(found[fine] - found[coarse]).mean(axis=1).sum() < _NEGLIGIBLE
             self._nodes = coarse if enough else fine
             if enough:
