@@ -84,16 +84,17 @@ class Predictive:
         replaced = sweep(earlier, draws, weights, "plain").by_draw.left_out
         left_out = self.by_draw.left_out - replaced + series.left_out
 
-        def steadied(some: Array) -> Array:
-            values, among = _columns(self.block, some), np.isin(some, rows)
-            values[:, among] = log_likelihood[:, rows.searchsorted(some[among])]
-            return values
+        def reread(some: Array, loo: Loo) -> Sweep:
+            among = np.isin(some, rows)
+            at = rows.searchsorted(some[among])
+            steadied = _reread(lambda own: log_likelihood[:, own], draws, weights, at, loo)
+            return self.reread(some[~among], loo).joined(steadied, among)
 
         return replace(
             self,
             by_row=replace(self.by_row, **changed),
             by_draw=replace(self.by_draw, left_out=left_out),
-            reread=partial(_reread, steadied, draws, self.weights),
+            reread=reread,
         )
 
     def unreached(self) -> list[Notice]:

@@ -67,6 +67,12 @@ class Sweep(NamedTuple):
     def of_no_rows(cls, draws: int) -> "Sweep":
         return cls(ByRow(*np.empty((8, 0))), ByDraw(*np.zeros((4, draws))))
 
+    def joined(self, other: "Sweep", places: Array) -> "Sweep":
+        """With the rows of `other` among its own, where `places` is true."""
+        by_row = np.empty((8, len(places)))
+        by_row[:, ~places], by_row[:, places] = self.by_row.stacked, other.by_row.stacked
+        return Sweep(ByRow(*by_row), ByDraw(*self.by_draw.stacked + other.by_draw.stacked))
+
 
 class Averaged(NamedTuple):
     """In place of log-likelihoods, what they average to over some of the parameters, given each

@@ -3,26 +3,28 @@
 A row that weighs little on the posterior has a log-likelihood that is nearly quadratic across it.
 Its moments at a few draws, moved so that they have the mean and covariance of all the draws, are
 then nearly its moments at all. How nearly is measured, and the other rows get every draw. Group
-effects take part only where they can be averaged out exactly.
+effects take part only where they can be averaged out: exactly, or by a rule with a measured error.
 """
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import series_error
 from core.criteria.sweep import ByDraw, Loo, Sweep
-from core.evaluation.reading import read_rows
+from core.evaluation.reading import at_draws, at_points
 from core.evaluation.walls import has_walls
 from core.groups.leverage import has_closed_form
+from core.groups.nodes import NODES, guided_density
 from core.sample.chains import Chains
+from core.sample.propriety import is_logged
 from core.sample.run import CHAINS
 
 _LIGHT = 0.025  # variance of a row's log ratios; on average it is d/n
 _EVEN = 1.75  # a light row's largest importance ratio, over their mean
+_FIRM = 0.25  # the sd of a scale's log, above which nodes would need too many points
 _SETS = 8  # of points, each with the draws' moments, so that their spread shows their error
 _USUAL_SET = 24
 _POINTS_BY_ROWS = 4000
@@ -31,19 +33,23 @@ _LEAST_SAVING = 3  # draws for each point
 _FEWEST_CELLS = 300_000
 
 
-def sweep_by_cubature(chains: Chains, loo: Loo | None) -> Sweep | None:
-    """None where that would save little, or would not be as exact as the draws are."""
+def sweep_by_cubature(chains: Chains, loo: Loo | None) -> tuple[Sweep, Array] | None:
+    """With which rows were light. None where that would save little, or would not be as exact as
+    the draws are."""
     model, count, joint = chains.model, len(chains.flat), chains.sampler.integrated.joint
     long = 0 < model.fixed < _LIGHT * model.n and model.rows.rows * count > _FEWEST_CELLS
-    if not long or has_walls(model) or (joint and not has_closed_form(joint)):
+    nodes = NODES if guided_density(chains.draws) else 1
+    if not long or has_walls(model) or (joint and not (nodes > 1 or has_closed_form(joint))):
         return None
     # The error falls with the rows for each parameter, as it does with the points.
-    size = max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n), model.fixed + 4)
+    size = max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n) // nodes, model.fixed + 4)
     size, draws = int(size), _Draws.of(chains)
-    while _LEAST_SAVING * _SETS * size <= count:
-        found, excess = _attempt(draws, size, loo)
+    if nodes > 1 and (draws.points[:, draws.scales].std(axis=0) > _FIRM).any():
+        return None
+    while _LEAST_SAVING * _SETS * size * nodes <= count:
+        found, light, excess = _attempt(draws, size, loo)
         if excess <= 1:
-            return found
+            return found, light
         size = math.ceil(size * min(1.5 * excess**2, count))
     return None
 
@@ -57,16 +63,14 @@ class _Draws:
     standard: Array
     centre: Array
     root: Array
-    totals: Array  # the log-likelihood of all rows, which the sampler has computed already
 
     @classmethod
     def of(cls, chains: Chains) -> "_Draws":
         points = chains.fixed_points
-        totals = chains.warm.run.target.log_likelihood(points, chains.draws.log_prob.ravel())
         centre = points.mean(axis=0)
         turn, root = np.linalg.qr(points - centre)
         scale = math.sqrt(len(points))
-        return cls(chains, points, turn * scale, centre, root / scale, totals)
+        return cls(chains, points, turn * scale, centre, root / scale)
 
     def matched(self, size: int) -> Array:
         """Evenly spaced draws, each set moved as little as gives it mean 0 and unit covariance."""
@@ -75,31 +79,45 @@ class _Draws:
         left, _, right = np.linalg.svd(sets - sets.mean(axis=1, keepdims=True), False)
         return np.concatenate(left @ right) * math.sqrt(size)
 
+    @property
+    def scales(self) -> Array:
+        return np.flatnonzero(is_logged(self.chains.model, np.arange(len(self.centre))))
+
+    def curves(self, standard: Array) -> Array:
+        """In place of a log-likelihood that is not known: its parabola, and powers of the scales,
+        in whose logs the rows are far from parabolas."""
+        scales = np.exp(standard @ self.root[:, self.scales])
+        return np.column_stack([np.vecdot(standard, standard), scales, scales**2])
+
 
 @np.errstate(all="ignore")
-def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, float]:
-    """Also gives its error as a multiple of what is allowed."""
+def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, Array, float]:
+    """Also gives the light rows, and its error as a multiple of what is allowed."""
     chains, standard, count = draws.chains, draws.matched(size), len(draws.points)
     points, weights = draws.centre + standard @ draws.root, chains.model.rows.weights
-    read = partial(read_rows, chains.sampler.integrated)
-    rough = read(points, np.arange(len(weights)), "plain")
+    read = at_points(chains, points, _SETS)
+    rough = read(np.arange(len(weights)), "plain")
     light = (rough.by_row.ratio_variance < _LIGHT) & (rough.by_row.largest_ratio < _EVEN)
-    if light.mean() < 0.5 or not np.isfinite(rough.by_row.left_out).all():
-        return rough, math.inf
+    if light.mean() < 0.5 or not np.isfinite(rough.by_draw.stacked).all():
+        return rough, light, math.inf
     heavy = np.flatnonzero(~light)
-    exact, apart = read(draws.points, heavy, loo), read(points, heavy, "plain")
+    exact, apart = at_draws(chains)(heavy, loo), read(heavy, "plain")
     if chains.model.effects and loo and not np.isfinite(exact.by_row.left_out).all():
-        return rough, math.inf
+        return rough, light, math.inf
 
-    # The light rows' total is known at every draw, which both corrects and tests their sums.
-    marginal = chains.sampler.integrated.likelihood
-    totals = marginal.value(points) if chains.model.effects else _totals(rough, weights)
-    totals -= _totals(apart, weights[heavy])
-    known = draws.totals - _totals(exact, weights[heavy]) - totals.mean()
+    # These are known at every draw, which both corrects and tests the light rows' sums.
+    if guided_density(chains.draws):
+        here, known = draws.curves(standard), draws.curves(draws.standard)
+    else:
+        marginal, target = chains.sampler.integrated.likelihood, chains.warm.run.target
+        here = marginal.value(points) if chains.model.effects else _totals(rough, weights)
+        here -= _totals(apart, weights[heavy])
+        known = target.log_likelihood(draws.points, chains.draws.log_prob.ravel())
+        known -= _totals(exact, weights[heavy])
     series, missed = _followed(
         rough.by_draw.stacked - apart.by_draw.stacked,
-        np.column_stack([totals - totals.mean(), standard]),
-        np.column_stack([known, draws.standard]),
+        np.column_stack([here - here.mean(axis=0), standard]),
+        np.column_stack([known - here.mean(axis=0), draws.standard]),
     )
     variances = rough.by_row.ratio_variance
     shares = variances / (weights[light] @ variances[light])
@@ -119,7 +137,7 @@ def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, float]:
         own = max(own, math.sqrt(2 * (weights @ by_row.variance) / count))
     by_draw = ByDraw(*series.stacked + exact.by_draw.stacked)
     found = Sweep(by_row, by_draw, math.hypot(error, missed.left_out.std() / math.sqrt(count)))
-    return found, float(np.nan_to_num(np.divide(error, _ALLOWED * own), nan=math.inf))
+    return found, light, float(np.nan_to_num(np.divide(error, _ALLOWED * own), nan=math.inf))
 
 
 def _followed(series: Array, controls: Array, everywhere: Array) -> tuple[ByDraw, ByDraw]:

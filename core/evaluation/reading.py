@@ -1,33 +1,79 @@
-"""Sweeps some of a model's rows at points of its fixed coordinates."""
+"""Sweeps some of a model's rows, at its draws or at points of its fixed coordinates."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from core.arrays import Array
 from core.criteria.sweep import Averaged, ByDraw, ByRow, Loo, Sweep, sweep
 from core.groups.leverage import over_effects
-from core.groups.marginal import Integrated
+from core.groups.nodes import NODES, Nodes, guided_density
 from core.kernel.pointwise import pointwise_blocks
 from core.kernel.tiles import cut
+from core.model import Model
+from core.sample.chains import Chains
+
+Read = Callable[[Array, Loo | None], Sweep]  # of some rows
 
 _HELD_CELLS = 2_000_000
 
 
-def read_rows(integrated: Integrated, points: Array, chosen: Array, loo: Loo | None) -> Sweep:
-    """Any group effects are averaged out, which needs their closed form."""
-    model, joint, draws = integrated.model, integrated.joint, len(points)
-    if not len(chosen):
-        return Sweep.of_no_rows(draws)
-    theta, weights = (joint or model).space.constrain(points), model.rows.weights[chosen]
+def at_points(chains: Chains, points: Array, sets: int = 0) -> Read:
+    """Any group effects are averaged out, which needs their closed form or nodes for them."""
+    model, joint = chains.model, chains.sampler.integrated.joint
     if not joint:
-        whole = np.array_equal(chosen, np.arange(model.rows.rows))
-        rows = model.rows if whole else model.rows.take(chosen, weights)
-        return sweep(pointwise_blocks(rows, theta), draws, weights, loo)
+        return partial(_plain, model, model.space.constrain(points))
+    rows = _HELD_CELLS // len(points)
+    if density := guided_density(chains.draws):
+        nodes = Nodes(density, points, sets)
+        return partial(_averaged, model, nodes.over_effects, len(points), rows)
+    over = partial(over_effects, joint, parameters=joint.space.constrain(points))
+    # Each part solves for all the effects, so it has about as many rows as there are of those.
+    return partial(_averaged, model, over, len(points), max(rows, joint.size // 2))
+
+
+def at_draws(chains: Chains) -> Read:
+    """Nodes would cost too much here, so their effects are taken as drawn."""
+    if guided_density(chains.draws):
+        return partial(_plain, chains.model, chains.flat)
+    return at_points(chains, chains.fixed_points)
+
+
+def reread(chains: Chains, light: Array, chosen: Array, loo: Loo) -> Sweep:
+    """At the draws. Where nodes served the `light` rows, they do so again, at a share of those."""
+    among = light[chosen]
+    if not (among.any() and guided_density(chains.draws)):
+        return at_draws(chains)(chosen, loo)
+    by_row, by_draw, _ = at_points(chains, chains.fixed_points[::NODES])(chosen[among], loo)
+    by_draw = ByDraw(*by_draw.stacked.repeat(NODES, axis=1)[:, : len(chains.flat)])
+    return at_draws(chains)(chosen[~among], loo).joined(Sweep(by_row, by_draw), among)
+
+
+def _plain(model: Model, theta: Array, chosen: Array, loo: Loo | None) -> Sweep:
+    if not len(chosen):
+        return Sweep.of_no_rows(len(theta))
+    weights, whole = model.rows.weights[chosen], np.array_equal(chosen, np.arange(model.rows.rows))
+    rows = model.rows if whole else model.rows.take(chosen, weights)
+    return sweep(pointwise_blocks(rows, theta), len(theta), weights, loo)
+
+
+def _averaged(
+    model: Model,
+    over: Callable[[Array], Averaged],
+    points: int,
+    most: int,
+    chosen: Array,
+    loo: Loo | None,
+) -> Sweep:
+    """The `most` rows at a time."""
+    if not len(chosen):
+        return Sweep.of_no_rows(points)
 
     def read(part: slice) -> Sweep:
-        held = over_effects(joint, chosen[part], theta)
-        return sweep(lambda some: Averaged(*(a[:, some] for a in held)), draws, weights[part], loo)
+        held, weights = over(chosen[part]), model.rows.weights[chosen[part]]
+        return sweep(lambda some: Averaged(*(a[:, some] for a in held)), points, weights, loo)
 
-    # Each part solves for all the effects, so it has about as many rows as there are of those.
-    parts = [*map(read, cut(len(chosen), max(_HELD_CELLS // draws, joint.size // 2)))]
+    parts = [*map(read, cut(len(chosen), most))]
     by_row = np.hstack([each.by_row.stacked for each in parts])
     return Sweep(ByRow(*by_row), ByDraw(*np.sum([each.by_draw.stacked for each in parts], axis=0)))

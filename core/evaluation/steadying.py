@@ -16,9 +16,12 @@ _VARIANCE_BY_SIZE = 0.02  # for each row in the group
 _LEAST_BUDGET = 1000  # rows in the groups of those chosen so
 
 
-def with_effects_integrated(found: Predictive, joint: Joint, chains: Chains) -> Predictive:
-    """A row that weighs on its own group's effects then weighs little on what remains."""
-    if not (rows := _uneven(found, joint)).size:
+def with_effects_integrated(
+    found: Predictive, joint: Joint, chains: Chains, done: Array | bool = False
+) -> Predictive:
+    """A row that weighs on its own group's effects then weighs little on what remains. Some rows
+    may be `done` already."""
+    if not (rows := _uneven(found, joint, done)).size:
         return found
     values = left_out(joint, rows, chains.flat, chains.sampler.deadline)
     if not (known := np.isfinite(values).all(axis=0)).any():
@@ -29,11 +32,11 @@ def with_effects_integrated(found: Predictive, joint: Joint, chains: Chains) -> 
     return found.steadying(rows[known], values[:, known], earlier)
 
 
-def _uneven(found: Predictive, joint: Joint) -> Array:
+def _uneven(found: Predictive, joint: Joint, done: Array | bool) -> Array:
     """The rows to integrate the effects out of. That is far cheaper than a refit, so it is also for
     slight biases, which all lean the same way and add up over many small groups. In those, the
     ratios have long tails, and Pareto k is low just where the draws have missed one."""
-    k, variance = found.by_row.pareto_k, found.by_row.variance
+    k, variance = found.by_row.pareto_k, np.where(done, 0, found.by_row.variance)
     sizes = group_sizes(joint)  # to which a row's cost is proportional
     least = np.clip(_VARIANCE_BY_SIZE * sizes, SLIGHT_VARIANCE, INFLUENTIAL)
     slight = (k > DOUBTFUL_K) & (variance > least) | (variance > 2 * INFLUENTIAL)

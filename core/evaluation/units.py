@@ -11,7 +11,7 @@ from core.criteria.predictive import Predictive, predictive
 from core.criteria.sweep import Loo
 from core.errors import TooLargeError
 from core.evaluation.cubature import sweep_by_cubature
-from core.evaluation.reading import read_rows
+from core.evaluation.reading import reread
 from core.evaluation.steadying import with_effects_integrated
 from core.groups.levels import ByGroup
 from core.kernel.pointwise import Block, pointwise_blocks
@@ -53,12 +53,16 @@ class Rows:
 
     def read(self, chains: Chains, loo: Loo | None) -> Predictive:
         theta, joint = chains.flat, chains.sampler.integrated.joint
-        if not (swept := sweep_by_cubature(chains, loo)):
+        if not (cubature := sweep_by_cubature(chains, loo)):
             found = _read(self, chains.theta, loo, self._name)
             return with_effects_integrated(found, joint, chains) if joint and loo else found
         block = cache(lambda: self.block(theta))  # seldom needed, and its tables take time
-        again = partial(read_rows, chains.sampler.integrated, chains.fixed_points)
-        return Predictive(*swept, self.weights, CHAINS, lambda s: block()(s), self._name, again)
+        (swept, light), weights = cubature, self.weights
+        again = partial(reread, chains, light)
+        found = Predictive(*swept, weights, CHAINS, lambda s: block()(s), self._name, again)
+        if joint and loo and not joint.exact:  # the heavy rows' effects are still as drawn
+            return with_effects_integrated(found, joint, chains, done=light)
+        return found
 
     def without(self, unit: int) -> Array:
         weights = self.model.weights.copy()

@@ -12,7 +12,7 @@ from core.sample.run import CHAINS, FEWEST_STEPS, Draws, draws_for
 from core.sample.sampler import Sampler, Warm
 
 _FIRST_NUMBERS = 20_000_000  # stored before any diagnostic has asked for more
-_CHEAP_CELLS = 150_000  # walkers × rows; up to here, further walkers cost little time
+_CHEAP_CELLS = 300_000  # walkers × rows; up to here, further walkers cost little time
 _FEWEST_WALKERS = 32  # unless memory is short
 _STEPS_TO_REPAY = 24  # a walker's warm-up
 _FOR_SQUARES = 1.2

@@ -35,19 +35,22 @@ _RARE_STRIDES = 0.1  # of the steps, where jumps do well
 _LEAST_STRIDE = 0.4  # of a set of effects; below it, too, they help
 
 
-class _Walked(Run):
+class Walked(Run):
     """A run of one `EffectsMove`."""
 
     @property
+    def move(self) -> EffectsMove:
+        return self.weighted_moves[0][0]
+
+    @property
     def moves(self) -> list[str]:
-        ((move, _),) = self.weighted_moves
+        move = self.move
         kinds = {AntitheticMove.name: move.pairing, HamiltonianMove.name: move.together}
         return [move.name, *(name for name, used in kinds.items() if used)]
 
     @property
     def divergences(self) -> float:
-        ((move, _),) = self.weighted_moves
-        return move.trajectories.divergences / max(move.trajectories.cautious, 1)
+        return self.move.trajectories.divergences / max(self.move.trajectories.cautious, 1)
 
 
 def from_run(joint: Joint, fixed: Run, walkers: Array, rng: np.random.Generator) -> Run:
@@ -98,9 +101,7 @@ def _warm_up(move: EffectsMove, proposal: Proposal, points: Array, deadline: Dea
     """The run has the steps that showed it to need no tuning, if they did."""
     move.start(proposal, points)
     state = move.state
-    run = _Walked(
-        move.fixed, state.coords, [(move, 1)], move.rng, deadline, log_prob=state.log_prob
-    )
+    run = Walked(move.fixed, state.coords, [(move, 1)], move.rng, deadline, log_prob=state.log_prob)
     run.burn(_ROUND // 2)
     memory, moved = _follow(run, move, hurried=True)
     astray = moved and move.landing < _GOOD_LANDING
