@@ -71,6 +71,12 @@ class Census:
         if log_proposal is None:
             log_proposal = pilot.proposal.log_density(self.points)
         with np.errstate(invalid="ignore"):
-            ratios = np.fmax(pilot.log_density - pilot.log_proposal, -np.inf)
-            most = log_sum_exp(ratios) + np.log(LONGEST_WAIT / len(ratios))
-            return bool(self.stakes @ ~(self.log_density - log_proposal < most) < _SLIGHT)
+            covered = self.log_density - log_proposal < log_mass(pilot) + math.log(LONGEST_WAIT)
+        return bool(self.stakes @ ~covered < _SLIGHT)
+
+
+@np.errstate(invalid="ignore")
+def log_mass(pilot: Pilot) -> float:
+    """The target's, as far as the proposal covers it."""
+    ratios = np.fmax(pilot.log_density - pilot.log_proposal, -np.inf)
+    return float(log_sum_exp(ratios)) - math.log(len(ratios))

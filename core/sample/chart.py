@@ -15,10 +15,10 @@ from core.model.shape import curved_arguments, is_log_concave, scale_position
 from core.optimize.regression import Regression
 from core.optimize.starts import is_periodic
 from core.sample.annealing import affordable_rise
-from core.sample.census import Census
+from core.sample.census import Census, log_mass
 from core.sample.fitting import fit_mixture, most_components
 from core.sample.folding import Folding
-from core.sample.peaks import Peak, as_proposal, climb_from
+from core.sample.peaks import Peak, as_proposal, climb_from, neglected
 from core.sample.pilot import Pilot, try_proposal
 from core.sample.proposal import Proposal, fit_normal, normalised
 from core.sample.ridge import Ridge, Straightened
@@ -36,6 +36,7 @@ _POWERS = (0.15, 0.3)  # of the target, in the rounds after the first: thin ridg
 _MOST_ROUNDS = 10
 _FAR, _STRAY = 12, 0.02  # in a peak's sds, and the stakes beyond that which a bend may yet cover
 _RULING = 0.01  # the share of the stakes that a point typically has, once they are known
+_PRESSED = 0.03  # of the draws, outside a range
 _FAIR = 0.4  # a pilot's effective share
 
 
@@ -74,7 +75,7 @@ class Chart:
         rng: np.random.Generator,
         deadline: Deadline,
     ) -> "Chart | None":
-        """None where it has too many parameters for that, or no peak."""
+        """None with too many parameters, with no peak, or with no mass near least squares."""
         model = folding.model
         if not peaks or _searched(curve) > _MOST_SEARCHED:
             return None
@@ -84,7 +85,8 @@ class Chart:
         if not (peaks := climb_from(starts, known, target, model.basis, deadline)):
             return None
         ridge = Ridge(curve, folding, target.beta, peaks[0].point, rng)
-        return cls(ridge, folding.confine(target), peaks, rng)
+        chart = cls(ridge, folding.confine(target), peaks, rng)
+        return chart if chart.census.weights.max() > 0 else None
 
     @property
     def compact(self) -> bool:
@@ -98,21 +100,33 @@ class Chart:
     def refined(self) -> bool:
         return len(self._rounds) > 1
 
+    @property
+    def pressed(self) -> bool:
+        """Whether linear parameters come near their bounds, where they are far from normal."""
+        model, own = self.ridge.model, self.ridge.regression.linear
+        bounded = np.isfinite(model.lower[own]).any() or np.isfinite(model.upper[own]).any()
+        return bool(bounded and self.pilot and np.isinf(self.pilot.log_density).mean() > _PRESSED)
+
     def refine(self, deadline: Deadline) -> Pilot | None:
         for done in range(len(self._rounds), _MOST_ROUNDS):
-            if self.pilot or deadline.passed or not self.census.weights.max() > 0:
+            if self.pilot or deadline.passed:
                 break
             power = (*_POWERS, 1)[min(done - 1, len(_POWERS))]
             fitted = self._fitted(power)
             pilot = self._add(source := fitted.joined(self._defence, _DEFENCE), _DRAWS)
             if power < 1:
                 self._defence = self._defence.joined(fitted, 0.4)
-            elif pilot.share > _FAIR:
-                stakes, logs = self.census.stakes, source.log_density(self._straight)
-                known = stakes @ stakes < _RULING * stakes.sum() ** 2
-                if known and self.census.is_covered_by(pilot, logs - self._log_volume):
-                    self.pilot = pilot
+            elif pilot.share > _FAIR and self._is_covered(source, pilot):
+                self.pilot = pilot
         return self.pilot
+
+    def _is_covered(self, source: Proposal, pilot: Pilot) -> bool:
+        stakes, logs = self.census.stakes, source.log_density(self._straight) - self._log_volume
+        return bool(
+            stakes @ stakes < _RULING * stakes.sum() ** 2
+            and self.census.is_covered_by(pilot, logs)
+            and not neglected(self.peaks, pilot.proposal, log_mass(pilot))
+        )
 
     def _widely(self) -> Proposal:
         """About each peak at several widths, and as wide as the priors."""
@@ -157,6 +171,7 @@ class Chart:
         means[:, kept], roots[np.ix_(range(len(roots)), kept, kept)] = own.means, own.roots
         return Proposal(own.weights, means, roots, _HEAVY)
 
+    @np.errstate(all="ignore")
     def _add(self, source: Proposal, count: int) -> Pilot:
         self.proposal = proposal = Straightened(
             source.weights, source.means, source.roots, _HEAVY, ridge=self.ridge

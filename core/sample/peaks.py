@@ -16,6 +16,7 @@ from core.sample.target import Target
 
 CLIMBS = 3  # from each kind of start
 NEGLIGIBLE = 20  # nats of mass below the heaviest peak
+_VISIBLE = 0.003  # a share of the mass, which a run should show
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,19 @@ def distinct(peaks: Iterable[Peak | None]) -> list[Peak]:
         if heavy_enough and not any(other.covers(peak.point) for other in kept):
             kept.append(peak)
     return kept
+
+
+def neglected(peaks: list[Peak], proposal: Proposal, log_mass: float) -> list[Peak]:
+    """Those that the proposal seldom goes to, though they may hold a visible share of the mass."""
+    visible = [peak for peak in peaks if peak.log_mass > log_mass + math.log(_VISIBLE)]
+    if not visible:
+        return []
+    below = proposal.log_density(np.array([peak.point for peak in visible]))
+    return [
+        peak
+        for peak, own in zip(visible, below, strict=True)
+        if not peak.height - own <= log_mass + 3
+    ]
 
 
 def as_proposal(peaks: list[Peak]) -> Proposal:

@@ -6,7 +6,7 @@ the linear ones are nearly normal about their least-squares fit, and the errors'
 of the residuals. So these are measured from there, and the other coordinates stay as they are.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from core.sample.folding import Folding
 from core.sample.proposal import Proposal
 
 _PRIOR_DRAWS = 201
+_PINNINGS = 2  # holding one parameter to its range can push another out of its own
 _CELLS = 60_000  # of designs at once, to stay in cache
 
 
@@ -45,22 +46,19 @@ class Ridge:
         own, coordinate, scale = regression.linear, model.space.coordinate, scale_position(model)
         self.linear = coordinate[own]
         rest = [each for each in range(model.fixed) if each not in self.linear]
-        self.scale = [
-            c for c in rest if model.space.free[c] == scale and c not in regression.curved
-        ]
+        own_scale = scale is not None and coordinate[scale] in set(rest) - set(regression.curved)
+        self.scale = [coordinate[scale]] if own_scale else []
         self.kept = [each for each in rest if each not in self.scale]
 
         # Normals stand in for the priors. An improper one leaves its draws at the start.
         draws = model.priors.draw(rng, np.tile(model.start, (_PRIOR_DRAWS, 1)))
         self._centre, spreads = _normal_about(draws[:, own])
         self._precision = np.where(spreads > 0, 1 / spreads**2, 0)
-        centre, spreads = _normal_about(
-            self.image.fold(model.space.unconstrain(draws))[:, self.kept]
-        )
-        proper, known = spreads > 0, point[self.kept]
-        spreads = np.where(proper, spreads, 1 + np.abs(known))
-        self.prior = replace(
-            Proposal.single(np.where(proper, centre, known), np.diag(spreads)), heavy=0.15
+        draws = self.image.fold(model.space.unconstrain(draws))
+        (centre, spreads), known = _normal_about(draws[:, self.kept]), point[self.kept]
+        root = np.diag(np.where(spreads > 0, spreads, 1 + np.abs(known)))
+        self.prior = Proposal(
+            np.ones(1), np.where(spreads > 0, centre, known)[None], root[None], 0.15
         )
 
         slopes = model.space.push_forward(0 * point, np.eye(model.fixed))[own, self.linear]
@@ -79,9 +77,10 @@ class Ridge:
         points = self.image.fold(points)
         theta = self.model.space.constrain(points)
         sums, straight = self._sums(theta), points.copy()
-        log_spreads, pulls = self._first_fit(sums)
+        log_spreads, *pulls = self._first_fit(sums)
         straight[:, self.scale] -= log_spreads
-        centres, roots = self._normals(sums, points, pulls)
+        centres, precisions = self._normals(sums, points, *pulls)
+        roots = np.linalg.cholesky(precisions)
         straight[:, self.linear] = np.vecmat(theta[:, self.regression.linear] - centres, roots)
         return straight, self._log_volume(points, roots)
 
@@ -90,9 +89,10 @@ class Ridge:
         """Undoes `straighten`. A point outside a range, or the image, is not finite."""
         theta = self.model.space.constrain(straight)
         sums, points = self._sums(theta), straight.copy()
-        log_spreads, pulls = self._first_fit(sums)
+        log_spreads, *pulls = self._first_fit(sums)
         points[:, self.scale] += log_spreads
-        centres, roots = self._normals(sums, points, pulls)
+        centres, precisions = self._normals(sums, points, *pulls)
+        roots = np.linalg.cholesky(precisions)
         offsets = np.linalg.solve(roots.mT, straight[:, self.linear, None])[..., 0]
         theta[:, self.regression.linear] = centres + offsets
         points[:, self.linear] = self.model.space.unconstrain(theta)[:, self.linear]
@@ -119,31 +119,50 @@ class Ridge:
             sums[some, -1, -1] = np.vecdot(rest, rest)
         return sums
 
-    def _first_fit(self, sums: Array) -> tuple[Array, Array]:
-        """The log of the length of its residuals, as a column, and the precisions that pull as the
-        priors do there. Those slacken in a long tail."""
-        centres = self._normals(sums, self.point[None], self._precision)[0]
+    def _first_fit(self, sums: Array) -> tuple[Array, Array, Array]:
+        """The log of the length of its residuals, as a column. Then normals that act there as the
+        priors and the bounds do, as their precisions, and those times their means."""
+        own, point = self.regression.linear, self.point[None]
+        centres = self._normals(sums, point, self._precision, self._precision * self._centre)[0]
         fitted = np.tile(self._theta, (len(sums), 1))
-        fitted[:, self.regression.linear] = centres
-        slopes = self.model.priors.surface.gradient(fitted)[1][:, self.regression.linear]
-        offsets = self._centre - centres
-        far = (offsets**2 * self._precision > 1) & (slopes * offsets > 0)
-        pulls = np.where(far, np.minimum(slopes / offsets, self._precision), self._precision)
-        factors = np.column_stack([-centres, np.ones(len(sums))])
-        squares = np.vecdot(factors, np.matvec(sums, factors))
-        return np.log(np.maximum(squares, 1e-10 * sums[:, -1, -1] + 1e-300))[:, None] / 2, pulls
+        fitted[:, own] = centres
+        slopes, offsets = (
+            self.model.priors.surface.gradient(fitted)[1][:, own],
+            self._centre - centres,
+        )
+        far = (offsets**2 * self._precision > 1) & (slopes * offsets > 0)  # in a long tail
+        firmness = np.where(far, np.minimum(slopes / offsets, self._precision), self._precision)
+        pulls = firmness * self._centre
 
-    def _normals(self, sums: Array, points: Array, pulls: Array) -> tuple[Array, Array]:
+        # Past a bound a normal falls as an exponential does, whose mean and sd are 1 / rate.
+        lower, upper = self.model.lower[own], self.model.upper[own]
+        centres, precisions = self._normals(sums, point, firmness, pulls)
+        for _ in range(_PINNINGS):
+            bounds = np.nan_to_num(np.clip(centres, lower, upper))
+            if not (gaps := np.nan_to_num(bounds - centres)).any():
+                break
+            rates = gaps / np.linalg.inv(precisions).diagonal(0, 1, 2)
+            firmness, pulls = firmness + rates**2, pulls + rates * (rates * bounds + 2)
+            centres, precisions = self._normals(sums, point, firmness, pulls)
+        factors = np.column_stack([-centres, np.ones(len(sums))])
+        squares = np.maximum(np.vecdot(factors, np.matvec(sums, factors)), 1e-10 * sums[:, -1, -1])
+        return np.log(squares + 1e-300)[:, None] / 2, firmness, pulls
+
+    def _normals(
+        self, sums: Array, points: Array, firmness: Array, pulls: Array
+    ) -> tuple[Array, Array]:
         """Of the linear parameters, at the points' scales: the mean, which is NaN where the curve
-        fails, and the lower root of the precision."""
+        fails, and the precision."""
         widening = (points - self.point)[:, self.scale].sum(axis=1)
         weighted = sums[:, :-1] * (self._weight * np.exp(-2 * widening))[:, None, None]
-        usable, units = np.isfinite(weighted.sum(axis=(1, 2)))[:, None], np.eye(len(self.linear))
-        precision = weighted[..., :-1] * (1 + 1e-10 * units) + units * (pulls[..., None] + 1e-300)
-        precision = np.where(usable[..., None], precision, units)
-        pull = weighted[..., -1] + pulls * self._centre
-        centres = np.linalg.solve(precision, pull[..., None])[..., 0]
-        return np.where(usable, centres, np.nan), np.linalg.cholesky(precision)
+        units = np.eye(len(self.linear))
+        precisions = weighted[..., :-1] * (1 + 1e-10 * units) + units * (
+            firmness[..., None] + 1e-300
+        )
+        usable = np.isfinite(precisions.sum(axis=(1, 2)))[:, None]
+        precisions = np.where(usable[..., None], precisions, units)
+        centres = np.linalg.solve(precisions, (weighted[..., -1] + pulls)[..., None])[..., 0]
+        return np.where(usable, centres, np.nan), precisions
 
 
 def _normal_about(draws: Array) -> tuple[Array, Array]:

@@ -92,7 +92,7 @@ class Search:
     def _explore(
         self, target: Target, peak: Peak | None, hints: list[Peak], report: Report | None
     ) -> Terrain:
-        """By annealing, unless the peak is plainly alone."""
+        """By annealing, unless the peak is plainly alone or a chart will do."""
         fits = report.fits if report else np.empty((0, self.model.fixed))
         annealing = self._exploration.annealing if self._exploration else None
         annealing = annealing if annealing and annealing.goal <= target.beta else None
@@ -103,6 +103,7 @@ class Search:
             self._start = lone.point
             return Terrain(folding.confine(target), folding, [lone], searched=True)
         if peak and not annealing and (charted := self._by_chart(target, folding, [peak, *hints])):
+            self._several |= len(charted.peaks) > 1
             return charted
         annealing = annealing or self._from_prior(target, folding, peak)
         self._exploration = Exploration(annealing, target, hints, fits)
@@ -118,7 +119,7 @@ class Search:
         for _ in range(2):
             chart = self._charted(Terrain(target, folding, peaks)).chart
             with self._timed(0.25) as deadline:
-                if not (chart and (chart.compact or chart.refine(deadline))):
+                if not (chart and (chart.compact or chart.refine(deadline))) or chart.pressed:
                     return None
             terrain = Terrain(chart.target, folding, chart.peaks, searched=True, chart=chart)
             if not (chart.pilot and folding.sets):
@@ -129,6 +130,7 @@ class Search:
         return terrain
 
     def _charted(self, terrain: Terrain) -> Terrain:
+        """With a curve's ridge, and its chart if it can have one."""
         if not self._curve or self.deadline.passed:
             return terrain
         target, folding, population = terrain.target, terrain.folding, terrain.population

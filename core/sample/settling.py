@@ -5,11 +5,9 @@ import numpy as np
 from core.deadline import Deadline
 from core.sample.fitting import fit_best, refit_by_gradients, reweighted
 from core.sample.moves import IndependenceMove
-from core.sample.peaks import Peak, as_proposal
+from core.sample.peaks import Peak, as_proposal, neglected
 from core.sample.population import Population, stir
 from core.sample.proposal import Proposal
-
-_VISIBLE = 0.003  # a share of the mass, which a population should show
 
 
 def settle(
@@ -25,7 +23,8 @@ def settle(
         if peaks:
             fitted = reweighted(fitted.joined(as_proposal(peaks), 0.5), points)
             proposal = fitted.joined(as_proposal(peaks), 0.1 if len(peaks) > 1 else 0.03)
-        if missed := _missed(peaks, population, fitted):
+        log_mass = np.median(population.log_density - fitted.log_density(population.points))
+        if missed := neglected(peaks, fitted, log_mass):
             proposal, history = proposal.joined(as_proposal(missed), 0.3), []
         population, move = stir(population, proposal, rng, deadline, 3 if missed else 1)
         history.append(population.points)
@@ -37,17 +36,6 @@ def settle(
     for hotter in population.trail[-3:-1]:
         move.proposal = move.proposal.joined(hotter, 0.02 if move.quality > 0.7 else 0.1)
     return population, move
-
-
-def _missed(peaks: list[Peak], population: Population, proposal: Proposal) -> list[Peak]:
-    """Those that the proposal neglects, though they may hold a visible share of the mass."""
-    log_mass = np.median(population.log_density - proposal.log_density(population.points))
-    return [
-        peak
-        for peak in peaks
-        if peak.height - proposal.log_density(peak.point[None])[0] > log_mass + 3
-        and peak.log_mass > log_mass + np.log(_VISIBLE)
-    ]
 
 
 def settle_widely(

@@ -10,7 +10,7 @@ from core.deadline import Deadline
 from core.sample.annealing import prior_points
 from core.sample.exploration import Terrain
 from core.sample.moves import ChartMove, MetropolisMove, RidgeMove, SpareMove
-from core.sample.population import Population
+from core.sample.population import MOVING, Population
 from core.sample.run import Moves
 
 _ROUNDS = 4
@@ -32,11 +32,13 @@ def spread_out(
                 move.propose(None, state)
 
     moves: Moves = []
-    if ridge and chart:
-        advance(*[ChartMove(target, rng, chart.proposal)] * _ROUNDS)
-        local = RidgeMove(target, rng, ridge, state.coords)
-        moves = [(local, 0.1), (ChartMove(target, rng, chart.proposal), 0.35)]
-    elif ridge:
+    if chart:
+        advance(charted := ChartMove(target, rng, chart.proposal))
+        if charted.acceptance > MOVING:
+            advance(*[charted] * (_ROUNDS - 1))
+            local = RidgeMove(target, rng, chart.ridge, state.coords)
+            moves = [(local, 0.1), (ChartMove(target, rng, chart.proposal), 0.35)]
+    if ridge and not moves:
         for _ in range(_ROUNDS):  # its strides grow as the points spread
             advance(*[local := RidgeMove(target, rng, ridge, state.coords)] * 5)
         moves = [(local, 0.3)]

@@ -95,7 +95,9 @@ def least_p_value(a, b):
 
 def paired(kind, rng, proposal, start):
     pairs = np.vstack([start, proposal.opposite(start, rng)])
-    return kind(TARGET, rng, proposal, pairs, TARGET.log_density(pairs))
+    return kind(
+        TARGET, rng, proposal, pairs, TARGET.log_density(pairs), proposal.log_density(pairs)
+    )
 
 
 MOVES = {
