@@ -31,6 +31,10 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
 
 
 def _detected(content: bytes) -> str:
+    if b"\0" not in content:  # UTF-16 has zeros, and may pass for UTF-8
+        with suppress(UnicodeError):  # which spares chardet loading its models
+            content.decode()
+            return "utf-8"
     # chardet weighs only the first 16 kB. The start is even, for UTF-16.
     start = max(_first_beyond_ascii(content) // 2 * 2 - 32, 0)
     guesses = chardet.detect_all(
