@@ -71,8 +71,21 @@ class Components:
         count, distinct = len(self._parts), self.problem.model.distinct_row
         seats = np.repeat([np.isin(distinct[self.rows], distinct[c]) for c in cores], count, axis=0)
         moved = np.arange(len(seats)) % count
-        logs = self.logs(point[None])[0]
-        return seated(shares_of(without(logs, moved[:, None])), logs, moved, seats)
+        return self.seated(shares_of(self.without(point, moved[:, None])), moved, seats)
+
+    def without(self, point: Array, moved: Array) -> Array:
+        """Its logs for each set of components, which keep only the rows that no other can give."""
+        lowest = np.where(self._possible, -1e300, -np.inf)
+        logs = np.tile(np.fmax(self.logs(point[None]), lowest / 2), (len(moved), 1, 1))
+        logs[np.arange(len(moved))[:, None], moved] = lowest[moved]
+        return logs
+
+    def seated(self, shares: Array, moved: Array, seats: Array) -> Array:
+        """With one component of each given so much of each row that it can give."""
+        seats = seats * self._possible[moved]
+        shares = shares * (1 - seats[:, None])
+        shares[np.arange(len(moved)), moved] += seats
+        return shares
 
     def fitted(self, shares: Array) -> Array:
         """For each way to share out the rows, about the point that suits it best: the M-step of EM.
@@ -114,6 +127,11 @@ class Components:
         return heights, np.vecmat(slopes, moves), np.linalg.inv(bends) / lengths / lengths.mT
 
     @cached_property
+    def _possible(self) -> Array:
+        """Components × rows. Judged at the start, since an idle component can overflow."""
+        return np.isfinite(self.logs(self.problem.start[None])[0])
+
+    @cached_property
     def _derivatives(self) -> list[tuple[Kernel, list[tuple[Array, Array]]]]:
         """For each component: its log with two derivatives by each variable, and for each variable
         the parameters that it reads with their design."""
@@ -134,19 +152,3 @@ class Components:
 def shares_of(logs: Array) -> Array:
     shares = np.exp(logs - logs.max(axis=1, keepdims=True))
     return shares / shares.sum(axis=1, keepdims=True)
-
-
-def without(logs: Array, moved: Array) -> Array:
-    """One point's logs for each set of components, which keep only rows that no other can give."""
-    logs = np.tile(logs, (len(moved), 1, 1))
-    own = np.arange(len(moved))[:, None], moved
-    logs[own] = np.minimum(logs[own], -1e300)
-    return logs
-
-
-def seated(shares: Array, logs: Array, moved: Array, seats: Array) -> Array:
-    """With a component of each point given so much of each row, where one point's logs allow."""
-    seats = seats * np.isfinite(logs[moved])
-    shares = shares * (1 - seats[:, None])
-    shares[np.arange(len(moved)), moved] += seats
-    return shares

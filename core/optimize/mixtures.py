@@ -4,33 +4,28 @@ A move takes a component or two off their rows, which fall to the others, and se
 ones. So it merges two components and splits a third, or spends one on a cluster or on outliers.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from core.algebra.expression import ZERO
-from core.algebra.functions import log
 from core.arrays import Array
 from core.deadline import Deadline
-from core.distributions.law import Law, Mixture
+from core.distributions.law import Mixture
 from core.kernel.rowsum import RowSum
-from core.kernel.scores import scores
-from core.model.domains import positions_of
 from core.optimize.climb import Summit
-from core.optimize.components import Components, seated, shares_of, without
+from core.optimize.components import Components, shares_of
 from core.optimize.cores import Core, find_cores, may_have_cores
 from core.optimize.problem import Problem
+from core.optimize.seats import Seats
 from core.optimize.together import Climbs
 
 _MOVES_EACH, _MOVES_PER_CORE = 24, 4  # for each component, in a full round
 _FIRST_CELLS, _MOST_CELLS = 6_000, 4_000_000  # moves × rows; and × coordinates too
 _FIRST_ROWS, _ROWS, _ROWS_EACH = 200, 1_000, 20  # the last for each coordinate
 _MOST_GAINS = 8  # that each earn another round
-_PAIRS, _OUTLYING, _SHARED = 0.3, 0.15, 0.2  # of the moves
-_MOST_THROUGH = 4  # rows that fix a line
 _STEPS = 60
 _SETTLED, _SAME, _RISING, _HOPELESS, _NEAR = 3e-4, 0.01, 0.1, 5, 10  # nats
-_KEPT = 3
+_MOST_FITS, _MOST_FINISHED = 24, 3
 
 
 class MixtureSearch:
@@ -40,10 +35,13 @@ class MixtureSearch:
         self.problem, self.rng, self.deadline, self.moves = problem, rng, deadline, 0
         self._count = len(law.components)
 
-    def rivals(self, leader: Callable[[], Summit | None], least: int) -> Iterator[Array]:
+    def run(
+        self, leader: Callable[[], Summit | None], finish: Callable[[Array], bool], least: int
+    ) -> None:
         """Rounds of at `least` so many moves in all, each from the best sound summit so far.
+        `finish` climbs on from a fit, and tells whether that ends soundly.
 
-        A short round settles a fit that has no near rival and leaves nothing unexplained.
+        A short round settles a plain sample's fit if no rival is near and nothing is unexplained.
         """
         full, gains = _MOVES_EACH * self._count, 0
         moves = min(max(_FIRST_CELLS // self.problem.model.rows.rows, least), full)
@@ -51,12 +49,27 @@ class MixtureSearch:
             first, before = not self.moves, leader()
             fits, contested = self._round(before, moves)
             self.moves, moves = self.moves + moves, full
-            yield fits
+            self._finish(fits, before, finish)
             after = leader()
             gained = bool(after and not (before and after.value < before.value + _SAME))
             gains += gained
             if (gained and gains <= _MOST_GAINS) or (first and contested):
                 least = max(least, self.moves + full)
+
+    def _finish(self, fits: Array, known: Summit | None, finish: Callable[[Array], bool]) -> None:
+        """The best few that may win, and the next. A fit may be only a pause on the way up a
+        spike, and then so are those just below it."""
+        heights, sound, spikes, below = self.problem.height(fits), 0, 0, np.inf
+        for at in np.argsort(-heights):
+            if heights[at] > below:
+                continue
+            if not finish(fits[at]):
+                spikes += 1
+                below = heights[at] - spikes * _RISING
+                continue
+            sound += 1
+            if sound == _MOST_FINISHED or (known and heights[at] < known.value - 1):
+                break
 
     @np.errstate(all="ignore")
     def _round(self, summit: Summit | None, moves: int) -> tuple[Array, bool]:
@@ -69,36 +82,16 @@ class MixtureSearch:
         held, rows = [core.rows for core in cores], _ROWS if self.moves else _FIRST_ROWS
         components = Components.sampled(problem, point, held, max(rows, _ROWS_EACH * problem.size))
         moves = min(moves, max(_MOST_CELLS // (problem.size * len(components.rows)), self._count))
-        shares = self._dealt(components, point, moves)
+        seats = Seats(components, point, self.rng)
+        shares = seats.deal(moves)
         shares = np.vstack([shares, components.onto(point, held)]) if cores else shares
-        fits, near = self._climb(components, point, components.fitted(shares), bool(summit))
-        return fits, near or not summit or any(core.plain for core in cores)
+        fits = self._climb(components, point, components.fitted(shares), bool(summit))
+        # Cores show what a sample's fit leaves unexplained, but only some of a regression's.
+        unexplained = seats.sloped or any(core.plain for core in cores)
+        return fits, len(fits) > 0 or not summit or unexplained
 
-    def _dealt(self, components: Components, point: Array, moves: int) -> Array:
-        """The point's shares after each move."""
-        rng, count, logs = self.rng, self._count, components.logs(point[None])[0]
-        first = np.arange(moves) % count
-        paired = (rng.random(moves) < _PAIRS) & (count > 2)
-        second = (first + paired * rng.integers(1, count, moves)) % count
-        left = without(logs, np.column_stack([first, second]))
-        shares, lines = (
-            shares_of(left),
-            [_Lines(components, each, point) for each in components.law.components],
-        )
-        for moved, chosen in [(first, True), (second, paired)][: 1 + (count > 2)]:
-            hosts = (shares.sum(axis=2) * rng.random((moves, count))).argmax(axis=1)
-            distances = left.max(axis=1)  # the rows that the others fit worst come first
-            hosts[rng.random(moves) < _OUTLYING] = -1
-            for host, each in enumerate(lines):
-                distances[hosts == host] = each.distances(int(np.sum(hosts == host)), rng)
-            claims = chosen * np.where(rng.random(moves) < _SHARED, 0.6, 0.999)
-            shares = seated(shares, logs, moved, _nearest(distances, rng) * claims[:, None])
-        return shares
-
-    def _climb(
-        self, components: Components, point: Array, starts: Array, known: bool
-    ) -> tuple[Array, bool]:
-        """The best sound maxima but the point's own if that is `known`, and whether any is near."""
+    def _climb(self, components: Components, point: Array, starts: Array, known: bool) -> Array:
+        """The best sound maxima. If the point is `known` to be one, only others that are near."""
         problem, starts = self.problem, np.vstack([point, starts])
         rows = RowSum(problem.model.expression, components.inputs, components.weights)
         nat = problem.model.rows.rows / rows.rows  # a sample magnifies what chance gives
@@ -125,41 +118,4 @@ class MixtureSearch:
         # Those that still rise may be on their way up a spike, and must not crowd out the rest.
         rising = promised[order] > _RISING
         order = order[~rising | ((rising.cumsum() == 1) & (heights[order] > 0))]
-        count = min(_KEPT, 1 + int(np.sum(heights[order] > -1))) if known else _KEPT
-        fits = climbs.points[order[: 4 * count]]
-        return fits[np.argsort(-problem.height(fits))[:count]], bool(len(order))
-
-
-class _Lines:
-    """The other means that a component could have, to first order, on a log scale if need be."""
-
-    def __init__(self, components: Components, law: Law, point: Array) -> None:
-        model, theta = components.problem.model, components.problem.theta(point[None])
-        assert model.response
-        shift = 0.5 * law.discrete
-        y, mean = model.response.values[components.rows] + shift, (law.mean() or ZERO) + shift
-        y, mean = (np.log(y), log(mean)) if y.min() > 0 and law.mean() else (y, mean)
-        self._residuals, design = y, np.ones((1, len(y)))
-        if len(reads := positions_of([mean], model.inputs)):
-            line = RowSum(mean, components.inputs, components.weights)
-            self._residuals = y - np.nan_to_num(line.pointwise(theta)[0], posinf=0, neginf=0)
-            design = np.vstack([design, *scores(line, theta, np.eye(theta.size)[None, :, reads])])
-        design = np.nan_to_num(design / np.linalg.norm(design, axis=1, keepdims=True))
-        _, sizes, directions = np.linalg.svd(design, full_matrices=False)
-        self._design = directions[sizes > 1e-8]
-
-    def distances(self, count: int, rng: np.random.Generator) -> Array:
-        """Of the rows from so many lines, each through a few of them."""
-        design, size = self._design, min(len(self._design), _MOST_THROUGH)
-        through = rng.integers(design.shape[1], size=(count, size))
-        residuals, few = self._residuals - self._residuals[through[:, :1]], design.T[through]
-        wanted = np.take_along_axis(residuals, through, axis=1)[..., None]
-        lines = np.linalg.solve(few @ few.mT + 1e-12 * np.eye(size), wanted).mT @ few
-        return np.abs(residuals - lines[:, 0] @ design)
-
-
-def _nearest(distances: Array, rng: np.random.Generator) -> Array:
-    """For each move, anything from the two nearest rows to most of them."""
-    moves, rows = distances.shape
-    counts = (2 * (0.35 * rows) ** (rng.random((moves, 1)) ** 0.7)).astype(int).clip(1, rows)
-    return distances <= np.take_along_axis(np.sort(distances), counts - 1, axis=1)
+        return climbs.points[order[:_MOST_FITS]]

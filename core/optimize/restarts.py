@@ -41,7 +41,7 @@ class Runs:
     def __init__(self, runner: Runner, options: OptimizerOptions) -> None:
         self.runner, self.problem, self.deadline = runner, runner.problem, NEVER
         self.all, self.restarts = list[Run](), 0
-        self._options, self._degenerate = options, dict[int, bool]()
+        self._options, self._sound = options, dict[int, bool]()
 
     @cached_property
     def _curve(self) -> CurveSearch | None:
@@ -79,8 +79,7 @@ class Runs:
         self._try(np.vstack([past, _best_hints(problem, hints)]))
         if mixture:
             moves = MixtureSearch(problem, runner.rng, self.deadline)
-            for fits in moves.rivals(self._leader, count):
-                self._run_from(fits)
+            moves.run(self._leader, self._ends_soundly, count)
             self.restarts += moves.moves
         elif may_have_cores(model):
             top = self.choose()[0].summit.point
@@ -112,13 +111,17 @@ class Runs:
     def _leader(self) -> Summit | None:
         """The highest summit that is no spike."""
         summits = (run.summit for run in self.all if np.isfinite(run.summit.value))
-        for summit in sorted(summits, key=lambda each: -each.value):
-            if id(summit) not in self._degenerate:
-                spike = unbounded(self.problem, summit)
-                self._degenerate[id(summit)] = spike or spurious(self.problem, summit.point)
-            if not self._degenerate[id(summit)]:
-                return summit
-        return None
+        return next(filter(self._is_sound, sorted(summits, key=lambda each: -each.value)), None)
+
+    def _is_sound(self, summit: Summit) -> bool:
+        if id(summit) not in self._sound:
+            spike = unbounded(self.problem, summit) or spurious(self.problem, summit.point)
+            self._sound[id(summit)] = not spike
+        return self._sound[id(summit)]
+
+    def _ends_soundly(self, fit: Array) -> bool:
+        self._run_from(fit[None])
+        return self._is_sound(self.all[-1].summit)
 
     def _hopeful(self, fits: Array) -> Array:
         """The fits that may climb past the best. With like units or jumps, any may."""

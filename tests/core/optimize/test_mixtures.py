@@ -88,3 +88,9 @@ def test_components_that_are_certain_of_every_row_do_not_pass_a_probability_of_o
     model = build_model(ModelSpec("y ~ x", family=family, components=2), Table({"x": x, "y": y}))
     theta = np.where(["x" in name for name in model.names], 1e20, model.start)
     assert model.likelihood.value(theta[None]) == pytest.approx(0, abs=1e-9)
+
+
+def test_a_component_that_the_start_leaves_idle_is_put_to_use(fit, rng):
+    y = np.concatenate([rng.normal(0, 1, 100), rng.normal(6, 1, 100)])
+    found = fit("y ~ 1", {"y": y}, components=2, start={"Intercept[2]": 1e4, "sigma[2]": 3})
+    assert found.log_likelihood > best_by_em(y, np.ones((200, 1)), 2) - 0.01
