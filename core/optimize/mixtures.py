@@ -12,6 +12,7 @@ from core.arrays import Array
 from core.deadline import Deadline
 from core.distributions.law import Mixture
 from core.kernel.rowsum import RowSum
+from core.optimize.axes import regular_axes
 from core.optimize.climb import Summit
 from core.optimize.components import Components, shares_of
 from core.optimize.cores import Core, find_cores, may_have_cores
@@ -41,7 +42,7 @@ class MixtureSearch:
         """Rounds of at `least` so many moves in all, each from the best sound summit so far.
         `finish` climbs on from a fit, and tells whether that ends soundly.
 
-        A short round settles a plain sample's fit if no rival is near and nothing is unexplained.
+        A short round settles a regular fit to a sample with no near rival and nothing unexplained.
         """
         full, gains = _MOVES_EACH * self._count, 0
         moves = min(max(_FIRST_CELLS // self.problem.model.rows.rows, least), full)
@@ -88,7 +89,8 @@ class MixtureSearch:
         fits = self._climb(components, point, components.fitted(shares), bool(summit))
         # Cores show what a sample's fit leaves unexplained, but only some of a regression's.
         unexplained = seats.sloped or any(core.plain for core in cores)
-        return fits, len(fits) > 0 or not summit or unexplained
+        spare = not summit or regular_axes(problem, summit) is None
+        return fits, len(fits) > 0 or spare or unexplained
 
     def _climb(self, components: Components, point: Array, starts: Array, known: bool) -> Array:
         """The best sound maxima. If the point is `known` to be one, only others that are near."""
