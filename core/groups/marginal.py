@@ -9,7 +9,7 @@ from core.arrays import Array
 from core.deadline import NEVER, Deadline
 from core.groups.joint import Joint
 from core.groups.laplace import anchor, anchored, find_mode, scores
-from core.groups.modes import Modes
+from core.groups.modes import SLACK, Modes
 from core.kernel.surface import Expansion, Surface
 from core.model.model import Model
 
@@ -20,8 +20,8 @@ _WIDEST_STEP = 1e-2  # in standard errors
 class Marginal:
     """The log-likelihood of the fixed coordinates: a `Surface`."""
 
-    def __init__(self, joint: Joint, cutoff: Deadline) -> None:
-        self.joint, self.modes = joint, Modes(joint, cutoff)
+    def __init__(self, modes: Modes) -> None:
+        self.joint, self.modes = modes.joint, modes
 
     @np.errstate(all="ignore")
     def value(self, points: Array) -> Array:
@@ -56,7 +56,7 @@ class Marginal:
         hessian, open_ = np.zeros((len(steps), len(steps))), np.arange(len(steps))
         start = None
         if not self.joint.exact:
-            centre = self.modes.centre_on(self.joint.parameters(point[None]))
+            centre = self.modes.centre_on(self.joint.parameters(point[None]), SLACK)
             start = centre.effects if centre.factor.definite[0] else None
         for _ in range(6):
             moves = (basis[:, open_] * steps[open_]).T
@@ -110,9 +110,11 @@ class Integrated:
             anchor(self.joint, self.joint.parameters(point[None]))
 
 
-def integrated(model: Model, cutoff: Deadline = NEVER) -> Integrated:
-    """Past the `cutoff`, a likelihood that must search for modes raises `OutOfTimeError`."""
+def integrated(model: Model, cutoff: Deadline = NEVER, sampled: bool = False) -> Integrated:
+    """Past the `cutoff`, a likelihood that must search for modes raises `OutOfTimeError`.
+    One that is to be `sampled` needs fewer digits than one that is to be climbed."""
     if not model.effects:
         return Integrated(model, model.log_likelihood, model.log_prior, exact=True)
     joint = anchored(model)
-    return Integrated(model, Marginal(joint, cutoff), joint.prior, joint.exact, joint)
+    marginal = Marginal(Modes(joint, cutoff, SLACK if sampled else 0))
+    return Integrated(model, marginal, joint.prior, joint.exact, joint)

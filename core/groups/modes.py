@@ -14,16 +14,18 @@ from core.groups.laplace import Mode, Patience, find_mode
 
 _DEPTH = 10  # nats a row below the best density seen, where a slow search is no use to anyone
 _CROWD = 64  # walkers
+SLACK = 1e-6  # nats; a search that stops this short leaves about 1e-4 in the determinant's log
 _MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
 _KEY_SIZE = 32  # what a mode's key and place take, in numbers
 _GUIDED_CELLS = 400_000  # walkers × rows; fewer do not repay fitting a guide
 
 
 class Modes:
-    """Where the effects have one mode, a search may start from what earlier ones have found."""
+    """Where the effects have one mode, a search may start from what earlier ones have found.
+    The `slack` is for a crowd of walkers, and only where they are draws."""
 
-    def __init__(self, joint: Joint, cutoff: Deadline = NEVER) -> None:
-        self._patience = Patience(cutoff=cutoff)
+    def __init__(self, joint: Joint, cutoff: Deadline = NEVER, slack: float = 0) -> None:
+        self._patience, self._slack = Patience(cutoff=cutoff), slack
         self.joint, self.follows = joint, not joint.exact and joint.concave
         self._start: Array | None = None
         self._found: dict[bytes, Array] = {}  # packed, by theta
@@ -35,9 +37,9 @@ class Modes:
         other._found = self._found
         return other
 
-    def centre_on(self, theta: Array) -> Mode:
+    def centre_on(self, theta: Array, slack: float = 0) -> Mode:
         """The mode of one walker, from which later searches may begin."""
-        mode = find_mode(self.joint, theta, self._start, self._patience)
+        mode = find_mode(self.joint, theta, self._start, replace(self._patience, slack=slack))
         if self.follows and mode.factor.definite[0]:
             self._start = mode.effects
         if mode.factor.definite[0]:
@@ -57,8 +59,9 @@ class Modes:
         crowd = len(keys) >= _CROWD
         size = joint.size + joint.cells + _KEY_SIZE
         room = crowd and (len(self._found) + walkers) * size < _MOST_KEPT
-        guided = crowd and self.follows and start is None and not self._found.keys() >= set(keys)
-        guide = self._guide_for(theta) if guided else joint
+        scattered = crowd and start is None and not self._found.keys() >= set(keys)
+        guide = self._guide_for(theta) if scattered and self.follows else joint
+        patience = replace(self._patience, slack=self._slack if scattered else 0)
 
         def batch(some: slice) -> tuple[Array, Iterable[tuple[bytes, Array]]]:
             own, near = theta[:, some], self._start if start is None else start
@@ -66,7 +69,7 @@ class Modes:
             if len(known) == own.shape[1]:
                 return work(own, Mode.unpacked(joint, np.array(known))), ()
             near = near if guide is joint else find_mode(guide, own).effects
-            mode = find_mode(joint, own, near, self._patience)
+            mode = find_mode(joint, own, near, patience)
             return work(own, mode), zip(keys[some], mode.packed, strict=True) if room else ()
 
         results, found = zip(*joint.each(batch, joint.batches(walkers)), strict=True)

@@ -68,7 +68,7 @@ class Sampler:
         require_priors(model)
         self.model, self.options, self.rng, self.deadline = model, options, rng, deadline
         grace = max(_GRACE * options.max_seconds, _LEAST_GRACE)
-        self.integrated = integrated(model, Deadline(deadline.remaining + grace))
+        self.integrated = integrated(model, Deadline(deadline.remaining + grace), sampled=True)
         self._costly = not self.integrated.exact and model.rows.rows > _CHEAP_ROWS
         frugal = self._costly or model.fixed > _MANY_COORDINATES
         self._search = Search(model, rng, deadline, frugal)

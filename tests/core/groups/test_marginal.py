@@ -389,3 +389,16 @@ def test_too_many_crossed_effects_are_refused(build):
     data = {"y": np.cos(rows), "g": rows // 2, "c": (rows + 1) // 2 % 3200}
     with pytest.raises(TooLargeError, match="3,200 group effects cross"):
         integrated(build(data, formula="y ~ (1 | g) + (1 | c)"))
+
+
+@pytest.mark.parametrize("terms", ["(1 + x | g)", "(1 | g) + (1 | h)"])
+def test_a_sampled_crowd_keeps_modes_that_serve_its_gradients(build, terms):
+    rng = np.random.default_rng(0)
+    g, h, x = rng.integers(30, size=400), rng.integers(9, size=400), rng.normal(size=400)
+    data = {"y": rng.poisson(np.exp(np.sin(g) + np.cos(h) + x / 3)), "g": g, "h": h, "x": x}
+    model = build(data, formula=f"y ~ x + {terms}", family="poisson")
+    points = rng.normal(0, 0.3, (100, model.fixed))
+    values, gradients = integrated(model).likelihood.gradient(points[::-3])
+    sampled = integrated(model, sampled=True).likelihood
+    np.testing.assert_allclose(sampled.value(points)[::-3], values, rtol=0, atol=2e-3)
+    np.testing.assert_allclose(sampled.gradient(points[::-3])[1], gradients, rtol=0, atol=5e-3)
