@@ -18,7 +18,7 @@ from core.kernel.pointwise import pointwise_blocks
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
 from core.sample.census import LOG_DENSITY
 from core.sample.propriety import ImproperPosteriorError, is_logged
-from core.sample.run import as_chains
+from core.sample.run import CHAINS, Run, as_chains
 from core.sample.sampler import Sampler, Warm
 from core.sample.stopping import sample_until
 
@@ -45,16 +45,18 @@ def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, 
     warm = sampler.warm_up(1 / math.log(model.n), ess)
     warm.reach_far(LOG_DENSITY)
     run, rounds = warm.run, []
+    controls = _Controls(run, scales)
+    smooth = model.smooth and model.fixed and not run.target.inside  # with no jump or wall
     row_means = None if model.effects else _row_means(sampler, run.points)
 
     def measure() -> float:
         needed = unmixed(run, ess)
         late = sampler.deadline.passed and not sampler.integrated.exact  # no time for gradients
-        log_likelihood, controls = _series(warm, scales, use_controls=model.smooth and not late)
+        log_likelihood = run.target.log_likelihood(np.concatenate(run.points), run.log_prob.ravel())
         found = tempered(
-            log_likelihood,
+            log_likelihood.reshape(CHAINS, -1),
             model.n,
-            controls=controls,
+            controls=controls() if smooth and not late else None,
             row_means=row_means,
             weights=model.rows.weights,
         )
@@ -77,18 +79,25 @@ def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, 
     return found, np.concatenate(run.points)
 
 
-def _series(warm: Warm, scales: list[int], use_controls: bool) -> tuple[Array, Array | None]:
-    """Each draw's log-likelihood, and control variates where the density has no jump or wall."""
-    run, target = warm.run, warm.run.target
-    points, log_prob = as_chains(run.points), as_chains(run.log_prob)
-    flat = points.reshape(log_prob.size, points.shape[2])
-    log_likelihood = target.log_likelihood(flat, log_prob.ravel()).reshape(log_prob.shape)
-    if not use_controls or target.inside or not flat.size:
-        return log_likelihood, None
-    moved = np.append(True, (flat[1:] != flat[:-1]).any(axis=1))  # a rejection repeats a draw
-    gradient = target.surface.gradient(flat[moved])[1][moved.cumsum() - 1].reshape(points.shape)
-    assert run.proposal
-    return log_likelihood, stein_controls(points, log_prob, gradient, run.proposal.centre, scales)
+class _Controls:
+    """Control variates for a run as it grows, with each draw's gradient found once."""
+
+    def __init__(self, run: Run, scales: list[int]) -> None:
+        self._run, self._scales = run, scales
+        self._points = self._gradients = run.points[:, :0]
+
+    def __call__(self) -> Array:
+        run, done = self._run, self._points.shape[1]
+        done *= np.array_equal(run.points[:, :done], self._points)  # unless steps were dropped
+        walkers, _, size = run.points.shape
+        new = run.points[:, done:].reshape(-1, size)
+        moved = np.append(True, (new[1:] != new[:-1]).any(axis=1))  # a rejection repeats a draw
+        found = run.target.surface.gradient(new[moved])[1][moved.cumsum() - 1]
+        self._gradients = np.hstack([self._gradients[:, :done], found.reshape(walkers, -1, size)])
+        self._points = run.points
+        assert run.proposal
+        points, log_prob, gradients = map(as_chains, (run.points, run.log_prob, self._gradients))
+        return stein_controls(points, log_prob, gradients, run.proposal.centre, self._scales)
 
 
 def _row_means(sampler: Sampler, points: Array) -> Array:

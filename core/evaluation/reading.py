@@ -16,21 +16,22 @@ from core.sample.chains import Chains
 
 Read = Callable[[Array, Loo | None], Sweep]  # of some rows
 
-_HELD_CELLS = 2_000_000
+_CELLS = 500_000  # points × rows, whose averages are held at once
 
 
 def at_points(chains: Chains, points: Array, sets: int = 0) -> Read:
-    """Any group effects are averaged out, which needs their closed form or nodes for them."""
+    """Any group effects are averaged out, which needs their closed form or nodes for them.
+    `Nodes` uses the number of `sets` that the points are in."""
     model, joint = chains.model, chains.sampler.integrated.joint
     if not joint:
         return partial(_plain, model, model.space.constrain(points))
-    rows = _HELD_CELLS // len(points)
     if density := guided_density(chains.draws):
         nodes = Nodes(density, points, sets)
-        return partial(_averaged, model, nodes.over_effects, len(points), rows)
+        return partial(_averaged, model, nodes.over_effects, len(points), _CELLS // len(points))
     over = partial(over_effects, joint, parameters=joint.space.constrain(points))
     # Each part solves for all the effects, so it has about as many rows as there are of those.
-    return partial(_averaged, model, over, len(points), max(rows, joint.size // 2))
+    rows = max(4 * _CELLS // len(points), joint.size // 2)
+    return partial(_averaged, model, over, len(points), rows)
 
 
 def at_draws(chains: Chains) -> Read:

@@ -12,9 +12,9 @@ from core.groups.guide import fit_guide
 from core.groups.joint import Joint
 from core.groups.laplace import Mode, Patience, find_mode
 
+SLACK = 1e-6  # nats; a search that stops this short leaves about 1e-4 in the determinant's log
 _DEPTH = 10  # nats a row below the best density seen, where a slow search is no use to anyone
 _CROWD = 64  # walkers
-SLACK = 1e-6  # nats; a search that stops this short leaves about 1e-4 in the determinant's log
 _MOST_KEPT = 8_000_000  # numbers in the modes of draws, whose gradients are often wanted next
 _KEY_SIZE = 32  # what a mode's key and place take, in numbers
 _GUIDED_CELLS = 400_000  # walkers × rows; fewer do not repay fitting a guide
@@ -22,7 +22,7 @@ _GUIDED_CELLS = 400_000  # walkers × rows; fewer do not repay fitting a guide
 
 class Modes:
     """Where the effects have one mode, a search may start from what earlier ones have found.
-    The `slack` is for a crowd of walkers, and only where they are draws."""
+    The searches of a crowd of walkers may stop `slack` nats short."""
 
     def __init__(self, joint: Joint, cutoff: Deadline = NEVER, slack: float = 0) -> None:
         self._patience, self._slack = Patience(cutoff=cutoff), slack

@@ -20,7 +20,7 @@ from core.sample.run import Draws
 
 NODES, _FINER_NODES = 5, 11
 _WIDEST_GAP = 0.005  # nats between the two, in any of a row's averages
-_CELLS = 100_000
+_CELLS = 100_000  # in a tile
 
 
 def guided_density(draws: Draws) -> Density | None:
@@ -33,7 +33,7 @@ def guided_density(draws: Draws) -> Density | None:
 
 
 class Nodes:
-    """At some points of the fixed coordinates. If those are in so many `sets`, each set is
+    """The effects at some points of the fixed coordinates. If those are in `sets`, each set is
     corrected by what a finer rule adds at its first, so that their spread shows that error too."""
 
     @np.errstate(all="ignore")
@@ -51,7 +51,14 @@ class Nodes:
 
         placed = self._joint.each(place, even_cut(len(every), density.shares.walkers))
         shares, self._theta = map(np.hstack, zip(*placed, strict=True))
-        self._weights = [softmax(each, axis=1) for each in self._by_rule(shares + log_weights)]
+        shares += log_weights
+        self._weights = self._by_rule(shares)
+
+        def normalise(some: slice) -> None:
+            for each in self._weights:
+                each[some] = softmax(each[some], axis=1)
+
+        self._joint.each(normalise, cut(len(shares), _CELLS // len(every)))
 
     def over_effects(self, chosen: Array) -> Averaged:
         """For those of the model's rows. `left_out` is NaN where the two rules are far apart."""
