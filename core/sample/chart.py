@@ -88,6 +88,11 @@ class Chart:
         chart = cls(ridge, folding.confine(target), peaks, rng)
         return chart if chart.census.weights.max() > 0 else None
 
+    def knows(self, target: Target, peaks: list[Peak]) -> bool:
+        """Whether a chart of that target, from those peaks, would be this one over again."""
+        same = target.beta == self.target.beta and not self.target.inside
+        return same and all(any(own.covers(each.point) for own in self.peaks) for each in peaks)
+
     @property
     def compact(self) -> bool:
         """Whether a normal that is bent at the only peak has a chance to cover it."""

@@ -40,6 +40,7 @@ class Search:
         self._start = to_points(model, model.start[None])[0]
         self._scouting = Scouting(model, self._start, rng, self._timed, frugal)
         self._exploration: Exploration | None = None
+        self._chart: Chart | None = None
 
     @property
     def _curve(self) -> Regression | None:
@@ -134,8 +135,11 @@ class Search:
         if not self._curve or self.deadline.passed:
             return terrain
         target, folding, population = terrain.target, terrain.folding, terrain.population
-        with self._timed(0.25) as deadline:
-            chart = Chart.of(self._curve, target, folding, terrain.peaks, self.rng, deadline)
+        if not (self._chart and self._chart.knows(target, terrain.peaks)):
+            with self._timed(0.25) as deadline:
+                known = target, folding, terrain.peaks
+                self._chart = Chart.of(self._curve, *known, self.rng, deadline)
+        chart = self._chart
         if chart or not (population and len(self._curve.linear)):
             return replace(terrain, ridge=chart.ridge if chart else None, chart=chart)
         highest = population.points[population.log_density.argmax()]

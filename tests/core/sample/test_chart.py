@@ -4,10 +4,18 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.optimize import brentq
+from scipy.special import expit
 
+from core.deadline import NEVER
 from core.evaluate import evaluate
 from core.model import ModelSpec, build_model
+from core.optimize.problem import Problem
+from core.optimize.regression import Regression
 from core.posterior import sample_posterior
+from core.sample.chart import Chart
+from core.sample.folding import Folding
+from core.sample.peaks import find_peak
+from core.sample.target import Target
 from core.table import Table
 
 X = np.linspace(0, 8, 60)
@@ -67,6 +75,30 @@ def test_a_bounded_height_has_its_free_energy():
     assert found.posterior.diagnostics.annealed
     energy = found.criteria["free_energy"]
     assert energy.deviance == pytest.approx(truth, abs=4 * energy.mcse + 0.005)
+
+
+def test_a_height_has_its_mass_where_least_squares_would_take_it_past_its_bound():
+    """The data falls, so a rise within its range must be all but flat."""
+    y = 1 - X / 8 + NOISE / 5
+    spec = ModelSpec(
+        likelihood="y ~ normal(0.5 + a * logistic(3 * (x - m)), 0.2)",
+        priors={"a": "half_normal(0.2)", "m": "normal(4, 2.2)"},
+    )
+    model = build_model(spec, Table({"x": X, "y": y}))
+    target, folding = Target(model.log_likelihood, model.log_prior), Folding(model, [], [])
+    peaks = [find_peak(target, np.array([-2.0, 9.0]), model.basis)]
+    curve, rng = Regression.of(Problem(model)), np.random.default_rng(0)
+    (chart := Chart.of(curve, target, folding, peaks, rng, NEVER)).refine(NEVER)
+
+    a, m = np.geomspace(1e-7, 1.5, 300)[:, None], np.arange(-7.975, 16, 0.05)
+    curves = expit(3 * (X - m[:, None]))
+    logs = (a * (curves @ (y - 0.5)) - a**2 * np.vecdot(curves, curves) / 2) / 0.04
+    mass = (np.exp(logs - a**2 / 0.08) * a).sum(axis=0) * stats.norm.pdf(m, 4, 2.2)
+    truth = mass[m < 7.5].sum() / mass.sum()
+    assert truth > 0.1
+    assert chart.census.weights @ (chart.census.points[:, 1] < 7.5) == pytest.approx(
+        truth, abs=0.05
+    )
 
 
 def test_a_spare_unit_has_its_mass_in_every_mirror_image():
