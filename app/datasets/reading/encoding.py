@@ -1,8 +1,6 @@
 """Bytes become UTF-8."""
 
-import re
 from codecs import BOM_UTF8
-from contextlib import suppress
 
 import chardet
 import numpy as np
@@ -10,12 +8,12 @@ import numpy as np
 from app.datasets.reading.strings import quoted
 from core.errors import InputError, Notice
 
+# Every further candidate makes the guess worse on short files. The rest need `encoding`.
+_CANDIDATES = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874"]
+_CANDIDATES += [f"cp{page}" for page in range(1250, 1257)]
+_CANDIDATES += ["cp932", "euc_jp", "cp949", "gb18030", "big5hkscs"]
 # chardet's models are of prose, and a table's figures would drown its few words.
 _FIGURES_AS_TABS = bytes.maketrans(bytes(range(1, 64)), b"\t" * 63)
-# On a few words, chardet takes Western text for Baltic or Polish, and Japanese for Chinese.
-_WEIGHTS = {"cp1252": 2, "euc_jis_2004": 3}
-_NO_FIT = 0.002  # of its confidence
-_JAPANESE = re.compile("[ぁ-ヿ一-龥]{2}|[ｦ-ﾟ]{3}")
 
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Notice]]:
@@ -31,35 +29,22 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str, list[Noti
 
 
 def _detected(content: bytes) -> str:
-    if b"\0" not in content:  # UTF-16 has zeros, and may pass for UTF-8
-        with suppress(UnicodeError):  # which spares chardet loading its models
-            content.decode()
-            return "utf-8"
     # chardet weighs only the first 16 kB. The start is even, for UTF-16.
     start = max(_first_beyond_ascii(content) // 2 * 2 - 32, 0)
-    guesses = chardet.detect_all(
+    found = chardet.detect(
         content[start:].translate(_FIGURES_AS_TABS),
-        ignore_threshold=True,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=["shift_jis_2004"],  # Windows writes cp932, whose signs differ
+        include_encodings=_CANDIDATES,
+        no_match_encoding=None,
         max_bytes=len(content) + 1,  # so that UTF-8 is checked to the end
         prefer_superset=False,
         compat_names=False,
-    )
-    best = max(
-        guesses, key=lambda each: each["confidence"] * _WEIGHTS.get(str(each["encoding"]), 1)
-    )
-    if (found := best["encoding"]) is None:
+    )["encoding"]
+    if found is None:
         detail = (
             "The file is not CSV, Excel, OpenDocument or Parquet, or its encoding is not"
             " recognised. Save it as UTF-8, or name its encoding, as in encoding=cp1251."
         )
         raise InputError("unreadable_file", detail)
-    if best["confidence"] < _NO_FIT:  # it rules out Japanese of few distinct letters, as あり, なし
-        for japanese in ("euc_jp", "cp932"):
-            with suppress(UnicodeError):
-                if _JAPANESE.search(content.decode(japanese)):
-                    return japanese
     return "utf-8" if found in ("ascii", "utf-8-sig") else found
 
 

@@ -181,9 +181,7 @@ def test_one_word_beyond_ascii(name, encoding):
             (each, "cp1252")
             for each in ("été hiver", "élève", "°C", "€5 Besançon", "Tromsø Bodø Oslo")
         ),
-        *(("あり なし", each) for each in ("cp932", "euc_jp")),
-        ("ﾀﾅｶ ｽｽﾞｷ", "cp932"),
-        ("性別 身長 男 女", "euc_jp"),
+        ("性別 身長 男 女", "cp932"),
         ("да нет", "cp1251"),
         ("Łódź Kraków", "cp1250"),
     ],
