@@ -155,7 +155,8 @@ class Regression:
             return residuals, lambda some: self._jacobians(moved[some], theta[some], span[some])
 
         if 0 < len(self.curved) <= len(self.target):
-            rows = float(self.roots @ self.roots) if rough else None
+            patient = not rough or self.problem.model.exchangeable  # like units leave plateaus late
+            rows = None if patient else float(self.roots @ self.roots)
             points[:, self.curved] = minimise_squares(residuals_at, points[:, self.curved], rows)
         theta, _, residuals = self._project(points)
         theta[:, self.linear] = self._inside(theta[:, self.linear])
