@@ -98,7 +98,7 @@ class Diagnostics(ResponseSchema):
     """What the sampler chose to do."""
 
     moves: list[str]
-    annealed: bool = Field(description="Whether it searched for modes by annealing from the prior.")
+    annealed: bool = Field(description="Whether it annealed from the prior, or charted a curve.")
     relabelled: bool = Field(description="Whether exchangeable units were put in order.")
     walkers: int
     draws: int

@@ -14,14 +14,13 @@ from core.arrays import Array
 from core.criteria.criterion import Criterion, finite, series_error
 from core.criteria.pareto import largest_trusted_k
 from core.criteria.sweep import EVEN_RATIOS, ByDraw, ByRow, Loo, Sweep, sweep
-from core.errors import Notice
+from core.errors import Notice, listed
 from core.kernel.pointwise import Block
 
 LARGEST_VARIANCE = 0.4  # past this, WAIC may drift from cross-validation (Vehtari et al. 2017)
 _HOPELESS_VARIANCE = 2  # past this, cumulants beyond the third matter too
 _LARGEST_DRIFT = 0.5  # in deviance
 _FEWEST_CARRIERS = 5
-_ROWS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -212,8 +211,7 @@ class Predictive:
         return Criterion.absent(Notice("not_finite", message))
 
     def listed(self, rows: Array) -> str:
-        others = f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else ""
-        return ", ".join(self.name(int(row)) for row in rows[:_ROWS_NAMED]) + others
+        return listed(rows.tolist(), word=self.name)
 
 
 def predictive(

@@ -13,7 +13,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.criteria.criterion import series_error
-from core.criteria.sweep import ByDraw, Loo, Sweep
+from core.criteria.sweep import ByDraw, ByRow, Loo, Sweep
 from core.evaluation.reading import at_draws, at_points
 from core.evaluation.walls import has_walls
 from core.groups.leverage import has_closed_form
@@ -83,7 +83,21 @@ class _Draws:
     def scales(self) -> Array:
         return np.flatnonzero(is_logged(self.chains.model, np.arange(len(self.centre))))
 
-    def curves(self, standard: Array) -> Array:
+    def locate(self, standard: Array) -> Array:
+        return self.centre + standard @ self.root
+
+    def controls(self, standard: Array, totals: Array) -> tuple[Array, Array]:
+        """The log-likelihood at those points and at the draws, which both corrects and tests the
+        light rows' sums. Without group effects, the rows' `totals` are the first."""
+        chains = self.chains
+        if guided_density(chains.draws):
+            return self._curves(standard), self._curves(self.standard)
+        if chains.model.effects:
+            totals = chains.sampler.integrated.likelihood.value(self.locate(standard))
+        target = chains.warm.run.target
+        return totals, target.log_likelihood(self.points, chains.draws.log_prob.ravel())
+
+    def _curves(self, standard: Array) -> Array:
         """In place of a log-likelihood that is not known: its parabola, and powers of the scales,
         in whose logs the rows are far from parabolas."""
         scales = np.exp(standard @ self.root[:, self.scales])
@@ -94,8 +108,7 @@ class _Draws:
 def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, Array, float]:
     """Also gives the light rows, and its error as a multiple of what is allowed."""
     chains, standard, count = draws.chains, draws.matched(size), len(draws.points)
-    points, weights = draws.centre + standard @ draws.root, chains.model.rows.weights
-    read = at_points(chains, points, _SETS)
+    weights, read = chains.model.rows.weights, at_points(chains, draws.locate(standard), _SETS)
     rough = read(np.arange(len(weights)), "plain")
     light = (rough.by_row.ratio_variance < _LIGHT) & (rough.by_row.largest_ratio < _EVEN)
     if light.mean() < 0.5 or not np.isfinite(rough.by_draw.stacked).all():
@@ -105,47 +118,55 @@ def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, Array, f
     if chains.model.effects and loo and not np.isfinite(exact.by_row.left_out).all():
         return rough, light, math.inf
 
-    # These are known at every draw, which both corrects and tests the light rows' sums.
-    if guided_density(chains.draws):
-        here, known = draws.curves(standard), draws.curves(draws.standard)
-    else:
-        marginal, target = chains.sampler.integrated.likelihood, chains.warm.run.target
-        here = marginal.value(points) if chains.model.effects else _totals(rough, weights)
-        here -= _totals(apart, weights[heavy])
-        known = target.log_likelihood(draws.points, chains.draws.log_prob.ravel())
-        known -= _totals(exact, weights[heavy])
+    here, known = draws.controls(standard, _totals(rough, weights))
+    if not guided_density(chains.draws):
+        here, known = here - _totals(apart, weights[heavy]), known - _totals(exact, weights[heavy])
     series, missed = _followed(
         rough.by_draw.stacked - apart.by_draw.stacked,
-        np.column_stack([here - here.mean(axis=0), standard]),
-        np.column_stack([known - here.mean(axis=0), draws.standard]),
+        np.column_stack([here, standard]),
+        np.column_stack([known, draws.standard]),
     )
-    variances = rough.by_row.ratio_variance
-    shares = variances / (weights[light] @ variances[light])
-    shifted = {
-        name: getattr(rough.by_row, name) + shares * values.mean()
-        for name, values in vars(series).items()
-    }
-    shifted["variance"] += variances * (1 / count - 1 / len(points))  # as over all the draws
-    by_row = replace(rough.by_row, **shifted)
+    by_row = _corrected(rough.by_row, series, weights * light, len(standard))
     for name, values in vars(exact.by_row).items():
         getattr(by_row, name)[heavy] = values
 
     spread = missed.left_out.reshape(_SETS, size).mean(axis=1).std(ddof=1) / math.sqrt(_SETS)
     error = max(spread, abs(series.mean.mean()))
-    own = series_error(series.left_out.reshape(CHAINS, -1))
+    whole = ByDraw(*series.stacked + _as_squares(missed, standard, draws.standard))
+    own = series_error(whole.left_out.reshape(CHAINS, -1))
     if chains.model.effects:  # their draws would bring the error of as many parameters
         own = max(own, math.sqrt(2 * (weights @ by_row.variance) / count))
-    by_draw = ByDraw(*series.stacked + exact.by_draw.stacked)
-    found = Sweep(by_row, by_draw, math.hypot(error, missed.left_out.std() / math.sqrt(count)))
+    found = Sweep(by_row, ByDraw(*whole.stacked + exact.by_draw.stacked), error)
     return found, light, float(np.nan_to_num(np.divide(error, _ALLOWED * own), nan=math.inf))
 
 
 def _followed(series: Array, controls: Array, everywhere: Array) -> tuple[ByDraw, ByDraw]:
-    """The series at every draw, by their regression on centred controls at the points, and what
-    that leaves at the points. They are measured from their means there."""
-    centred = series - series.mean(axis=1, keepdims=True)
-    slopes = np.linalg.lstsq(np.nan_to_num(controls), centred.T)[0].T
-    return ByDraw(*slopes @ everywhere.T), ByDraw(*centred - slopes @ controls.T)
+    """The series at every draw, by their regression on the controls at the points, and what that
+    leaves at the points. They are measured from their means there."""
+    centre, centred = controls.mean(axis=0), series - series.mean(axis=1, keepdims=True)
+    slopes = np.linalg.lstsq(np.nan_to_num(controls - centre), centred.T)[0].T
+    missed = centred - slopes @ (controls - centre).T
+    missed /= math.sqrt(1 - slopes.shape[1] / len(controls))  # the fit absorbs that share
+    return ByDraw(*slopes @ (everywhere - centre).T), ByDraw(*missed)
+
+
+def _as_squares(missed: ByDraw, points: Array, everywhere: Array) -> Array:
+    """What the controls miss is mostly quadratic. Only error bars rest on it, so a rough form
+    will do, scaled to the right spread."""
+    forms = (missed.stacked[:, None] * points.T) @ points
+    squares = np.vecdot(everywhere @ forms, everywhere)
+    return squares * (missed.stacked.std(axis=1) / (squares.std(axis=1) + 1e-300))[:, None]
+
+
+def _corrected(rough: ByRow, series: ByDraw, weights: Array, points: int) -> ByRow:
+    """What the sums gain from the points to the draws is shared among the rows by variance."""
+    variances = rough.ratio_variance
+    shares = variances / (weights @ np.nan_to_num(variances))
+    shifted = {
+        name: getattr(rough, name) + shares * values.mean() for name, values in vars(series).items()
+    }
+    shifted["variance"] += variances * (1 / len(series.mean) - 1 / points)  # both divide by n − 1
+    return replace(rough, **shifted)
 
 
 def _totals(found: Sweep, weights: Array) -> Array:

@@ -32,7 +32,7 @@ def sample_until(draws: Draws, shortfall: Callable[[], float], deadline: Deadlin
         walkers, steps, size = draws.points.shape
         stuck = _stuck(draws.points)
         ess = _least_ess(draws.log_prob)
-        factor = max(shortfall(), 2 if stuck else 0, _LEAST_ESS_PER_WALKER * walkers / ess)
+        factor = max(shortfall(), 1.3 if stuck else 0, _LEAST_ESS_PER_WALKER * walkers / ess)
         checking = (before - deadline.remaining) / steps  # seconds for each step kept
         late = late or deadline.passed
         progress.report(1 / max(factor, 1))
