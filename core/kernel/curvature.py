@@ -21,7 +21,7 @@ from core.kernel.surface import Expansion
 if TYPE_CHECKING:
     from core.kernel.rowsum import RowSum
 
-_TABLE_CELLS = 100_000  # derivatives × rows
+_TABLE_CELLS, _MOST_ROWS = 300_000, 25_000  # in a table of derivatives × rows
 _MANY_CELLS = 50_000  # of slopes and their sums, from which it pays to look at the basis
 _HARMLESS = 100  # a basis's condition number; rounding grows by its square
 _HARMLESS_IN_LEVELS = 3000  # contrasts with one of 2,000 levels reach this by themselves
@@ -84,6 +84,7 @@ class Curvature:
         self._block_rows = min(
             max(_TABLE_CELLS // (len(self.cells) + len(self.wide) + 2), 256),
             max(-(-rows.rows // 4), 4096),
+            _MOST_ROWS,
         )
 
     @np.errstate(all="ignore")

@@ -29,7 +29,7 @@ def exponents(expr: Expr, inputs: Mapping[str, Input]) -> list[Expr]:
 
 def sum_of_logs(exponents: Sequence[Array], scratch: Sequence[Array]) -> Array:
     """Along the rows, from the values of `exponents` and with `SCRATCH` arrays of walkers × rows.
-    It overwrites a lone exponent, and may overflow where the sum does not."""
+    A lone exponent needs none, and is overwritten. It may overflow where the sum does not."""
     if len(exponents) == 1:
         factors = np.exp(exponents[0], out=exponents[0])
         return _log_product(np.add(factors, 1, out=factors))

@@ -70,10 +70,12 @@ class RowSum:
         if len(points) * self.rows < _FEWEST_CELLS and self.variables:
             return self._total(self._values(points)[0], slice(None))
 
+        scratch = SCRATCH * (self.expression.op == "logaddexp")
+
         def tile(theta: Array, rows: slice, buffers: list[Array]) -> Array:
             if buffers and self._exponents:
                 total = sum_of_logs(
-                    self._exponents(theta, rows, buffers[SCRATCH:]), buffers[:SCRATCH]
+                    self._exponents(theta, rows, buffers[scratch:]), buffers[:scratch]
                 )
                 if np.isfinite(total).all():
                     return self.weights[0] * total
@@ -81,7 +83,7 @@ class RowSum:
 
         values, count = np.zeros(len(points)), self._values.buffers
         if len(points) * self.rows >= _FEWEST_CELLS and self._exponents:
-            count = max(count, SCRATCH + self._exponents.buffers)
+            count = max(count, scratch + self._exponents.buffers)
         for walkers, part in self._over_tiles(count, points, tile):
             values[walkers] += part
         return values
@@ -207,7 +209,7 @@ class RowSum:
             return results
 
         if len(points) >= _FEW_WALKERS:
-            return spread(share, tiles(len(points), self.rows))
+            return spread(share, tiles(len(points), self.rows, count))
         width = sum(len(p.columns) for p in self.variables.values() if isinstance(p, Predictor))
         most = min(max(_DESIGN_CELLS // (width or 1), _FEWEST_CELLS), KERNEL_CELLS // len(points))
         return spread(share, [(slice(0, len(points)), some) for some in cut_rows(self.rows, most)])

@@ -64,11 +64,13 @@ def aligned(height: int, width: int) -> Array:
     return memory[first : first + height * stride].reshape(height, stride)[:, :width]
 
 
-def tiles(walkers: int, rows: int) -> list[tuple[slice, slice]]:
+def tiles(walkers: int, rows: int, buffers: int) -> list[tuple[slice, slice]]:
+    """Long work with few buffers gets larger ones, since threads collide between NumPy's calls."""
     if walkers * rows <= KERNEL_CELLS:
         return [(slice(0, walkers), slice(0, rows))]
-    by_rows = cut(rows, max(_FEWEST_ROWS, KERNEL_CELLS // walkers))
-    by_walkers = cut(walkers, KERNEL_CELLS // -(-rows // len(by_rows)))
+    cells = KERNEL_CELLS * (2 if buffers <= 2 and walkers * rows > 16 * KERNEL_CELLS else 1)
+    by_rows = cut(rows, max(_FEWEST_ROWS, cells // walkers))
+    by_walkers = cut(walkers, cells // -(-rows // len(by_rows)))
     return [(some, block) for block in by_rows for some in by_walkers]
 
 

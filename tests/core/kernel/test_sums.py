@@ -84,7 +84,7 @@ def test_tiles_and_threads_change_nothing(monkeypatch):
 @pytest.mark.parametrize(("walkers", "rows"), [(1, 1), (1, 400_001), (777, 1234), (60_000, 3)])
 def test_tiles_cover_each_cell_once(walkers, rows):
     cover = np.zeros((walkers, rows), int)
-    for tile in tiles.tiles(walkers, rows):
+    for tile in tiles.tiles(walkers, rows, buffers=2):
         assert cover[tile].size <= tiles.KERNEL_CELLS
         cover[tile] += 1
     assert (cover == 1).all()
