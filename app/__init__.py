@@ -1,3 +1,3 @@
 """The HTTP service: schemas, routes and worker processes around `core`."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

@@ -8,6 +8,7 @@ from benchmarks.speed.sections import (
     operation,
     posterior,
     scaling,
+    singular,
     throughput,
     uploads,
 )
@@ -15,6 +16,7 @@ from benchmarks.speed.sections import (
 SECTIONS = {
     "posterior": posterior.SECTION,
     "evaluate": evaluation.SECTION,
+    "singular": singular.SECTION,
     "glm": fitting.GLM,
     "mixed": fitting.MIXED,
     "small": fitting.SMALL,

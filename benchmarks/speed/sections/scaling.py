@@ -108,6 +108,7 @@ CORES = Section(
         "mle": partial(cores, "mle", logistic, 1_000_000),
         "posterior": partial(cores, "posterior", logistic, 150_000),
         "evaluate": partial(cores, "evaluate", logistic, 100_000),
+        "evaluate-large": partial(cores, "evaluate", logistic, 1_000_000),
         "mixture": partial(cores, "posterior", mixture, 100_000),
         "groups": partial(cores, "posterior", binary_groups, 2000),
     },
