@@ -22,9 +22,10 @@ from core.sample.chains import Chains
 PREDICTIVE = ("dic", "waic", "loo")
 _FOR_REFITS = 0.7  # of LOO's allowed error; the rest, in quadrature, is importance sampling's
 _MOST_DRAWS_IN_DOUBT = 2_000_000
+_SLIGHT_NOISE = 0.25  # of DIC's known error
 _IMPRECISE = Notice(
     "imprecise",
-    "Its mcse is above the precision asked for, which would take millions of draws. Use loo.",
+    "Its mcse is above the precision asked for, but more draws would not make it sound. Use loo.",
 )
 
 
@@ -46,14 +47,16 @@ def sample_for_prediction(
     def measure() -> float:
         found = units.read(chains, "uneven_rows" if "loo" in wanted else None)
         criteria = {"waic": found.waic()} if "waic" in wanted else {}
+        needed, futile = 0.0, []
         if "dic" in wanted:
             by_row = found if isinstance(units, Rows) else Rows(chains.model).read(chains, None)
             criteria["dic"] = _dic(chains, by_row)
-        needed = 0.0
+            futile += ["dic"] * (not options.precision and _is_far_off(criteria["dic"], by_row))
         for name, each in criteria.items():
             # Chasing a criterion that is wrong anyway would use up the time of LOO's refits.
             factor = shortfall([each], options)
-            if each.reliable or factor <= 1 or factor * len(chains.flat) < _MOST_DRAWS_IN_DOUBT:
+            affordable = name not in futile and factor * len(chains.flat) < _MOST_DRAWS_IN_DOUBT
+            if each.reliable or factor <= 1 or affordable:
                 needed = max(needed, factor)
             else:
                 criteria[name] = each.doubted(_IMPRECISE)
@@ -124,6 +127,14 @@ def _dic(chains: Chains, found: Predictive) -> Criterion:
     slope = np.nan_to_num(model.likelihood.gradient(mean)[1][0])
     dic = found.dic(model.rows.pointwise(mean)[0], (theta - mean) @ slope)
     return replace(dic, conditional=True if model.effects else None)
+
+
+def _is_far_off(dic: Criterion, found: Predictive) -> bool:
+    """Whether its noise is slight beside the gap between its penalty and WAIC's."""
+    if dic.mcse is None or dic.penalty is None:
+        return False
+    gap = 2 * abs(dic.penalty - found.weights @ found.by_row.variance)
+    return bool(dic.mcse < _SLIGHT_NOISE * gap)
 
 
 def _without_a_mean(chains: Chains) -> Notice | None:

@@ -139,3 +139,14 @@ def test_a_fit_with_no_time_for_its_first_climb_has_no_value(monkeypatch):
         assert found.criteria[name].deviance is None
         assert codes(found.criteria[name]) == {"time_limit"}
     assert any("maximum" in each.message for each in found.criteria["dic"].reasons)
+
+
+def test_a_dic_that_is_far_off_is_not_pursued():
+    rng = np.random.default_rng(0)
+    y = rng.normal(4.5 * rng.integers(2, size=300))
+    found = run({"formula": "y ~ 1", "components": 3}, {"y": y}, "dic waic")
+    dic, waic = found.criteria["dic"], found.criteria["waic"]
+    assert {"negative_penalty", "imprecise"} <= codes(dic)
+    assert 0.5 < dic.mcse < abs(dic.deviance - waic.deviance) / 4
+    assert waic.reliable
+    assert found.posterior.converged
