@@ -184,7 +184,9 @@ class Joint:
         others = add(*(term for term in rows.expression.terms if term not in terms))
         inside, outside = [self.inside], [RowSum(others, rows.inputs, rows.weights)]
         rotated = [pair for term in terms if (pair := rotate_squares(term, rows))]
-        if len(rotated) == len(terms):
+        # If so, `outside` holds a part of `inside` too: the squares within groups.
+        self.rotated = len(rotated) == len(terms)
+        if self.rotated:
             inside = [pair[0] for pair in rotated]
             outside += [pair[1] for pair in rotated]
         self.outside = Total([reduce_rows(self._compact(part)) for part in outside])

@@ -27,8 +27,9 @@ class Shares:
 
     def __init__(self, joint: Joint, sets: Array, walkers: int) -> None:
         self._joint, self.count, self.walkers = joint, int(sets.max()) + 1, walkers
-        # In the model's own effects a row costs less, but a bounded one would lose digits.
-        own = not any(recipe.bounded for recipe in joint.standard.recipes)
+        # In the model's own effects a row costs less, but a bounded one would lose digits, and
+        # rows that were rotated have left a part of their sum to `joint.outside`.
+        own = not (joint.rotated or any(recipe.bounded for recipe in joint.standard.recipes))
         self._blocks = [
             (block, Scatter(_owners(block, sets), block.weights))
             for block in (joint.priors if own else joint.parts)
