@@ -32,7 +32,8 @@ class Priors:
         self.texts = {s.key: s.text for s in slots if s.text is not None}  # to be sent back
         self.missing = {s.key: s.positions for s in slots if s.text is None}  # with no prior
         self.improper = [*{p.slot.key: 0 for p in self._read.values() if not p.family.proper}]
-        if not all(prior.is_fixed for prior in read):
+        self.nested = not all(prior.is_fixed for prior in read)  # whether any has an unknown in it
+        if self.nested:
             _ = self.drawers  # refuses priors that depend on each other in a circle
 
     @cached_property

@@ -5,6 +5,7 @@ and serve in place of annealing. Each round is fitted to all earlier points, wei
 the mixture of all rounds.
 """
 
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -16,6 +17,7 @@ from core.optimize.regression import Regression
 from core.optimize.starts import is_periodic
 from core.sample.annealing import affordable_rise
 from core.sample.census import Census, log_mass
+from core.sample.conflict import priors_agree
 from core.sample.fitting import fit_mixture, most_components
 from core.sample.folding import Folding
 from core.sample.peaks import Peak, as_proposal, climb_from, neglected
@@ -37,6 +39,7 @@ _MOST_ROUNDS = 10
 _FAR, _STRAY = 12, 0.02  # in a peak's sds, and the stakes beyond that which a bend may yet cover
 _RULING = 0.01  # the share of the stakes that a point typically has, once they are known
 _PRESSED = 0.03  # of the draws, outside a range
+_SPIKE, _SPIKE_DRAWS = 0.01, 1001  # of the central 95%; a normal's tenth takes 0.06 of that
 _FAIR = 0.4  # a pilot's effective share
 
 
@@ -51,6 +54,15 @@ def needs_no_annealing(curve: Regression) -> bool:
 def _searched(curve: Regression) -> int:
     model = curve.problem.model
     return model.fixed - len(curve.linear) - (scale_position(model) is not None)
+
+
+def _has_spike(curve: Regression, rng: np.random.Generator) -> bool:
+    """Whether a linear parameter's prior has a tenth of its mass in far less room than the normal
+    that stands in for it."""
+    model = curve.problem.model
+    draws = model.priors.draw(rng, np.tile(model.start, (_SPIKE_DRAWS, 1)))[:, curve.linear]
+    marks = np.sort(draws, axis=0)[:: _SPIKE_DRAWS // 40]
+    return bool(((marks[4:] - marks[:-4]) < _SPIKE * (marks[-2] - marks[1])).any())
 
 
 class Chart:
@@ -92,6 +104,16 @@ class Chart:
         """Whether a chart of that target, from those peaks, would be this one over again."""
         same = target.beta == self.target.beta and not self.target.inside
         return same and all(any(own.covers(each.point) for own in self.peaks) for each in peaks)
+
+    @cached_property
+    def faithful(self) -> bool:
+        """Whether all the mass is near least squares, where alone a chart looks. The priors could
+        hold some in a spike, in the neck of a funnel, or where a large scale explains a conflict
+        with the data."""
+        ridge, rng = self.ridge, self.rng
+        if ridge.model.priors.nested or _has_spike(ridge.regression, rng):
+            return False
+        return priors_agree(ridge.folding, self.target, self.peaks[0], rng)
 
     @property
     def compact(self) -> bool:

@@ -97,6 +97,7 @@ class Folding:
         ]
         return Folding(self.model, self.sets, flips, keys)
 
+    @np.errstate(all="ignore")
     def fitted_to(self, points: Array) -> "Folding":
         """With its walls where the posterior is thinnest: by the keys that separate best."""
         theta = to_theta(self.model, points)

@@ -116,14 +116,14 @@ class Sampler:
         chart, population, deadline = terrain.chart, terrain.population, self.deadline.share(0.3)
         if not chart:
             return None if population else self._tuner.pilot(terrain.target, terrain.peaks)
-        if population:
-            pilot, met = chart.refine(deadline), Census.of(self.model, population)
-            return pilot if pilot and met.is_covered_by(pilot) else None
-        if not chart.refined:
-            pilot = self._tuner.pilot(terrain.target, terrain.peaks)
-            if self._tuner.suffices(pilot) and chart.census.is_covered_by(pilot):
-                return pilot
-        return chart.refine(deadline)
+        if not (population or chart.refined):
+            bent = self._tuner.pilot(terrain.target, terrain.peaks)
+            if self._tuner.suffices(bent) and chart.census.is_covered_by(bent):
+                return bent
+        if not (pilot := chart.refine(deadline)) or not chart.faithful:
+            return None
+        missed = population and not Census.of(self.model, population).is_covered_by(pilot)
+        return None if missed else pilot
 
     def _first_step(self, terrain: Terrain) -> Run:
         fit = self._tuner.sketch if self._costly else self._tuner.pilot

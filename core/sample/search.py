@@ -119,8 +119,10 @@ class Search:
             return None
         for _ in range(2):
             chart = self._charted(Terrain(target, folding, peaks)).chart
+            if not (chart and chart.faithful):
+                return None
             with self._timed(0.25) as deadline:
-                if not (chart and (chart.compact or chart.refine(deadline))) or chart.pressed:
+                if not (chart.compact or chart.refine(deadline)) or chart.pressed:
                     return None
             terrain = Terrain(chart.target, folding, chart.peaks, searched=True, chart=chart)
             if not (chart.pilot and folding.sets):

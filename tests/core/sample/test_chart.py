@@ -136,3 +136,55 @@ def test_a_far_plateau_counts_in_wbic_and_its_error(errors, share):
     found = [evaluate(model, ["wbic"], seed=seed).criteria["wbic"] for seed in range(8)]
     scores = [(each.deviance - mass @ deviances) / each.mcse for each in found]
     assert np.square(scores).sum() < stats.chi2.isf(1e-4, len(scores))
+
+
+def decay(y, errors, **priors):
+    spec = ModelSpec(likelihood=f"y ~ normal(a * exp(-k * x), {errors})", priors=priors)
+    return build_model(spec, Table({"x": X, "y": y}))
+
+
+def test_a_large_scale_that_explains_a_conflict_with_the_prior_has_its_mass():
+    rates = np.exp(-1 + 0.3 * (scores := np.linspace(-6, 6, 4001)))
+    shapes, scales = np.exp(-rates[:, None] * X), np.geomspace(0.02, 30, 200)[:, None]
+
+    def data(height):
+        return height * np.exp(-0.4 * X) + NOISE / 10
+
+    def noisy(y):
+        precisions = np.vecdot(shapes, shapes) / scales**2 + 1
+        squares = y @ y / scales**2 - (shapes @ y / scales**2) ** 2 / precisions + scores**2
+        logs = -(squares + np.log(precisions)) / 2 - 59 * np.log(scales) - np.log1p(scales**2)
+        return np.average(scales[:, 0] > 0.3, weights=np.exp(logs - logs.max()).sum(axis=1))
+
+    y = data(brentq(lambda height: noisy(data(height)) - 0.3, 10, 30, xtol=1e-3))
+    model = decay(y, "s", a="normal(0, 1)", k="lognormal(-1, 0.3)", s="half_cauchy(1)")
+    for seed in range(8):
+        found = sample_posterior(model, seed=seed)
+        assert found.converged
+        assert (found.draws["s"] > 0.3).mean() == pytest.approx(noisy(y), abs=0.06)
+
+
+def test_a_spike_in_a_heights_prior_counts_in_wbic():
+    y = 1.3 * np.exp(-0.6 * X) + NOISE / 2
+    model = decay(y, 0.5, a="gamma(0.05, 0.05)", k="lognormal(0, 0.5)")
+    shares = (np.arange(4000) + 0.5) / 4000
+    a, k = stats.gamma.ppf(shares, 0.05, scale=20), stats.lognorm.ppf(shares[10::20], 0.5)
+    shapes = np.exp(-k[:, None] * X)
+    squares = y @ y - 2 * np.outer(a, shapes @ y) + np.outer(a**2, np.vecdot(shapes, shapes))
+    deviances = 4 * squares + 60 * np.log(np.pi / 2)
+    truth = np.average(deviances, weights=np.exp(-deviances / 2 / np.log(60)))
+    for seed in range(8):
+        found = evaluate(model, ["wbic"], seed=seed).criteria["wbic"]
+        assert found.deviance == pytest.approx(truth, abs=4 * found.mcse)
+
+
+def test_walkers_do_not_stick_in_the_neck_of_a_prior_with_an_unknown_scale():
+    priors = dict.fromkeys("ab", "normal(0, tau)") | {"tau": "half_normal(2)"}
+    spec = ModelSpec(
+        likelihood="y ~ normal(b + a * exp(-k * x), 0.5)", priors=priors | {"k": "lognormal(0, 1)"}
+    )
+    model = build_model(spec, Table({"x": X, "y": 0.4 * np.exp(-0.6 * X) + NOISE / 2}))
+    for seed in range(4):
+        found = sample_posterior(model, seed=seed)
+        assert found.converged
+        assert found.diagnostics.draws < 30_000
