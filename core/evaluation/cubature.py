@@ -24,7 +24,9 @@ from core.sample.run import CHAINS
 
 _LIGHT = 0.025  # variance of a row's log ratios; on average it is d/n
 _EVEN = 1.75  # a light row's largest importance ratio, over their mean
-_FIRM = 0.25  # the sd of a scale's log, above which nodes would need too many points
+# Above this sd of a scale's log, the posterior is a funnel. Small sets all miss its shape alike, so
+# their spread would hide that error. They must be so many times larger, which nodes cannot afford.
+_FIRM, _FOR_A_FUNNEL = 0.25, 5
 _SETS = 8  # of points, each with the draws' moments, so that their spread shows their error
 _USUAL_SET = 24
 _POINTS_BY_ROWS = 4000
@@ -42,10 +44,12 @@ def sweep_by_cubature(chains: Chains, loo: Loo | None) -> tuple[Sweep, Array] | 
     if not long or has_walls(model) or (joint and not (nodes > 1 or has_closed_form(joint))):
         return None
     # The error falls with the rows for each parameter, as it does with the points.
-    size = max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n) // nodes, model.fixed + 4)
-    size, draws = int(size), _Draws.of(chains)
-    if nodes > 1 and (draws.points[:, draws.scales].std(axis=0) > _FIRM).any():
-        return None
+    fewest, draws = model.fixed + 4, _Draws.of(chains)
+    size = int(max(min(_USUAL_SET, _POINTS_BY_ROWS * model.fixed // model.n) // nodes, fewest))
+    if joint and (draws.points[:, draws.scales].std(axis=0) > _FIRM).any():
+        if nodes > 1:
+            return None
+        size = max(size, _FOR_A_FUNNEL * fewest)
     while _LEAST_SAVING * _SETS * size * nodes <= count:
         found, light, excess = _attempt(draws, size, loo)
         if excess <= 1:
@@ -134,7 +138,10 @@ def _attempt(draws: _Draws, size: int, loo: Loo | None) -> tuple[Sweep, Array, f
     error = max(spread, abs(series.mean.mean()))
     whole = ByDraw(*series.stacked + _as_squares(missed, standard, draws.standard))
     own = series_error(whole.left_out.reshape(CHAINS, -1))
-    if chains.model.effects:  # their draws would bring the error of as many parameters
+    if chains.model.effects:
+        # The controls only resemble these sums, so a correction may be wrong by all its size.
+        error = max(error, abs(series.left_out.mean()), 2 * abs(series.mean.mean()))
+        # The effects' draws would bring the error of as many parameters.
         own = max(own, math.sqrt(2 * (weights @ by_row.variance) / count))
     found = Sweep(by_row, ByDraw(*whole.stacked + exact.by_draw.stacked), error)
     return found, light, float(np.nan_to_num(np.divide(error, _ALLOWED * own), nan=math.inf))

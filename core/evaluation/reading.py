@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from core.arrays import Array
-from core.criteria.sweep import Averaged, ByDraw, ByRow, Loo, Sweep, sweep
+from core.criteria.sweep import SLIGHT_VARIANCE, Averaged, ByDraw, ByRow, Loo, Sweep, sweep
 from core.groups.leverage import over_effects
 from core.groups.nodes import NODES, Nodes, guided_density
 from core.kernel.pointwise import pointwise_blocks
@@ -41,14 +41,22 @@ def at_draws(chains: Chains) -> Read:
     return at_points(chains, chains.fixed_points)
 
 
-def reread(chains: Chains, light: Array, chosen: Array, loo: Loo) -> Sweep:
-    """At the draws. Where nodes served the `light` rows, they do so again, at a share of those."""
-    among = light[chosen]
-    if not (among.any() and guided_density(chains.draws)):
-        return at_draws(chains)(chosen, loo)
-    by_row, by_draw, _ = at_points(chains, chains.fixed_points[::NODES])(chosen[among], loo)
-    by_draw = ByDraw(*by_draw.stacked.repeat(NODES, axis=1)[:, : len(chains.flat)])
-    return at_draws(chains)(chosen[~among], loo).joined(Sweep(by_row, by_draw), among)
+def reread(chains: Chains, light: Array, variances: Array, chosen: Array, loo: Loo) -> Sweep:
+    """At the draws. The `light` rows need only a Pareto k, and averaging effects out at every draw
+    would cost far more than all the rest. So theirs are taken as drawn or, where the rows'
+    `variances` would make those ratios uneven, averaged out at a share of the draws."""
+    among = light[chosen] & bool(chains.model.effects)
+    found = at_draws(chains)(chosen[~among], loo)
+    if not among.any():
+        return found
+    chosen = chosen[among]
+    uneven = variances[chosen] > SLIGHT_VARIANCE
+    others = _plain(chains.model, chains.flat, chosen[~uneven], loo)
+    if uneven.any():
+        by_row, by_draw, _ = at_points(chains, chains.fixed_points[::NODES])(chosen[uneven], loo)
+        by_draw = ByDraw(*by_draw.stacked.repeat(NODES, axis=1)[:, : len(chains.flat)])
+        others = others.joined(Sweep(by_row, by_draw), uneven)
+    return found.joined(others, among)
 
 
 def _plain(model: Model, theta: Array, chosen: Array, loo: Loo | None) -> Sweep:

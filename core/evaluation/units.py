@@ -58,7 +58,7 @@ class Rows:
             return with_effects_integrated(found, joint, chains) if joint and loo else found
         block = cache(lambda: self.block(theta))  # seldom needed, and its tables take time
         (swept, light), weights = cubature, self.weights
-        again = partial(reread, chains, light)
+        again = partial(reread, chains, light, swept.by_row.variance)
         found = Predictive(*swept, weights, CHAINS, lambda s: block()(s), self._name, again)
         if joint and loo and not joint.exact:  # the heavy rows' effects are still as drawn
             return with_effects_integrated(found, joint, chains, done=light)
