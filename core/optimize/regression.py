@@ -9,15 +9,16 @@ from copy import copy
 
 import numpy as np
 
-from core.algebra import Expr, derivative
-from core.algebra.program import BY_BOTH
+from core.algebra import Expr, derivative, multiply
+from core.algebra.program import BY_BOTH, BY_ROW
 from core.arrays import Array
 from core.distributions.law import Single
 from core.kernel.bound import Kernel
 from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores, slopes
+from core.model import Model
 from core.model.domains import positions_of
-from core.model.shape import scale_position, single_peaked
+from core.model.shape import has_normal_errors, scale_position, single_peaked
 from core.optimize.marquardt import minimise_squares
 from core.optimize.problem import Problem
 
@@ -29,12 +30,19 @@ _ROWS, _SCREENING_ROWS = 2_000, 256
 class Regression:
     """Fits the mean to at most 2,000 evenly spaced `rows` of the `whole`."""
 
-    def __init__(self, problem: Problem, mean: Expr, target: Array) -> None:
+    def __init__(self, problem: Problem, mean: Expr, target: Array, scale: Expr | None) -> None:
+        """Rows are weighted by the factors of the errors' `scale` that are data."""
         self.problem, model = problem, problem.model
-        self.whole, self._whole_target = RowSum(mean, model.inputs, model.weights), target
-        if not model.weights.all():
-            (fitted,) = model.weights.nonzero()
-            self.whole = self.whole.take(fitted, model.weights[fitted])
+        factors, inputs = scale.factors if scale else (), model.inputs
+        known = [each for each in factors if inputs.kind(each) == BY_ROW]
+        self._is_weighted = bool(known)
+        weights = _by_precision(model, multiply(*known)) if known else model.weights
+        even = all(inputs.kind(each) != BY_BOTH for each in factors) and not model.spec.censored
+        self.is_exact = even and has_normal_errors(model)  # whether it is the likelihood's own fit
+        self.whole, self._whole_target = RowSum(mean, inputs, weights), target
+        if not weights.all():
+            (fitted,) = weights.nonzero()
+            self.whole = self.whole.take(fitted, weights[fitted])
             self._whole_target = target[fitted]
         self.linear = _linear_positions(self.whole, problem.joint)
         self._space_evenly(_ROWS)
@@ -60,7 +68,8 @@ class Regression:
         elif mean.op == "exp" and law.discrete and not single_peaked(model) and _ample(y):
             mean, y = mean.args[0], np.log(y + 0.5)  # within the link, more parameters are linear
         usable = model.inputs.kind(mean) == BY_BOTH and np.isfinite(y[model.weights > 0]).all()
-        return cls(problem, mean, y) if usable else None
+        scale = roles.get("scale") or roles.get("log_scale")
+        return cls(problem, mean, y, scale) if usable else None
 
     def screen(self) -> "Regression":
         """The same on few enough rows to try thousands of points."""
@@ -107,7 +116,7 @@ class Regression:
         """Of the whole. Unless the errors have a scale of their own, their variance is taken to go
         with whichever power of the mean suits best, as for counts or amounts."""
         mean, weights = self.whole.by_row(self.problem.theta(point[None])[0]), self.whole.weights
-        varies = self._scale is None and mean.min() > 0
+        varies = self._scale is None and not self._is_weighted and mean.min() > 0
         shapes = mean ** np.arange(3)[:, None] if varies else np.ones((1, 1))
         residuals = self._whole_target - mean
         variances = shapes * (residuals**2 / shapes @ weights)[:, None] / weights.sum()
@@ -220,6 +229,14 @@ class Regression:
             theta[:, self._scale] = np.sqrt(np.maximum(squares, 1e-200))
         moved = self.problem.locate(theta)
         return np.where(self._is_placed[self.problem.positions] & np.isfinite(moved), moved, points)
+
+
+@np.errstate(all="ignore")
+def _by_precision(model: Model, scale: Expr) -> Array:
+    """The rows' weights over the squares of their scales, with the same total."""
+    scales = np.where(model.weights > 0, np.abs(model.inputs.data(scale)), np.inf)
+    weights = model.weights * (scales.min() / scales) ** 2
+    return weights * (model.weights.sum() / weights.sum()) if weights.sum() > 0 else model.weights
 
 
 def _ample(counts: Array) -> bool:

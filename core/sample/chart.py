@@ -12,7 +12,7 @@ import numpy as np
 
 from core.arrays import Array
 from core.deadline import Deadline
-from core.model.shape import curved_arguments, is_log_concave, scale_position
+from core.model.shape import curved_arguments, scale_position
 from core.optimize.regression import Regression
 from core.optimize.starts import is_periodic
 from core.sample.annealing import affordable_rise
@@ -44,10 +44,10 @@ _FAIR = 0.4  # a pilot's effective share
 
 
 def needs_no_annealing(curve: Regression) -> bool:
-    """Whether a chart would meet every mode that annealing does. Least squares stands in well for a
-    log-concave family, but sees no other's modes."""
+    """Whether a chart would meet every mode that annealing does. Least squares can miss one among
+    rows that the likelihood weighs otherwise."""
     model = curve.problem.model
-    simple = model.smooth and is_log_concave(model) and curved_arguments(model) == 1
+    simple = model.smooth and curve.is_exact and curved_arguments(model) == 1
     return simple and _searched(curve) <= _FEW_SEARCHED and not is_periodic(curve.mean)
 
 

@@ -19,6 +19,7 @@ from core.sample.proposal import Proposal
 
 _PRIOR_DRAWS = 201
 _PINNINGS = 2  # holding one parameter to its range can push another out of its own
+_FIRM = 4  # the data's precision over the prior's, below which a scale does not follow residuals
 _CELLS = 60_000  # of designs at once, to stay in cache
 
 
@@ -46,12 +47,15 @@ class Ridge:
         own, coordinate, scale = regression.linear, model.space.coordinate, scale_position(model)
         self.linear = coordinate[own]
         rest = [each for each in range(model.fixed) if each not in self.linear]
-        own_scale = scale is not None and coordinate[scale] in set(rest) - set(regression.curved)
-        self.scale = [coordinate[scale]] if own_scale else []
+        draws = model.priors.draw(rng, np.tile(model.start, (_PRIOR_DRAWS, 1)))
+        self.scale = []
+        if scale is not None and coordinate[scale] in set(rest) - set(regression.curved):
+            leeway = _normal_about(np.log(draws[:, [scale]]))[1][0]
+            if not 0 < 2 * beta * model.n * leeway**2 < _FIRM:
+                self.scale = [coordinate[scale]]
         self.kept = [each for each in rest if each not in self.scale]
 
         # Normals stand in for the priors. An improper one leaves its draws at the start.
-        draws = model.priors.draw(rng, np.tile(model.start, (_PRIOR_DRAWS, 1)))
         self._centre, spreads = _normal_about(draws[:, own])
         self._precision = np.where(spreads > 0, 1 / spreads**2, 0)
         draws = self.image.fold(model.space.unconstrain(draws))

@@ -188,3 +188,42 @@ def test_walkers_do_not_stick_in_the_neck_of_a_prior_with_an_unknown_scale():
         found = sample_posterior(model, seed=seed)
         assert found.converged
         assert found.diagnostics.draws < 30_000
+
+
+def test_a_plateau_has_its_mass_where_a_firm_prior_holds_the_scale():
+    """There the residuals are far larger than the scale may be."""
+    x, shapes, scales = X[::5], SHAPES[:, ::5], stats.lognorm.ppf(np.arange(1, 40, 2) / 40, 0.02)
+    y, far = 3 * np.exp(-((x - 4) ** 2)) + NOISE[:12], np.abs(PLACES - 4) > 5
+    precisions = np.vecdot(shapes, shapes) / scales[:, None] ** 2 + 1 / 25
+    squares = y @ y / scales[:, None] ** 2 - (shapes @ y / scales[:, None] ** 2) ** 2 / precisions
+    mass = scales**-12 @ (np.exp(-squares / 2) / np.sqrt(precisions))
+    truth = np.average(far, weights=mass * stats.norm.pdf(PLACES, 4, 20))
+    priors = {"a": "normal(0, 5)", "m": "normal(4, 20)", "s": "lognormal(0, 0.02)"}
+    spec = ModelSpec(likelihood="y ~ normal(a * exp(-(x - m)^2), s)", priors=priors)
+    for seed in range(6):
+        found = sample_posterior(build_model(spec, Table({"x": x, "y": y})), seed=seed)
+        assert found.diagnostics.moves[0] == "antithetic"
+        assert (np.abs(found.draws["m"] - 4) > 5).mean() == pytest.approx(truth, rel=0.5)
+
+
+def test_a_faint_line_among_precise_rows_vies_with_a_tall_one_among_noisy_rows():
+    sds, places = np.where(X < 4, 1, 0.01), np.arange(0.001, 8, 0.002)
+    shapes = np.exp(-(((X - places[:, None]) / 0.3) ** 2)) / sds
+
+    def share(y):
+        precisions = np.vecdot(shapes, shapes) + 1 / 25
+        mass = np.exp((shapes @ (y / sds)) ** 2 / precisions / 2) / np.sqrt(precisions)
+        return np.average(places > 4, weights=mass)
+
+    def data(height):
+        return (4 * shapes[1000] + NOISE) * sds + height * shapes[3000] * sds / 100
+
+    y = data(brentq(lambda height: share(data(height)) - 0.3, 1, 10))
+    spec = ModelSpec(
+        likelihood="y ~ normal(a * exp(-((x - m) / 0.3)^2), 1 / sqrt(w))",
+        priors={"a": "normal(0, 5)", "m": "uniform(0, 8)"},
+    )
+    model = build_model(spec, Table({"x": X, "y": y, "w": sds**-2}))
+    for seed in range(5):
+        found = sample_posterior(model, seed=seed).draws["m"]
+        assert (found > 4).mean() == pytest.approx(share(y), abs=0.06)
