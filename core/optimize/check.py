@@ -13,7 +13,7 @@ from core.model.shape import is_log_concave, scale_position, single_peaked
 from core.optimize.axes import polish, regular_axes, restandardise, settle, split_axes
 from core.optimize.climb import Quadratic, Summit, climb
 from core.optimize.edges import survey
-from core.optimize.probes import NEGLIGIBLE, reach, rounding
+from core.optimize.probes import COARSE, NEGLIGIBLE, reach, rounding
 from core.optimize.problem import Problem
 from core.optimize.rough import Terrain
 from core.optimize.run import Run
@@ -84,7 +84,11 @@ def _examine(terrain: Terrain, summit: Summit) -> Finding:
     for _ in range(6):
         point, ends = survey(problem, summit.point, problem.bounded)
         basis = problem.holding(np.flatnonzero(ends))
-        before, summit = summit.value, terrain.ascend(point, basis)
+        onward = terrain.ascend(point, basis)
+        # At a corner a component sits on a row, so a collapse is in line with a sound maximum.
+        if terrain.kinks and summit.converged and spurious(problem, onward.point):
+            return _irregular(terrain, summit)
+        before, summit = summit.value, onward
         if summit.value <= before + NEGLIGIBLE:
             break
     if unbounded(problem, summit):
@@ -95,7 +99,7 @@ def _examine(terrain: Terrain, summit: Summit) -> Finding:
 def _irregular(terrain: Terrain, summit: Summit) -> Finding:
     """A summit that is not plainly a smooth and strict maximum within its basis."""
     problem, point, basis = terrain.problem, summit.point, summit.basis
-    stepped = _NONE
+    model, stepped = problem.model, _NONE
     if terrain.jumps and regular_axes(problem, summit) is None:
         stepped = terrain.coordinates(terrain.jumps)
         basis = problem.holding(stepped, basis)
@@ -110,24 +114,23 @@ def _irregular(terrain: Terrain, summit: Summit) -> Finding:
             return Finding("wall", point, summit.value, culprits=terrain.coordinates(terrain.walls))
     # A batch rounds otherwise than one point does, which the last bits within it cannot show.
     noise = rounding(problem, point) + abs(problem.height(np.array([point] * 2))[0] - summit.value)
-    noise = max(noise, _ROUNDING * problem.model.n) if np.isfinite(noise) else 0.0
+    noise = max(noise, _ROUNDING * model.n) if np.isfinite(noise) else 0.0
     firm, loose = split_axes(problem, point, scaled, noise)
     firm = restandardise(problem, point, firm)
     polished, promised = polish(problem, point, firm)
     (value,) = problem.height(polished[None])
     slack = NEGLIGIBLE + 10 * noise
     drifting = np.abs(summit.gradient @ loose).max(initial=0) > 1e-3
-    if not (promised <= slack and value >= summit.value - slack) or (
-        drifting and not summit.converged
-    ):
+    # A density that has lost its digits, as at a huge shape, can make any direction look level.
+    blurred = loose.size and noise > COARSE and not (model.law and model.law.discrete)
+    settled = promised <= slack and value >= summit.value - slack
+    if blurred or not settled or (drifting and not summit.converged):
         return _unfinished(summit, "stalled")
     firm = restandardise(problem, polished, firm)
     finding = Finding("maximum", polished, value, firm, loose, scaled, stepped=stepped)
     if _separated(problem, finding, loose):
         # In a predictor such as k (x − m), the curvature in m depends on how far k has run.
-        return replace(
-            finding, kind="asymptote", firm=firm if single_peaked(problem.model) else None
-        )
+        return replace(finding, kind="asymptote", firm=firm if single_peaked(model) else None)
     receding = _recedes(terrain, finding, firm, loose, scaled)
     return replace(finding, kind="asymptote") if receding else finding
 

@@ -26,6 +26,7 @@ _MOST_DOUBTED, _MOST_MIRRORED = 8, 8
 _SAME, _TIE, _DIP, _CLEAR, _HOPELESS = 1e-3, 0.05, 1, 20, 40  # nats
 _SPLITS, _SPLIT_ROUNDS = 400, 5
 _HOPS, _HOP_FITS = 4, 3
+_AFRESH = 2  # further long searches
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,27 @@ class CurveSearch:
         starts = problem.start[None]
         if simple and summit is not None:
             fits, alone = self._beyond_dips(summit)
-            if alone and not self._hops.leads(summit, by_chance(regression.whole.rows)):
+            if alone and not self._unexplained(summit):
                 return Fits(fits, True)
             starts = np.vstack([starts, summit, fits])
-        evolved = evolve(problem.coarse(), self._screen, count, self.rng, deadline)
-        fits = self._split(regression.refine(np.vstack([starts, evolved]), rough=True), deadline)
-        fits = self._distinct(fits, max(4, count // 4))
-        return Fits(self._hopped(fits, deadline) if len(fits) else fits, False)
+        fits = self._searched(starts, count, deadline)
+        # Like units often settle with two on one feature and none on another.
+        for _ in range(_AFRESH if problem.model.exchangeable and len(fits) else 0):
+            if deadline.passed or not self._unexplained(fits[0]):
+                break
+            fresh = self._searched(starts[:0], count, deadline)
+            fits = self._distinct(np.vstack([fits, fresh]), len(fits))
+        return Fits(fits, False)
+
+    def _searched(self, starts: Array, count: int, deadline: Deadline) -> Array:
+        """The best fits of a long search, the best first."""
+        evolved = evolve(self.problem.coarse(), self._screen, count, self.rng, deadline)
+        fits = self.regression.refine(np.vstack([starts, evolved]), rough=True)
+        fits = self._distinct(self._split(fits, deadline), max(4, count // 4))
+        return self._hopped(fits, deadline) if len(fits) else fits
+
+    def _unexplained(self, fit: Array) -> bool:
+        return bool(self._hops.leads(fit, by_chance(self.regression.whole.rows)))
 
     @np.errstate(all="ignore")
     def images(self, point: Array) -> Array:

@@ -54,7 +54,8 @@ def search(
         point = top.summit.point
         if ((image := preferred_image(problem, point, slack, not led_there)) != point).any():
             summit = runner.terrain.ascend(image, problem.basis)
-            top = replace(top, path=[*top.path, summit.point], summit=summit)
+            if runs.is_sound(summit):  # smoothing a corner may lead away, and up a spike
+                top = replace(top, path=[*top.path, summit.point], summit=summit)
     gain = top.summit.value - np.nan_to_num(first.summit.value, nan=-np.inf, neginf=-np.inf)
     # Like units can share out the data in many ways, so there a lesser peak hints at unseen ones.
     peaks = [run for run in runs.all if problem.model.exchangeable and peaked(problem, run)]

@@ -24,6 +24,7 @@ _MOVES_EACH, _MOVES_PER_CORE = 24, 4  # for each component, in a full round
 _FIRST_CELLS, _MOST_CELLS = 6_000, 4_000_000  # moves × rows; and × coordinates too
 _FIRST_ROWS, _ROWS, _ROWS_EACH = 200, 1_000, 20  # the last for each coordinate
 _MOST_GAINS = 8  # that each earn another round
+_MOST_LOST = 4  # rounds, while every fit collapses
 _STEPS = 60
 _SETTLED, _SAME, _RISING, _HOPELESS, _NEAR = 3e-4, 0.01, 0.1, 5, 10  # nats
 _MOST_FITS, _MOST_FINISHED = 24, 3
@@ -54,7 +55,8 @@ class MixtureSearch:
             after = leader()
             gained = bool(after and not (before and after.value < before.value + _SAME))
             gains += gained
-            if (gained and gains <= _MOST_GAINS) or (first and contested):
+            lost = not after and self.moves < _MOST_LOST * full
+            if (gained and gains <= _MOST_GAINS) or (first and contested) or lost:
                 least = max(least, self.moves + full)
 
     def _finish(self, fits: Array, known: Summit | None, finish: Callable[[Array], bool]) -> None:
@@ -86,15 +88,17 @@ class MixtureSearch:
         seats = Seats(components, point, self.rng)
         shares = seats.deal(moves)
         shares = np.vstack([shares, components.onto(point, held)]) if cores else shares
-        fits = self._climb(components, point, components.fitted(shares), bool(summit))
+        fits = self._climb(components, point, components.fitted(shares), summit)
         # Cores show what a sample's fit leaves unexplained, but only some of a regression's.
-        unexplained = seats.sloped or any(core.plain for core in cores)
+        unexplained = seats.sloped or not may_have_cores(model) or any(c.plain for c in cores)
         spare = not summit or regular_axes(problem, summit) is None
         return fits, len(fits) > 0 or spare or unexplained
 
-    def _climb(self, components: Components, point: Array, starts: Array, known: bool) -> Array:
-        """The best sound maxima. If the point is `known` to be one, only others that are near."""
-        problem, starts = self.problem, np.vstack([point, starts])
+    def _climb(
+        self, components: Components, point: Array, starts: Array, summit: Summit | None
+    ) -> Array:
+        """The best sound maxima. If the point is a `summit`, only others that are near."""
+        problem, starts, known = self.problem, np.vstack([point, starts]), bool(summit)
         rows = RowSum(problem.model.expression, components.inputs, components.weights)
         nat = problem.model.rows.rows / rows.rows  # a sample magnifies what chance gives
         inverses = components.expand(starts, shares_of(components.logs(starts)))[2]
@@ -108,10 +112,11 @@ class MixtureSearch:
             home = known & (promised < nearly) & (np.abs(heights + promised) < promised / 2 + _SAME)
             hope = heights + (_STEPS - step) * promised + _HOPELESS + 100 / (1 + step)
             going = (promised > _SETTLED) & ~home & ((hope > 0) | (not known))
-            going[0], home[0] = promised[0] > _SETTLED, known
+            going[0] = promised[0] > _SETTLED
             if step == _STEPS or not going.any():
                 break
             climbs.step(going.nonzero()[0])
+        home[0] = bool(summit and self._on_the_hill(summit, climbs.points[0]))
         near = np.isfinite(heights) & ~home & ((heights > -_NEAR) | (not known))
         (order,) = near.nonzero()
         order = order[np.argsort(-heights[order])]
@@ -121,3 +126,10 @@ class MixtureSearch:
         rising = promised[order] > _RISING
         order = order[~rising | ((rising.cumsum() == 1) & (heights[order] > 0))]
         return climbs.points[order[:_MOST_FITS]]
+
+    def _on_the_hill(self, summit: Summit, point: Array) -> bool:
+        """Whether it lies about as far below as the summit's curvature says. A climb from there can
+        leave it, if a sample has no such maximum or the run was cut short."""
+        step = (point - summit.point) @ summit.basis
+        drop = summit.value - self.problem.height(point[None])[0]
+        return not drop < -np.nan_to_num(step @ summit.hessian @ step) / 4 - _SAME

@@ -9,6 +9,7 @@ from core.arrays import Array
 from core.optimize.problem import Problem
 
 NEGLIGIBLE = 1e-6  # nats
+COARSE = 0.3  # nats of rounding, which hide the fall over a standard error
 
 
 @np.errstate(all="ignore")

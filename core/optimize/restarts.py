@@ -10,7 +10,13 @@ from core.deadline import NEVER, Deadline
 from core.distributions.law import Mixture
 from core.errors import InputError
 from core.kernel.surface import Total, expand
-from core.model.shape import curved_arguments, has_normal_errors, is_log_concave, single_peaked
+from core.model.shape import (
+    curved_arguments,
+    has_normal_errors,
+    is_log_concave,
+    scale_position,
+    single_peaked,
+)
 from core.optimize.axes import regular_axes
 from core.optimize.climb import Quadratic, Summit
 from core.optimize.cores import core_starts, find_cores, may_have_cores
@@ -18,10 +24,10 @@ from core.optimize.curves import CurveSearch
 from core.optimize.leverage import past_far_rows
 from core.optimize.mixtures import MixtureSearch
 from core.optimize.options import OptimizerOptions
-from core.optimize.probes import NEGLIGIBLE, rounding
+from core.optimize.probes import COARSE, NEGLIGIBLE, rounding
 from core.optimize.problem import Problem
 from core.optimize.run import Run, Runner
-from core.optimize.spikes import spurious, unbounded
+from core.optimize.spikes import piles_up, spurious, unbounded
 from core.optimize.starts import propose_starts
 from core.sample.folding import Folding
 from core.sample.peaks import Peak, find_peak
@@ -41,7 +47,7 @@ class Runs:
     def __init__(self, runner: Runner, options: OptimizerOptions) -> None:
         self.runner, self.problem, self.deadline = runner, runner.problem, NEVER
         self.all, self.restarts = list[Run](), 0
-        self._options, self._sound = options, dict[int, bool]()
+        self._options, self._sound = options, dict[bytes, bool]()
 
     @cached_property
     def _curve(self) -> CurveSearch | None:
@@ -95,11 +101,10 @@ class Runs:
         if not runs:
             raise _impossible(problem)
         highest = max(runs, key=lambda run: run.summit.value)
-        # With normal errors, a spike is a perfect fit, which no lesser maximum should hide.
-        top = highest.summit if has_normal_errors(problem.model) else self._leader()
-        if top is None or (top is not highest.summit and not top.converged):
+        stands = self.is_sound(highest.summit) or self._fits_perfectly(highest.summit)
+        if (top := highest.summit if stands else self._leader(converged=True)) is None:
             return highest, NEGLIGIBLE, False
-        slack = NEGLIGIBLE + 10 * min(rounding(problem, top.point), 0.3)
+        slack = NEGLIGIBLE + 10 * min(rounding(problem, top.point), COARSE)
         tied = [run for run in runs if abs(run.summit.value - top.value) <= slack]
         tied = [run for run in tied if run.stop == "finished"] or tied[:1]
         nearest = min(tied, key=lambda run: float(problem.distance(run.summit.point)))
@@ -108,20 +113,29 @@ class Runs:
         stays = tied[0] is runs[0] and (led or nearest is runs[0] or not peaked(problem, nearest))
         return runs[0] if stays else nearest, slack, top is not highest.summit
 
-    def _leader(self) -> Summit | None:
+    def _fits_perfectly(self, summit: Summit) -> bool:
+        """Whether a spike is a perfect fit, which no lesser maximum should hide. With normal errors
+        it is, unless their scale varies and vanishes in only a few rows."""
+        model = self.problem.model
+        return has_normal_errors(model) and (
+            scale_position(model) is not None or not piles_up(self.problem, summit.point)
+        )
+
+    def _leader(self, converged: bool = False) -> Summit | None:
         """The highest summit that is no spike."""
         summits = (run.summit for run in self.all if np.isfinite(run.summit.value))
-        return next(filter(self._is_sound, sorted(summits, key=lambda each: -each.value)), None)
+        summits = (each for each in summits if each.converged or not converged)
+        return next(filter(self.is_sound, sorted(summits, key=lambda each: -each.value)), None)
 
-    def _is_sound(self, summit: Summit) -> bool:
-        if id(summit) not in self._sound:
+    def is_sound(self, summit: Summit) -> bool:
+        if (key := summit.point.tobytes()) not in self._sound:
             spike = unbounded(self.problem, summit) or spurious(self.problem, summit.point)
-            self._sound[id(summit)] = not spike
-        return self._sound[id(summit)]
+            self._sound[key] = not spike
+        return self._sound[key]
 
     def _ends_soundly(self, fit: Array) -> bool:
         self._run_from(fit[None])
-        return self._is_sound(self.all[-1].summit)
+        return self.is_sound(self.all[-1].summit)
 
     def _hopeful(self, fits: Array) -> Array:
         """The fits that may climb past the best. With like units or jumps, any may."""

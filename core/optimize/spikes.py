@@ -8,7 +8,7 @@ from core.kernel.rowsum import RowSum
 from core.kernel.scores import scores
 from core.optimize.climb import Summit
 from core.optimize.components import Components
-from core.optimize.probes import rounding
+from core.optimize.probes import COARSE, rounding
 from core.optimize.problem import Problem
 
 _NEEDLE = np.log(1e6)  # the response's spread over a row's scale
@@ -25,9 +25,19 @@ def unbounded(problem: Problem, summit: Summit) -> bool:
         slopes = problem.surface.gradient(point[None])[1][0] * np.where(on_log_scale, 1, point)
         if not (np.abs(slopes[far]) < 0.1).all():
             return True
-    if 0.3 < (noise := rounding(problem, point)) < np.inf or value > 1e30:
+    noise = rounding(problem, point)
+    if value > 1e30 or (COARSE < noise < np.inf and _rows_round_coarsely(problem, point)):
         return True
     return (noise > 1e-3 or not summit.converged) and piles_up(problem, point)
+
+
+def _rows_round_coarsely(problem: Problem, point: Array) -> bool:
+    """With each distinct row counted once: huge weights magnify a sound maximum's rounding too."""
+    model = problem.model
+    if model.effects:
+        return True
+    repeats = model.rows.weights[model.distinct_row]
+    return rounding(Problem(model.reweighted(model.weights / repeats)), point) > COARSE
 
 
 @np.errstate(all="ignore")

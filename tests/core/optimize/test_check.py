@@ -302,3 +302,29 @@ def test_a_few_heavy_rows_do_not_keep_a_fit_from_its_maximum(fit, weight, seed):
     assert (design.T * weights) @ (np.eye(4)[y] - np.exp(logs)) == pytest.approx(0, abs=1e-3)
     assert result.log_likelihood == pytest.approx(logs[np.arange(rows), y] @ weights, abs=1e-5)
     assert result.iterations < 100
+
+
+def test_a_scale_that_can_vanish_does_not_hide_a_sound_maximum(fit):
+    x, u, noise = np.random.default_rng(33).normal(size=(3, 10))
+    y, design = x + noise, np.column_stack([x**0, x, u])
+    result = fit("y ~ x + u", {"x": x, "u": u, "y": y}, formulas={"sigma": "~ x + u"})
+    assert (result.converged, result.warnings[0].code) == (True, "unbounded_likelihood")
+    local = optimize.minimize(
+        lambda b: -stats.norm.logpdf(y, design @ b[:3], np.exp(design @ b[3:])).sum(),
+        [each.estimate + each.se / 100 for each in result.parameters.values()],
+    )
+    assert result.log_likelihood == pytest.approx(-local.fun)
+
+
+@pytest.mark.parametrize("weight", [1e8, 1e11])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_heavy_rows_leave_a_gamma_shape_finite(fit, seed, weight):
+    """The line passes through the two heavy rows, and the shape is 1 over the mean deviance."""
+    rng = np.random.default_rng(seed)
+    x, w = np.append([-2, 2], rng.normal(size=28)), np.append([weight] * 2, np.ones(28))
+    y = rng.gamma(3, np.exp(x))
+    result = fit("y ~ x", {"x": x, "y": y, "w": w}, family="gamma", weights="w")
+    logs = np.log(y) - np.polyval(np.polyfit(x[:2], np.log(y[:2]), 1), x)
+    shape = w.sum() / (2 * (np.expm1(logs) - logs).sum())
+    assert result.parameters["shape"].estimate == pytest.approx(shape, rel=3e-3)
+    assert {each.code for each in result.warnings} <= {"not_converged"}

@@ -94,3 +94,31 @@ def test_a_component_that_the_start_leaves_idle_is_put_to_use(fit, rng):
     y = np.concatenate([rng.normal(0, 1, 100), rng.normal(6, 1, 100)])
     found = fit("y ~ 1", {"y": y}, components=2, start={"Intercept[2]": 1e4, "sigma[2]": 3})
     assert found.log_likelihood > best_by_em(y, np.ones((200, 1)), 2) - 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_censored_table_gives_its_early_failures_a_component(fit, seed):
+    rng, means, shares = np.random.default_rng(seed), [1.2, 6, 9], [0.12, 0.48, 0.4]
+    y = rng.lognormal(np.log(rng.choice(means, 2500, p=shares)), 0.25)
+    data, options = {"y": y, "c": rng.binomial(1, 0.2, 2500)}, {"family": "weibull"}
+    options |= {"components": 3, "censored": "c"}
+    start = {f"Intercept[{k}]": np.log(mean) for k, mean in enumerate(means, 1)}
+    guided = fit("y ~ 1", data, {"restarts": 0}, start=start, **options)
+    assert fit("y ~ 1", data, **options).log_likelihood > guided.log_likelihood - 0.01
+
+
+def test_restarts_reach_the_maximum_that_the_first_run_stopped_short_of(fit, rng):
+    y = np.append(rng.normal(0, 1, 120), rng.normal(4, 1, 80))
+    slow = {"method": "gradient_ascent", "learning_rate": 1e-3, "max_iterations": 50, "restarts": 2}
+    found = fit("y ~ 1", {"y": y}, slow, components=2)
+    assert found.converged
+    assert found.log_likelihood == pytest.approx(best_by_em(y, np.ones((200, 1)), 2))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_neither_a_spike_nor_a_stalled_climb_hides_a_sound_maximum(fit, seed):
+    y = np.random.default_rng(seed).normal(size=80)
+    found = fit("y ~ mixture(w, laplace(a, s), laplace(b, t))", {"y": y})
+    w, a, s, b, t = (found.parameters[name].estimate for name in "wasbt")
+    densities = w * stats.laplace.pdf(y, a, s) + (1 - w) * stats.laplace.pdf(y, b, t)
+    assert found.log_likelihood == pytest.approx(np.log(densities).sum())

@@ -138,3 +138,15 @@ def test_a_column_that_underflows_counts_for_nothing(rng):
     regression, level = Regression.of(problem), stats.norm.logpdf(y, y.mean(), y.std()).sum()
     fits = np.vstack([regression.solve(point[None])[0], regression.refine(point[None])])
     assert problem.height(fits) == pytest.approx(level)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_each_of_three_steps_gets_a_unit(fit, seed):
+    rng, heights = np.random.default_rng(seed), np.array([1, -2, 1])
+    x, slopes, places = rng.uniform(0, 0.1, 60), np.array([200, 210, 300]), [0.013, 0.05, 0.084]
+    mean = np.tanh(slopes * (x[:, None] - places)) @ heights
+    y = rng.normal(mean, 0.02)
+    units = " + ".join(f"a{k} * tanh(b{k} * x + c{k})" for k in range(3))
+    names = ["c", *(f"{letter}{k}" for k in range(3) for letter in "abc")]
+    found = fit(f"y ~ normal(c + {units}, s)", {"x": x, "y": y}, parameters=names)
+    assert found.log_likelihood > stats.norm.logpdf(y, mean, 0.02).sum()
