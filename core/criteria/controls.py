@@ -58,8 +58,9 @@ def has_room(draws: float, controls: int) -> bool:
 class Regression:
     """Takes out of a series the noise that controls × chains × draws explain.
 
-    Each chain is corrected by a fit to other chains, so overfitting neither biases the mean nor
-    hides its error. A single chain is cut into stretches instead.
+    Each chain is corrected by a fit to other chains, so overfitting does not bias the mean. A
+    single chain is cut into stretches instead. A draw then moves the mean twice: by its own
+    residual, and through the slopes that it gives the other chains. Its `sway` counts both.
     """
 
     def __init__(self, controls: Array | None) -> None:
@@ -77,9 +78,17 @@ class Regression:
             # A slight ridge, in each control's own units, lets controls repeat one another.
             ridge = np.where(total.diagonal() > 0, _RIDGE * total.diagonal(), 1)
             self.folds, self.grams = folds, total + np.diag(ridge) - grams
+            sums = grams[:, :, :1].copy()  # of each fold's controls
+            sums[:, 0] = 0
+            pulls = np.linalg.solve(self.grams, sums)[:, :, 0]
+            others = pulls.sum(axis=0) - pulls
+            self.sway = 1 - np.concatenate(
+                [others[i] @ self.design[:, fold] for i, fold in enumerate(folds)]
+            ).reshape(chains, length)
 
     def steady(self, series: Array) -> Array:
-        """Chains × draws with the same expectation, and less noise.
+        """Chains × draws with the same expectation and less noise, whose spread shows the error of
+        their mean.
 
         `series` itself comes back if the controls do not help, or if they move its mean further
         than chance allows and so cannot have mean zero.
@@ -91,6 +100,8 @@ class Regression:
         slopes = np.linalg.solve(self.grams, (products.sum(axis=0) - products)[:, :, None])
         noise = [slopes[i, 1:, 0] @ self.design[1:, fold] for i, fold in enumerate(self.folds)]
         corrected = series - np.concatenate(noise).reshape(series.shape)
+        influence = self.sway * (corrected - corrected.mean())
+        corrected = corrected.mean() + (influence - influence.mean())
 
         plain = series_error(series)
         consistent = abs(corrected.mean() - series.mean()) <= _LARGEST_SHIFT * plain

@@ -3,6 +3,7 @@ import pytest
 from scipy.special import digamma, polygamma
 
 from core.criteria.controls import Regression, stein_controls
+from core.criteria.criterion import series_error
 from core.criteria.tempered import tempered
 from tests.core.criteria.normal_mean import NormalMean, assert_calibrated
 
@@ -85,3 +86,15 @@ def test_absent(value, n, code):
     result = tempered(np.full((2, 10), value), n)
     assert (result.wbic.deviance, result.rlct.estimate, result.rlct.reliable) == (None, None, False)
     assert result.wbic.reasons[0].code == code
+
+
+def test_the_error_of_a_controlled_mean_includes_that_of_the_fitted_slopes():
+    """The controls miss the fourth power of a normal, which its far draws dominate."""
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(1000):
+        points = rng.normal(size=(4, 100, 3))
+        squares = (points**2).sum(axis=2)
+        controls = stein_controls(points, -squares / 2, -points, np.zeros(3))
+        steadied = Regression(controls).steady((points**4).sum(axis=2))
+        errors.append((steadied.mean() - 9) / series_error(steadied))
+    assert np.mean(np.abs(errors) < 2) == pytest.approx(0.954, abs=0.02)

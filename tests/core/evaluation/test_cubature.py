@@ -5,6 +5,7 @@ from scipy.special import expit, logsumexp
 
 from core.criteria.predictive import predictive
 from core.deadline import NEVER
+from core.evaluation import reading
 from core.evaluation.cubature import sweep_by_cubature
 from core.evaluation.units import Rows
 from core.model import ModelSpec, build_model
@@ -35,9 +36,9 @@ def columns(seed=0):
     }
 
 
-def sampled(model, data):
+def sampled(model, data, seed=0):
     built = build_model(ModelSpec(**model), Table(data))
-    chains = Chains(Sampler(built, SamplerOptions(), np.random.default_rng(0), NEVER))
+    chains = Chains(Sampler(built, SamplerOptions(), np.random.default_rng(seed), NEVER))
     chains.sample(NEVER)
     return chains
 
@@ -144,3 +145,32 @@ def test_averaged_effects_answer_for_many_draws_of_them(model):
     waic, other = found.waic(), truth.waic()
     assert abs(waic.deviance - other.deviance) < 4 * np.hypot(waic.mcse, other.mcse)
     assert waic.penalty == pytest.approx(other.penalty, rel=0.01)
+
+
+def test_the_error_of_the_points_in_a_funnel_is_what_they_report():
+    rng, g = np.random.default_rng(0), np.arange(N) // 20
+    data = {"g": g, "h": g // 8, "y": rng.normal(size=N)[g] + rng.normal(size=N)}
+    priors = {"a": "normal(c[h], tau)", "c": "normal(mu, top)", "mu": "normal(0, 5)"}
+    priors |= dict.fromkeys(["tau", "top", "sigma"], "half_normal(1)")
+    model, ratios = {"likelihood": "y ~ normal(a[g], sigma)", "priors": priors}, []
+    for seed in range(4):
+        chains = sampled(model, data, seed)
+        if cubature := sweep_by_cubature(chains, "plain"):
+            found, truth = cubature[0], reading.at_draws(chains)(np.arange(N), "plain")
+            ratios.append((found.by_row.left_out - truth.by_row.left_out).sum() / found.error)
+    assert ratios
+    assert np.mean(np.square(ratios)) < 1.5
+
+
+def test_every_pareto_k_does_not_solve_for_the_effects_at_every_draw(monkeypatch):
+    chains = sampled({"formula": "y ~ x + (1 | g) + (1 | h)"}, grouped(1))
+    found, cells, solve = Rows(chains.model).read(chains, "plain"), [], reading.over_effects
+
+    def counted(joint, chosen, parameters):
+        cells.append(len(chosen) * len(parameters))
+        return solve(joint, chosen, parameters)
+
+    monkeypatch.setattr(reading, "over_effects", counted)
+    k = found.every_pareto_k()
+    assert k.max() < 0.7
+    assert 0 < sum(cells) < len(k) * len(chains.flat) / 4
