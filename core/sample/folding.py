@@ -17,6 +17,7 @@ from core.sample.labels import Labels, permute, unit_values
 from core.sample.target import Target
 
 _MOST_ORDERS = 24
+_OVERLAPPING = 0.15  # of a column's variance, within units that are under 5 sds apart
 _MOST_NAMES = 9  # whose signs are tried in every combination
 
 
@@ -126,11 +127,16 @@ def _best_key(theta: Array, units: Array) -> int:
     """The first column, unless sorting by another leaves clearly less spread within the units."""
     values = unit_values(theta, units)
     values = values / (values.std(axis=(0, 1)) + 1e-300)
-    spreads = [
-        np.take_along_axis(values, values[:, :, [key]].argsort(axis=1), axis=1).var(axis=0).sum()
-        for key in range(units.shape[1])
-    ]
-    return 0 if spreads[0] < 1.5 * min(spreads) else int(np.argmin(spreads))
+    orders = (values[:, :, [key]].argsort(axis=1) for key in range(units.shape[1]))
+    # Keys × columns: the share of each column's variance that is left within the units.
+    left = np.array(
+        [np.take_along_axis(values, each, 1).var(axis=0).mean(axis=0) for each in orders]
+    )
+    spreads, own = left.sum(axis=1), np.where(values.std(axis=(0, 1)) > 0, left.diagonal(), 1)
+    if spreads[0] >= 1.5 * spreads.min():
+        return int(spreads.argmin())
+    # Sorting narrows even a column that tells nothing apart, which can hide one that does.
+    return int(own.argmin()) if own[0] > _OVERLAPPING and own.min() < own[0] / 5 else 0
 
 
 def find_folding(model: Model, target: Target, probes: Array) -> Folding:

@@ -231,6 +231,17 @@ def test_components_with_different_priors_keep_their_labels():
     assert result.parameters["a"].mean == pytest.approx(TWO_GROUPS[70:].mean(), abs=0.15)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_terms_of_one_height_are_ordered_by_their_rates(seed):
+    x = np.linspace(0, 10, 120) ** 2 / 5
+    data = {"x": x, "y": 2 * np.exp(-0.15 * x) + 2 * np.exp(-1.5 * x) + 0.1 * NOISE}
+    priors = dict.fromkeys(["a", "b", "r", "s"], "lognormal(0, 1.5)")
+    likelihood = "y ~ normal(a * exp(-r * x) + b * exp(-s * x), sigma)"
+    found = sample(data, seed=seed, likelihood=likelihood, priors=priors).parameters
+    assert found["r"].interval == pytest.approx((0.15, 0.15), abs=0.03)
+    assert found["s"].interval == pytest.approx((1.5, 1.5), abs=0.5)
+
+
 def test_components_that_differ_in_scale_are_ordered_by_it():
     y = np.concatenate([NOISE - NOISE.mean(), 8 * (X - X.mean())])
     found = sample({"y": y}, {"min_ess": 500}, formula="y ~ 1", components=2).parameters
