@@ -177,6 +177,7 @@ class Predictive:
                 "model seems singular or misspecified. Use waic or loo instead.",
             )
 
+    @np.errstate(over="ignore")
     def _criterion(
         self, penalties: Array, series: Array, *errors: float, fit: Array | None = None
     ) -> Criterion:
