@@ -162,3 +162,12 @@ def test_the_matrix_is_never_held(monkeypatch):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < values.nbytes / 8
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_lowest_float_makes_waic_absent_and_raises_no_warning():
+    values = np.random.default_rng(0).normal(-1, 0.1, (1000, 5))
+    values[7, 3] = np.finfo(float).min
+    found = predictive(lambda some: values[:, some], rows=5, draws=1000, loo="every_row")
+    assert found.waic().deviance is None
+    assert not found.loo().reliable
