@@ -94,8 +94,10 @@ def climb(
         elif concave:
             moved = _kept(surface, point + newton, basis, here.value, promised)
         moved = moved or _search(surface, point, basis, here)
-        if moved is None:  # what is still promised may be lost in the rounding of the value
-            converged = concave and promised <= 1e-6 + 1e-13 * abs(here.value)
+        # What is still promised may be lost in the rounding of the value.
+        slight = concave and promised <= 1e-6 + 1e-13 * abs(here.value)
+        if moved is None or (slight and moved[1].value - here.value < promised / 50):
+            converged = slight
             break
         point, here = moved
         iteration += 1
@@ -109,18 +111,19 @@ def climb(
 @np.errstate(all="ignore")
 def finish_by_slopes(surface: Surface, stalled: Summit) -> Summit:
     """The top of a smooth surface whose values round too coarsely to show a rise, if Newton's steps
-    plainly close in on one."""
-    point, basis, before = stalled.point, stalled.basis, math.inf
+    plainly close in on one. Otherwise as near to it as they plainly came."""
+    point, basis, before, nearest = stalled.point, stalled.basis, math.inf, stalled
     here = Expansion(stalled.value, stalled.gradient, stalled.hessian)
     while math.isfinite(here.value) and _finite(slopes := here.gradient @ basis):
         newton, promised, concave = newton_step(here, slopes, basis)
-        if not (concave and promised < before / 1e4):
+        if not (concave and promised < before / 100):
             break
-        if promised < 1e-10:
-            return Summit(point, *here, basis, True, stalled.iterations)
+        nearest = Summit(point, *here, basis, promised < 1e-10, stalled.iterations)
+        if nearest.converged:
+            break
         point, before = point + newton, promised
         here = expand(surface, point, basis)
-    return stalled
+    return nearest
 
 
 def coast(
