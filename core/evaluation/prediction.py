@@ -47,16 +47,16 @@ def sample_for_prediction(
     def measure() -> float:
         found = units.read(chains, "uneven_rows" if "loo" in wanted else None)
         criteria = {"waic": found.waic()} if "waic" in wanted else {}
-        needed, futile = 0.0, []
+        needed, far_off = 0.0, False
         if "dic" in wanted:
             by_row = found if isinstance(units, Rows) else Rows(chains.model).read(chains, None)
             criteria["dic"] = _dic(chains, by_row)
-            futile += ["dic"] * (not options.precision and _is_far_off(criteria["dic"], by_row))
+            far_off = not options.precision and _is_far_off(criteria["dic"], by_row)
         for name, each in criteria.items():
             # Chasing a criterion that is wrong anyway would use up the time of LOO's refits.
             factor = shortfall([each], options)
-            affordable = name not in futile and factor * len(chains.flat) < _MOST_DRAWS_IN_DOUBT
-            if each.reliable or factor <= 1 or affordable:
+            most = 0 if name == "dic" and far_off else _MOST_DRAWS_IN_DOUBT
+            if each.reliable or factor <= 1 or factor * len(chains.flat) < most:
                 needed = max(needed, factor)
             else:
                 criteria[name] = each.doubted(_IMPRECISE)
