@@ -123,17 +123,26 @@ class _Sums:
         self._ones = np.ones(self._draws)  # BLAS sums faster; `@` would keep other threads waiting
 
     def add(self, given: Array | Averaged, loo: Loo | None) -> None:
-        self._load(given.mean if isinstance(given, Averaged) else given)
-        self._add_moments()
         if isinstance(given, Averaged):
-            self._row.variance[:] += np.dot(self._ones, given.variance) / self._draws
-            self._by_draw.variance[:] += np.dot(given.variance, self._weights)
-            self._load(given.log_density)
+            self._add_averaged(given, loo)
+            return
+        self._load(given)
+        self._add_moments()
         self._add_density()
-        if loo and isinstance(given, Averaged):
+        if loo:
+            self._add_left_out(loo)
+
+    def _add_averaged(self, given: Averaged, loo: Loo | None) -> None:
+        """Each sum has values of its own."""
+        self._load(given.mean)
+        self._add_moments()
+        self._row.variance[:] += np.dot(self._ones, given.variance) / self._draws
+        self._by_draw.variance[:] += np.dot(given.variance, self._weights)
+        self._load(given.log_density)
+        self._add_density()
+        if loo:
             self._load(given.left_out)
             np.exp(self._values, out=self._scratch)
-        if loo:
             self._add_left_out(loo)
 
     def _load(self, source: Array) -> None:

@@ -19,7 +19,7 @@ from core.evaluation.walls import has_walls
 from core.groups.leverage import has_closed_form
 from core.groups.nodes import NODES, guided_density
 from core.sample.chains import Chains
-from core.sample.propriety import is_logged
+from core.sample.propriety import logged_coordinates
 from core.sample.run import CHAINS
 
 _LIGHT = 0.025  # variance of a row's log ratios; on average it is d/n
@@ -85,7 +85,7 @@ class _Draws:
 
     @property
     def scales(self) -> Array:
-        return np.flatnonzero(is_logged(self.chains.model, np.arange(len(self.centre))))
+        return logged_coordinates(self.chains.model)
 
     def locate(self, standard: Array) -> Array:
         return self.centre + standard @ self.root

@@ -17,7 +17,7 @@ from core.evaluation.quadrature import correction
 from core.kernel.pointwise import pointwise_blocks
 from core.kernel.tiles import KERNEL_CELLS, cut, spread
 from core.sample.census import LOG_DENSITY
-from core.sample.propriety import ImproperPosteriorError, is_logged
+from core.sample.propriety import ImproperPosteriorError, logged_coordinates
 from core.sample.run import CHAINS, Run, as_chains
 from core.sample.sampler import Sampler, Warm
 from core.sample.stopping import sample_until
@@ -38,7 +38,7 @@ def tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, A
 
 def _tempered_criteria(sampler: Sampler, deadline: Deadline) -> tuple[Tempered, Array]:
     model, options = sampler.model, sampler.options
-    scales = [k for k in range(model.fixed) if model.effects and is_logged(model, np.array(k))]
+    scales = logged_coordinates(model).tolist() if model.effects else []
     # Where each draw needs a search for modes, the full set of controls makes up for half of them.
     steady = model.smooth and has_room(options.min_ess, control_count(model.fixed, len(scales)))
     ess = options.min_ess / (2 if steady and not sampler.integrated.exact else 1)

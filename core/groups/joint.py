@@ -15,7 +15,7 @@ from core.groups.blocks import Block
 from core.groups.calculus import calculus_of
 from core.groups.chain import Chain
 from core.groups.elimination import Pattern
-from core.groups.parallel import BLOCK_CELLS, even_cut, in_parallel, summed
+from core.groups.parallel import BLOCK_CELLS, WORTH_A_THREAD, even_cut, in_parallel, summed
 from core.groups.squares import rotate_squares
 from core.groups.standard import Standard
 from core.kernel.cases import split_cases
@@ -31,7 +31,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CROSSED_EFFECTS = 3_000  # the most in the dense core, whose work grows as their cube
-_LARGE = 6_000  # rows, or cells of a factor
 _BLOCK_ROWS = 12_288
 _FEWEST_WALKERS = 16  # shorter runs waste NumPy's inner loops
 _BATCH_CELLS = 8_000_000
@@ -85,7 +84,7 @@ class Joint:
     @property
     def large(self) -> bool:
         """Whether batches of walkers gain from running on threads."""
-        return max(self.rows, self.cells) >= _LARGE
+        return max(self.rows, self.cells) >= WORTH_A_THREAD
 
     def each(self, work: Callable[[T], R], batches: Sequence[T]) -> list[R]:
         """`work` on each batch of walkers."""

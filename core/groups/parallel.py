@@ -14,7 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 BLOCK_CELLS = 300_000  # walkers × rows in one call; threads wait on one another between calls
-LONG_BLOCK = 6_000  # rows, which are worth a thread
+WORTH_A_THREAD = 6_000  # rows, or cells of a factor
 _SHARES = 4  # of a long sum, whatever the number of cores
 
 
@@ -48,7 +48,7 @@ def summed(
                 total += value
         return [total[0], *others]
 
-    if len(parts) < 2 * _SHARES and sum(part.rows >= LONG_BLOCK for part in parts) < 2:
+    if len(parts) < 2 * _SHARES and sum(part.rows >= WORTH_A_THREAD for part in parts) < 2:
         return share(slice(None))
     shares = in_parallel(share, cut(len(parts), -(-len(parts) // _SHARES)))
     return [reduce(iadd, arrays) for arrays in zip(*shares, strict=True)]

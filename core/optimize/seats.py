@@ -34,8 +34,8 @@ class Seats:
         paired = (rng.random(moves) < _PAIRS) & (count > 2)
         second = (first + paired * rng.integers(1, count, moves)) % count
         logs = self.components.without(self.point, np.column_stack([first, second]))
-        fitted = logs.max(axis=1)
-        shares = self.components.seated(shares_of(logs), first, self._draw(shares_of(logs), fitted))
+        fitted, shares = logs.max(axis=1), shares_of(logs)
+        shares = self.components.seated(shares, first, self._draw(shares, fitted))
         if paired.any():
             seats = self._draw(shares[paired], fitted[paired])
             shares[paired] = self.components.seated(shares[paired], second[paired], seats)

@@ -66,6 +66,11 @@ def is_logged(model: Model, coordinates: Array) -> Array:
     return np.isfinite(model.lower[positions]) | np.isfinite(model.upper[positions])
 
 
+def logged_coordinates(model: Model) -> Array:
+    """Those of the fixed ones whose parameter has a bound, as a scale does."""
+    return np.flatnonzero(is_logged(model, np.arange(model.fixed)))
+
+
 def require_proper(model: Model, target: Target, point: Array, root: Array, concave: bool) -> None:
     """`root` is a root of the covariance about the high `point`, or a rough guess at one. Where the
     target is `concave`, a tail that starts to fall goes on falling."""

@@ -153,7 +153,7 @@ def _follow(run: Run, move: EffectsMove, hurried: bool = False) -> tuple[float, 
             return _POOR, moved
         memories.append(_memory(points[:, :, :size]))
         memory, means = float(np.mean(memories, axis=0).max(initial=0)), points.mean(axis=1)
-        shifts = means[:, :size] - proposal.weights @ proposal.means
+        shifts = means[:, :size] - proposal.centre
         if off := _is_off_zero(shifts):
             move.use(replace(proposal, means=proposal.means + shifts.mean(axis=0)))
         pace = 1 if move.together else move.shortest_stride**2

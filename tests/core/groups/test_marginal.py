@@ -300,7 +300,7 @@ def test_a_value_depends_on_neither_its_batch_nor_the_cores(name, build, monkeyp
     model = build(DATA, **LAPLACE[name])
     surface, points = integrated(model).likelihood, near_start(model, 450)
     points[7] = np.nan
-    monkeypatch.setattr("core.groups.joint._LARGE", 0)
+    monkeypatch.setattr("core.groups.joint.WORTH_A_THREAD", 0)
     monkeypatch.setattr("core.groups.joint.BLOCK_CELLS", 10_000)
     monkeypatch.setattr(tiles, "cores", lambda: 1)
     together = surface.value(points)

@@ -231,7 +231,7 @@ def test_many_batches_and_blocks_give_the_same_draws_on_any_cores(build, monkeyp
     data["y"] = rng.poisson(np.exp(rng.normal(size=40)[g] + 0.3 * data["h"]))
     model = build(data, formula="y ~ x + (1 | g) + (1 | h)", family="poisson")
     for name in (
-        "joint._LARGE",
+        "joint.WORTH_A_THREAD",
         "draws.move.BLOCK_CELLS",
         "shares.BLOCK_CELLS",
         "joint._BLOCK_ROWS",
